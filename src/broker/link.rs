@@ -1,0 +1,110 @@
+//! One connection to the broker, made again whenever it is needed and gone.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use lapin::uri::AMQPUri;
+use lapin::{Channel, Connection, ConnectionProperties};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::retry::Delays;
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+
+pub struct Link {
+    addresses: Vec<AMQPUri>,
+    name: String,
+    next_address: AtomicUsize,
+    connection: Mutex<Option<Arc<Connection>>>,
+}
+
+impl Link {
+    /// `urls` is one address, or several with commas between. `purpose` names the connection in the console.
+    pub fn new(urls: &str, purpose: &str) -> Result<Self> {
+        let parse = |url: &str| {
+            // A trailing slash means the virtual host "", which RabbitMQ does not have; people mean the default.
+            let mut address: AMQPUri = url.trim().parse().ok()?;
+            if address.vhost.is_empty() {
+                address.vhost = "/".into();
+            }
+            address.query.heartbeat.get_or_insert(10);
+            Some(address)
+        };
+        let addresses = urls.split(',').map(parse).collect::<Option<_>>();
+        Ok(Self {
+            addresses: addresses.context("RECONVENE_AMQP_URL is not like amqp://USER:PASSWORD@HOST:5672/VHOST")?,
+            name: format!("reconvene {} {purpose}", std::process::id()),
+            next_address: AtomicUsize::new(0),
+            connection: Mutex::default(),
+        })
+    }
+
+    pub async fn channel(&self) -> Result<Channel> {
+        let connection = {
+            let mut slot = self.connection.lock().await;
+            match slot.as_ref().filter(|connection| connection.status().connected()) {
+                Some(connection) => Arc::clone(connection),
+                None => Arc::clone(slot.insert(Arc::new(self.connect().await?))),
+            }
+        };
+        Ok(timeout(CONNECT_DEADLINE, connection.create_channel()).await.context("RabbitMQ does not answer")??)
+    }
+
+    async fn connect(&self) -> Result<Connection> {
+        let mut failure = anyhow!("no address was given");
+        for _ in &self.addresses {
+            let address = &self.addresses[self.next_address.fetch_add(1, Ordering::Relaxed) % self.addresses.len()];
+            let properties = ConnectionProperties::default().with_connection_name(self.name.as_str().into());
+            let cause = match timeout(CONNECT_DEADLINE, Connection::connect_uri(address.clone(), properties)).await {
+                Ok(Ok(connection)) => return Ok(connection),
+                Ok(Err(error)) => anyhow!("{error}"),
+                Err(_) => anyhow!("it does not answer"),
+            };
+            let (host, port) = (&address.authority.host, address.authority.port);
+            failure = cause.context(format!(
+                "cannot reach RabbitMQ at {host}:{port}; check RECONVENE_AMQP_URL, or run `reconvene up`"
+            ));
+        }
+        Err(failure)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.connection
+            .try_lock()
+            .is_ok_and(|slot| slot.as_ref().is_some_and(|connection| connection.status().connected()))
+    }
+
+    /// Runs `serve` on a channel, and again on a new one whenever it ends, until `until` is cancelled.
+    ///
+    /// lapin's own recovery gives up after some tries, and a broker that comes back empty needs its topology again.
+    pub async fn supervise<F>(&self, what: &str, until: &CancellationToken, serve: impl Fn(Channel) -> F)
+    where
+        F: Future<Output = Result<()>>,
+    {
+        let (mut delays, mut is_first) = (Delays::for_server(), true);
+        while let Some(channel) = until.run_until_cancelled(self.channel()).await {
+            let started = Instant::now();
+            let served = async {
+                let channel = channel?;
+                if !is_first {
+                    super::declare_all(&channel).await?;
+                }
+                let served = serve(channel.clone()).await;
+                let _ = timeout(Duration::from_secs(2), channel.close(200, "done".into())).await;
+                served
+            };
+            if let Err(error) = served.await {
+                tracing::warn!("{what} will reconnect: {error:#}");
+            }
+            if started.elapsed() > Duration::from_secs(5) {
+                delays.reset();
+            }
+            is_first = false;
+            until.run_until_cancelled(delays.wait()).await;
+        }
+    }
+}

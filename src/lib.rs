@@ -1,0 +1,11 @@
+pub mod broker;
+mod keyword;
+pub mod limits;
+pub mod output;
+pub mod plan;
+pub mod pool;
+pub mod retry;
+pub mod run;
+pub mod store;
+pub mod text;
+pub mod wire;

@@ -1,0 +1,237 @@
+//! The tables of `reconvene.toml`.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{AgentName, GateName, InnerPath, Role};
+use crate::keyword::keywords;
+use crate::text::Text;
+
+/// The contents of `reconvene.toml`. A run freezes its configuration, so no agent can change its own gates.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The roster. Its order breaks ties and decides who takes over.
+    pub agents: Vec<Agent>,
+    pub gates: Vec<Gate>,
+    pub steering: Steering,
+    pub workspace: Workspace,
+    pub delivery: Delivery,
+    pub scribe: Scribe,
+    pub preview: Preview,
+}
+
+impl Config {
+    pub fn agent(&self, name: &AgentName) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.name == *name)
+    }
+}
+
+/// Give exactly one of `preset`, `command` and `acp`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub name: AgentName,
+    pub preset: Option<Preset>,
+    /// A program that reads its prompt on standard input.
+    pub command: Option<CommandLine>,
+    /// A program that speaks the Agent Client Protocol.
+    pub acp: Option<CommandLine>,
+    /// Empty for an agent that only reviews.
+    #[serde(default = "default_roles")]
+    pub roles: Vec<Role>,
+    /// Whether a revision may continue the conversation. Default: true, except for a `command`.
+    pub resumable: Option<bool>,
+    pub model: Option<Text>,
+    /// Added to every prompt.
+    pub instructions: Option<Text>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// The longest that a turn may take. Default: 1h.
+    pub timeout: Option<Period>,
+    /// The longest that it may stay silent. Default: 15m.
+    pub idle_timeout: Option<Period>,
+    /// How many jobs it may run at once, across all workers and runs.
+    #[schemars(range(min = 1))]
+    pub max_parallel: Option<u32>,
+    /// Regular expressions for its usage-limit messages, beside the built-in ones.
+    #[serde(default)]
+    pub rate_limit_patterns: Vec<String>,
+}
+
+fn default_roles() -> Vec<Role> {
+    vec![Role::code()]
+}
+
+impl Agent {
+    pub fn can_resume(&self) -> bool {
+        self.resumable.unwrap_or(self.command.is_none())
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.map_or(Duration::from_secs(3_600), |period| period.0)
+    }
+
+    pub fn idle_timeout(&self) -> Duration {
+        self.idle_timeout.map_or(Duration::from_secs(900), |period| period.0)
+    }
+}
+
+keywords! {
+    pub enum Preset {
+        Claude = "claude",
+        Codex = "codex",
+        Gemini = "gemini",
+        Opencode = "opencode",
+        Qwen = "qwen",
+        Copilot = "copilot",
+    }
+}
+
+/// A `build-test` gate has a `command`; the others have an `agent`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Gate {
+    pub name: GateName,
+    pub kind: GateKind,
+    pub command: Option<CommandLine>,
+    pub agent: Option<AgentName>,
+    /// What the reviewer should look for.
+    pub instructions: Option<Text>,
+    /// Default: 30m for a command, and the agent's own for a reviewer.
+    pub timeout: Option<Period>,
+}
+
+keywords! {
+    pub enum GateKind {
+        BuildTest = "build-test",
+        Rubberduck = "rubberduck",
+        Rai = "rai",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Steering {
+    /// Revisions of the whole plan before a person is asked.
+    pub max_plan_iterations: u32,
+    /// Revisions of one subtask before a person is asked.
+    pub max_recovery_attempts: u32,
+    /// With false, every rejection starts a new conversation.
+    pub keep_sessions: bool,
+    /// How long after its last turn a conversation may be resumed.
+    pub session_retention: Period,
+    /// Whether to find the subtask at fault by running a failed gate on parts of the work.
+    pub blame: bool,
+    /// Once agents have reported this much, a person is asked before more is spent.
+    pub max_cost_usd: Option<f64>,
+    /// Globs for files that the work should not need to change. Default: the usual test and CI paths.
+    pub protect: Option<Vec<String>>,
+}
+
+impl Default for Steering {
+    fn default() -> Self {
+        Self {
+            max_plan_iterations: 6,
+            max_recovery_attempts: 3,
+            keep_sessions: true,
+            session_retention: Period(Duration::from_secs(24 * 3_600)),
+            blame: true,
+            max_cost_usd: None,
+            protect: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workspace {
+    /// Runs before a turn or a gate; with `keep`, again only when `setup_inputs` change.
+    pub setup: Option<CommandLine>,
+    /// Globs. Default: the usual manifests and lock files.
+    pub setup_inputs: Option<Vec<String>>,
+    /// Untracked files to bring from a local repository. They are never committed.
+    pub copy: Vec<InnerPath>,
+    /// Ignored folders, at any depth, that stay warm between jobs.
+    pub keep: Vec<InnerPath>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delivery {
+    pub deliver: Deliver,
+    pub history: History,
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum Deliver {
+        /// Fast-forward the target.
+        #[default]
+        Merge = "merge",
+        /// Push the integration branch.
+        Branch = "branch",
+    }
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum History {
+        /// One commit for each subtask.
+        #[default]
+        Subtasks = "subtasks",
+        Squash = "squash",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scribe {
+    /// After delivery, this agent writes down what the feedback teaches about the repository.
+    pub agent: Option<AgentName>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Preview {
+    /// Serves the tree under review on `$PORT`.
+    pub command: Option<CommandLine>,
+}
+
+/// A string goes to `sh -c`; a list is a program and its arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a command is a string, or a list of strings")]
+pub enum CommandLine {
+    Shell(String),
+    Words(Vec<String>),
+}
+
+impl CommandLine {
+    pub fn words(&self) -> Vec<String> {
+        match self {
+            Self::Shell(script) => vec!["sh".into(), "-c".into(), script.clone()],
+            Self::Words(words) => words.clone(),
+        }
+    }
+}
+
+impl Display for CommandLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(script) => f.write_str(script),
+            Self::Words(words) => f.write_str(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()),
+        }
+    }
+}
+
+/// A duration such as `90s` or `2h`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Period(
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub Duration,
+);

@@ -1,0 +1,180 @@
+//! Names and addresses, checked as they are read so that they are safe in paths, variables and git's arguments.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::limits;
+
+macro_rules! checked_strings {
+    ($($(#[$meta:meta])* $name:ident: $check:ident;)+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(try_from = "String")]
+        #[schemars(inline, extend("minLength" = 1))]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = BadName;
+
+            fn from_str(text: &str) -> Result<Self, BadName> {
+                match $check(text) {
+                    Ok(()) => Ok(Self(text.into())),
+                    Err(rule) => Err(BadName { text: without_password(text).chars().take(80).collect(), rule }),
+                }
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = BadName;
+
+            fn try_from(text: String) -> Result<Self, BadName> {
+                text.parse()
+            }
+        }
+    )+};
+}
+
+checked_strings! {
+    SubtaskId: check_word;
+    AgentName: check_word;
+    GateName: check_word;
+    Role: check_word;
+    Branch: check_branch;
+    /// Shown without its password.
+    RepoAddress: check_address;
+    RequestId: check_request_id;
+    /// A path inside the repository.
+    InnerPath: check_inner_path;
+}
+
+macro_rules! shown_as_written {
+    ($($name:ident),+) => {$(
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    )+};
+}
+shown_as_written!(SubtaskId, AgentName, GateName, Role, Branch, RequestId, InnerPath);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{text:?} cannot be used: {rule}")]
+pub struct BadName {
+    text: String,
+    rule: &'static str,
+}
+
+impl SubtaskId {
+    pub(super) fn goal() -> Self {
+        Self("goal".into())
+    }
+}
+
+impl Role {
+    pub fn code() -> Self {
+        Self("code".into())
+    }
+}
+
+impl RepoAddress {
+    /// The folder, when the repository is on this machine's disk.
+    pub fn local_path(&self) -> Option<&Path> {
+        let path = self.0.strip_prefix("file://").unwrap_or(&self.0);
+        path.starts_with('/').then(|| Path::new(path))
+    }
+
+    /// `text` with this address's credentials taken out.
+    pub fn scrub(&self, text: &str) -> String {
+        text.replace(self.as_str(), &self.to_string())
+    }
+}
+
+impl Display for RepoAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&without_password(&self.0))
+    }
+}
+
+/// An address fit for logs and pages. Over HTTP the user name goes too, since tokens are often put there.
+pub fn without_password(address: &str) -> String {
+    let Ok(mut url) = Url::parse(address) else { return address.to_owned() };
+    let hide_user = url.scheme().starts_with("http") && !url.username().is_empty();
+    if url.password().is_none() && !hide_user {
+        return address.to_owned();
+    }
+    let _ = url.set_password(None);
+    if hide_user {
+        let _ = url.set_username("");
+    }
+    url.into()
+}
+
+fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(rule) }
+}
+
+fn check_word(text: &str) -> Result<(), &'static str> {
+    let well_formed = text.starts_with(char::is_alphanumeric)
+        && text.len() <= 100
+        && text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    require(
+        well_formed,
+        "a name is up to 100 letters, digits, dots, dashes and underscores, with a letter or digit first",
+    )
+}
+
+/// The rules of `git check-ref-format --branch`.
+fn check_branch(text: &str) -> Result<(), &'static str> {
+    let well_formed = text.len() <= 255
+        && !matches!(text, "@" | "HEAD")
+        && !text.starts_with('-')
+        && !text.ends_with('.')
+        && !text.contains("..")
+        && !text.contains("@{")
+        && !text.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        && text.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock"));
+    require(well_formed, "git does not allow it as a branch name")
+}
+
+fn check_address(text: &str) -> Result<(), &'static str> {
+    require(text.len() <= 2_000 && !text.contains(char::is_control), "it is too long or holds control characters")?;
+    require(!text.split('/').any(|part| part == ".."), "write the address without `..`")?;
+    let known = match text.split_once("://") {
+        _ if text.starts_with('/') => true,
+        Some((scheme, rest)) => match scheme {
+            "file" => rest.starts_with('/'),
+            "http" | "https" | "ssh" | "git" => Url::parse(text).is_ok() && !rest.starts_with('-'),
+            _ => false,
+        },
+        // `host:path` is SSH, but `helper::address` would have git run a program.
+        None => text.split_once(':').is_some_and(|(host, path)| {
+            host.starts_with(char::is_alphanumeric) && !host.contains('/') && !path.starts_with([':', '-'])
+        }),
+    };
+    require(known, "give an absolute path, or an https, http, ssh, git or file URL")
+}
+
+fn check_request_id(text: &str) -> Result<(), &'static str> {
+    let well_formed = (1..=limits::REQUEST_ID_BYTES).contains(&text.len()) && !text.contains(char::is_control);
+    require(well_formed, "an id is 1 to 255 bytes, with no control characters")
+}
+
+fn check_inner_path(text: &str) -> Result<(), &'static str> {
+    let inside = !text.starts_with('/')
+        && !text.contains(char::is_control)
+        && text.split('/').any(|part| !matches!(part, "" | "."))
+        && !text.split('/').any(|part| part == ".." || part.eq_ignore_ascii_case(".git"));
+    require(inside, "give a path inside the repository, relative to its top, without `..` or `.git`")
+}

@@ -1,0 +1,177 @@
+//! One attempt at one job: claim it, keep its lease and its log, and report its result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::{LaneSettings, Pool};
+use crate::output::Log;
+use crate::run::*;
+use crate::store::{Baggage, Hold, Outbox, Pulse, Rebuff};
+use crate::text::Text;
+use crate::wire::JobMessage;
+
+pub type JobBody = Arc<dyn Fn(Claim) -> BoxFuture<'static, Result<Report>> + Send + Sync>;
+
+/// A job that this worker holds.
+pub struct Claim {
+    /// The run as it was when the job was claimed.
+    pub run: Arc<Run>,
+    pub attempt: Attempt,
+    pub spec: Arc<JobSpec>,
+    /// Cancelled when the job should end now and report what it has as `HandedBack` or `CutShort`.
+    pub stop: CancellationToken,
+    /// Cancelled as well when the cause is a `redirect`.
+    pub redirected: CancellationToken,
+    pub log: Log,
+}
+
+pub struct Report {
+    pub outcome: Outcome,
+    pub usage: Usage,
+    pub pack: Vec<u8>,
+    pub notes: Vec<Text>,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, usage: Usage::default(), pack: Vec::new(), notes: Vec::new() }
+    }
+}
+
+impl From<Failure> for Report {
+    fn from(failure: Failure) -> Self {
+        Outcome::Failed { failure }.into()
+    }
+}
+
+fn worker_error(error: &anyhow::Error) -> Report {
+    Failure::new(FailureReason::WorkerError, error).into()
+}
+
+impl Pool {
+    pub(super) async fn attempt(&self, message: JobMessage, settings: &LaneSettings) -> Result<()> {
+        let Some((run, attempt)) = self.claim(&message, settings).await? else { return Ok(()) };
+        let spec = Arc::clone(&run.jobs[attempt.job].spec);
+        let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
+        let max_parallel = spec.agent(&run).and_then(|name| run.config.agent(name)?.max_parallel);
+        let others_may_wait = max_parallel.is_some() || run.head.landing_since().is_some();
+        let (stop, redirected, log) = (self.handing_back.child_token(), CancellationToken::new(), Log::default());
+        let claim = Claim {
+            run: Arc::new(run),
+            attempt,
+            spec,
+            stop: stop.clone(),
+            redirected: redirected.clone(),
+            log: log.clone(),
+        };
+
+        // A task of its own, so that a panic is a result like any other. Dropping it ends the job's processes.
+        let body =
+            tokio_util::task::AbortOnDropHandle::new(tokio::spawn((settings.body)(claim).instrument(span.clone())));
+        let work = async {
+            let done = CancellationToken::new();
+            let result = async {
+                let _guard = done.drop_guard_ref();
+                body.await.map_err(anyhow::Error::from).flatten().unwrap_or_else(|error| worker_error(&error))
+            };
+            let (report, ()) = tokio::join!(result, self.keep_log(message.run_id, attempt, &log, &done));
+            self.finish(message.run_id, attempt, report).await
+        };
+        let mut work = std::pin::pin!(work.instrument(span));
+        tokio::select! {
+            finished = &mut work => finished?,
+            () = self.keep_lease(message.run_id, attempt, &stop, &redirected) => {
+                // The attempt is over: by its own result, which must still be published, or by someone else's doing.
+                stop.cancel();
+                tokio::time::timeout(Duration::from_secs(10), work).await.unwrap_or(Ok(()))?;
+            }
+        }
+        if others_may_wait {
+            self.post(Outbox { jobs: self.store.offer_rested_jobs().await?, events: Vec::new() });
+        }
+        Ok(())
+    }
+
+    /// None if the job is not this worker's to do now. The message is only a hint: the stored job decides.
+    async fn claim(&self, message: &JobMessage, settings: &LaneSettings) -> Result<Option<(Run, Attempt)>> {
+        let (store, run_id, job) = (&self.store, message.run_id, message.job);
+        let look = |run: &Run| {
+            let is_for_here = |job: &&Job| {
+                let host = job.turn().and_then(|turn| turn.resume_on);
+                job.spec.lane() == settings.lane && host.is_none_or(|host| Some(host) == settings.host)
+            };
+            let job = run.claimable(job, chrono::Utc::now()).filter(is_for_here)?;
+            Some(((settings.serves)(&run.repo), job.spec.agent(run).cloned()))
+        };
+        let Some((is_served, agent)) = store.patiently(|| store.read(run_id, look)).await?.flatten() else {
+            return Ok(None);
+        };
+        if !is_served {
+            return store.hold(run_id, job, Hold::RepoNotAllowed).await.map(|()| None);
+        }
+        if settings.lane == Lane::Merge && store.has_delivery_ahead(run_id, job).await? {
+            return store.hold(run_id, job, Hold::DeliveryAhead).await.map(|()| None);
+        }
+        if let Some(agent) = agent
+            && let Some(pause) = store.agent_pause(&agent).await?
+        {
+            return self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None);
+        }
+        let claimed =
+            |run: &Run, answer| if let Answer::Claimed(attempt) = answer { Some((run.clone(), attempt)) } else { None };
+        match self.apply(run_id, &Input::Claim { job }, &Baggage::default(), claimed).await? {
+            Ok(claim) => Ok(claim),
+            Err(Rebuff::AgentBusy) => store.hold(run_id, job, Hold::AgentBusy).await.map(|()| None),
+            Err(Rebuff::Refused(_) | Rebuff::Repeated) => Ok(None),
+        }
+    }
+
+    /// Returns only when the attempt is no longer the current one. An outage of Postgres does not end it.
+    async fn keep_lease(&self, run: RunId, attempt: Attempt, stop: &CancellationToken, redirected: &CancellationToken) {
+        loop {
+            tokio::time::sleep((self.lease / 10).min(Duration::from_secs(1))).await;
+            match self.store.heartbeat(run, attempt).await {
+                Ok(Pulse::Current) | Err(_) => {}
+                Ok(Pulse::CutShort) => {
+                    redirected.cancel();
+                    stop.cancel();
+                }
+                Ok(Pulse::Superseded) => return,
+            }
+        }
+    }
+
+    async fn keep_log(&self, run: RunId, attempt: Attempt, log: &Log, done: &CancellationToken) {
+        let mut chunk = 0;
+        loop {
+            let is_last = done.run_until_cancelled(tokio::time::sleep(Duration::from_millis(500))).await.is_none();
+            if let Some(text) = log.take() {
+                if let Err(error) = self.store.patiently(|| self.store.append_log(run, attempt, chunk, &text)).await {
+                    tracing::warn!("part of the log is lost: {error:#}");
+                }
+                chunk += 1;
+            }
+            if is_last {
+                return;
+            }
+        }
+    }
+
+    async fn finish(&self, run: RunId, attempt: Attempt, report: Report) -> Result<()> {
+        let Report { outcome, usage, pack, notes } = report;
+        if let Outcome::Failed { failure } = &outcome {
+            tracing::info!(reason = %failure.reason, "failed: {}", failure.evidence.error.headline(300));
+        }
+        let baggage = Baggage { pack, notes, receipt: None };
+        if let Err(error) = self.apply(run, &Input::Finish { attempt, outcome, usage }, &baggage, |_, _| ()).await {
+            let outcome = worker_error(&error.context("the result could not be stored")).outcome;
+            self.tell(run, Input::Finish { attempt, outcome, usage }).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! The `coordinator` role's consumers: runs, signals, steers, review decisions and steering jobs.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use futures::channel::oneshot;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use lapin::Channel;
+use lapin::message::Delivery;
+use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
+use lapin::types::FieldTable;
+
+use super::Pool;
+use crate::broker::{Outgoing, Queue, STORED_REQUEST_HEADER};
+use crate::plan::{self, Format};
+use crate::run::*;
+use crate::store::{Baggage, Rebuff, Receipt};
+use crate::text::Text;
+use crate::wire::{Action, JobMessage, Reply, Request, RequestKey, RequestKind};
+
+const PREFETCH: u16 = 16;
+
+/// What a message turned out to be.
+enum Letter {
+    Request(Box<Request>),
+    /// It stands for a request that the web role stored.
+    Stored(RequestKey),
+    Decide(JobMessage),
+    Bad(Refusal),
+}
+
+impl Pool {
+    /// Serves until the worker drains.
+    pub async fn coordinate(self: &Arc<Self>) {
+        let requests = RequestKind::ALL.iter().copied().map(Queue::Requests);
+        let queues = requests.chain([Queue::Jobs(Lane::Steer), Queue::Misdirected]);
+        let consumers = queues.map(|queue| {
+            let pool = Arc::clone(self);
+            tokio::spawn(async move {
+                pool.link.supervise(&queue.name(), &pool.draining, |channel| pool.consume(queue, channel)).await
+            })
+        });
+        tokio::join!(futures::future::join_all(consumers), self.sweep_for_ever());
+    }
+
+    /// Messages are handled side by side, except that those for one run keep their order.
+    async fn consume(&self, queue: Queue, channel: Channel) -> Result<()> {
+        channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
+        let options = BasicConsumeOptions::default();
+        let mut consumer =
+            channel.basic_consume(queue.name().into(), "".into(), options, FieldTable::default()).await?;
+        let mut handling = FuturesUnordered::new();
+        let mut latest: HashMap<RunId, oneshot::Receiver<()>> = HashMap::new();
+        let ended = loop {
+            let delivery = tokio::select! {
+                () = self.draining.cancelled() => break Ok(()),
+                Some(handled) = handling.next() => match handled {
+                    Ok(()) => continue,
+                    Err(error) => break Err(error),
+                },
+                delivery = consumer.next() => delivery,
+            };
+            let delivery = match delivery {
+                Some(Ok(delivery)) => delivery,
+                Some(Err(error)) => break Err(error.into()),
+                None => break Err(anyhow!("the broker cancelled the consumer")),
+            };
+            let letter = open(queue, &delivery);
+            let (done, finished) = oneshot::channel();
+            latest.retain(|_, finished| finished.try_recv().is_ok());
+            let earlier =
+                if let Letter::Request(request) = &letter { latest.insert(request.run_id, finished) } else { None };
+            let channel = &channel;
+            handling.push(async move {
+                let _done: oneshot::Sender<()> = done;
+                futures::future::OptionFuture::from(earlier).await;
+                self.handle(letter, &delivery, channel).await
+            });
+        };
+        while handling.next().await.is_some() {}
+        // Dropping a live consumer while its queue is being deleted can take the whole connection down.
+        let _ = channel.close(200, "done".into()).await;
+        ended
+    }
+
+    async fn handle(&self, letter: Letter, delivery: &Delivery, channel: &Channel) -> Result<()> {
+        let mut passing_receipt = None;
+        let reply = match letter {
+            Letter::Bad(refusal) => Some(self.refuse(refusal, delivery).await?),
+            Letter::Decide(job) => {
+                if let Err(error) = guarded(self.tell(job.run_id, Input::Decide { job: job.job })).await {
+                    tracing::error!(run = %job.run_id, "a steering job will be offered again: {error:#}");
+                }
+                None
+            }
+            Letter::Stored(key) => self.answer_stored(&key).await?,
+            Letter::Request(request) => {
+                let (receipt, has_id) = receipt_for(&request, delivery);
+                passing_receipt = (!has_id).then(|| receipt.key.clone());
+                Some(match self.answer(*request, receipt).await {
+                    Reply::Refused(refusal) => self.refuse(refusal, delivery).await?,
+                    reply => reply,
+                })
+            }
+        };
+        // Otherwise a sender could have this worker publish into a queue that the sender has no right to.
+        let reply_to = delivery.properties.reply_to().clone().filter(|queue| !queue.as_str().starts_with("reconvene."));
+        if let Some((queue, reply)) = reply_to.zip(reply) {
+            let correlation = delivery.properties.correlation_id().clone().or(delivery.properties.message_id().clone());
+            self.publisher.send(vec![Outgoing::reply(queue, correlation, &reply)]).await?;
+        }
+        if !delivery.ack(BasicAckOptions::default()).await? {
+            bail!("the channel closed before the acknowledgement");
+        }
+        if let Some(key) = passing_receipt {
+            // The round trip shows that the broker has the acknowledgement. From now on the same body is a new request.
+            channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
+            let _ = self.store.forget_request(&key).await;
+        }
+        Ok(())
+    }
+
+    async fn refuse(&self, refusal: Refusal, delivery: &Delivery) -> Result<Reply> {
+        self.park(&refusal, delivery.routing_key.as_str(), &delivery.data).await?;
+        Ok(Reply::Refused(refusal))
+    }
+
+    async fn answer_stored(&self, key: &RequestKey) -> Result<Option<Reply>> {
+        let store = &self.store;
+        let Some(stored) = store.patiently(|| store.awaiting_request(key)).await? else {
+            return store.answer_to(key).await;
+        };
+        let receipt = stored.receipt;
+        let reply = match Request::read(receipt.kind, &stored.body, Some(receipt.run_id), &receipt.sender) {
+            Ok(request) => self.answer(request, receipt.clone()).await,
+            Err(refusal) => store.settle_request(&receipt, Reply::Refused(refusal)).await?,
+        };
+        if let Reply::Refused(refusal) = &reply
+            && store.was_deferred(key).await?
+        {
+            let message = format!("{} (sent over HTTP for the run {})", refusal.message, receipt.run_id);
+            self.park(&refusal.error.because(message), receipt.kind.as_str(), &stored.body).await?;
+        }
+        Ok(Some(reply))
+    }
+
+    /// Applies the request once, and returns its first answer. Whatever goes wrong, the queue is not blocked.
+    async fn answer(&self, request: Request, receipt: Receipt) -> Reply {
+        let failure = match guarded(self.try_answer(request, &receipt)).await {
+            Ok(reply) => return reply,
+            Err(error) => error,
+        };
+        let reply = Reply::Refused(RefusalKind::Unavailable.because(format!("it could not be applied: {failure:#}")));
+        self.store.settle_request(&receipt, reply.clone()).await.unwrap_or(reply)
+    }
+
+    async fn try_answer(&self, request: Request, receipt: &Receipt) -> Result<Reply> {
+        let (store, run_id) = (&self.store, request.run_id);
+        let baggage = Baggage { receipt: Some(receipt.clone()), ..Baggage::default() };
+        let started = Reply::Applied { run_id, directive: None };
+        let result = match request.action {
+            Action::Apply(input) => self.apply(run_id, &input, &baggage, Reply::applied).await?,
+            Action::Submit { repo, plan } => {
+                let run = Run::blank(run_id, repo, *plan);
+                let created = store.patiently(|| store.create(run.clone(), &baggage)).await?;
+                created.map(|applied| self.post(applied.outbox)).map(|()| started.clone())
+            }
+        };
+        let unrecorded = match result {
+            Ok(reply) => return Ok(reply),
+            Err(Rebuff::Refused(refusal)) => Reply::Refused(refusal),
+            Err(Rebuff::Repeated | Rebuff::AgentBusy) => started,
+        };
+        store.patiently(|| store.settle_request(receipt, unrecorded.clone())).await
+    }
+}
+
+async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("the worker panicked")))
+}
+
+fn open(queue: Queue, delivery: &Delivery) -> Letter {
+    let headers = delivery.properties.headers().as_ref();
+    let stored = headers.and_then(|headers| headers.inner().get(STORED_REQUEST_HEADER)?.as_long_string());
+    let letter = match (queue, stored) {
+        (Queue::Requests(_), Some(key)) => {
+            Ok(Letter::Stored(RequestKey(Text::from_bytes(key.as_bytes()).headline(64))))
+        }
+        (Queue::Requests(kind), None) => Request::read(kind, &delivery.data, None, &sender(delivery))
+            .map(|request| Letter::Request(Box::new(request))),
+        (Queue::Jobs(_), _) => plan::parse(&delivery.data, Format::Json).map(Letter::Decide).map_err(Refusal::from),
+        _ => Err(RefusalKind::Invalid.because("unknown routing key; publish with run, signal, steer or review")),
+    };
+    letter.unwrap_or_else(Letter::Bad)
+}
+
+/// RabbitMQ refuses a `user_id` that is not the publisher's own, so one that is set can be believed.
+fn sender(delivery: &Delivery) -> Text {
+    delivery.properties.user_id().as_ref().map_or("unnamed sender", |user| user.as_str()).into()
+}
+
+/// A message with no id is known by its body, and only until it is acknowledged.
+fn receipt_for(request: &Request, delivery: &Delivery) -> (Receipt, bool) {
+    let message_id = delivery.properties.message_id().as_ref().map(|id| id.as_str()).filter(|id| !id.is_empty());
+    let id = request.id.as_ref().map(|id| id.as_str()).or(message_id);
+    let key = request.key_for(id.map_or(&delivery.data, str::as_bytes));
+    let once = id.is_some() || delivery.redelivered;
+    (Receipt { key, kind: request.kind, run_id: request.run_id, sender: sender(delivery), once }, id.is_some())
+}

@@ -1,0 +1,105 @@
+//! Taking jobs from their queues, never more than there are slots for.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use futures::stream::select_all;
+use lapin::message::Delivery;
+use lapin::options::*;
+use lapin::types::FieldTable;
+use lapin::{Channel, Consumer};
+use tokio::sync::Semaphore;
+
+use super::{JobBody, Pool};
+use crate::broker::Queue;
+use crate::plan::{self, Format, RepoAddress};
+use crate::run::{HostId, Lane};
+
+pub struct LaneSettings {
+    pub lane: Lane,
+    pub slots: usize,
+    /// For turns: this host's own queue is served too, and the host is kept known as alive.
+    pub host: Option<HostId>,
+    pub serves: Box<dyn Fn(&RepoAddress) -> bool + Send + Sync>,
+    pub body: JobBody,
+}
+
+impl Pool {
+    /// Serves until the worker drains.
+    pub async fn serve_lane(self: Arc<Self>, settings: LaneSettings) {
+        let (slots, settings) = (Arc::new(Semaphore::new(settings.slots)), Arc::new(settings));
+        let name = Queue::Jobs(settings.lane).name();
+        let take = self.link.supervise(&name, &self.draining, |channel| self.take_jobs(channel, &settings, &slots));
+        let show_life = async {
+            let Some(host) = settings.host else { return std::future::pending().await };
+            loop {
+                let _ = self.store.host_is_alive(host).await;
+                tokio::time::sleep(self.lease / 5).await;
+            }
+        };
+        tokio::select! { () = take => {}, () = show_life => {} }
+    }
+
+    /// A message is acknowledged as it is taken, so no job is long enough to trip the broker's timeout: from then on
+    /// the lease guards it. Prefetch therefore limits nothing, and a full worker stops consuming instead.
+    async fn take_jobs(
+        self: &Arc<Self>,
+        channel: Channel,
+        settings: &Arc<LaneSettings>,
+        slots: &Arc<Semaphore>,
+    ) -> Result<()> {
+        channel.basic_qos(1, BasicQosOptions::default()).await?;
+        // The host's own queue comes first: nobody else can serve it.
+        let queues: Vec<_> = settings.host.map(Queue::Host).into_iter().chain([Queue::Jobs(settings.lane)]).collect();
+        queues[0].declare(&channel).await?;
+        while self.draining.run_until_cancelled(slots.acquire()).await.map(drop).is_some() {
+            let mut consumers = Vec::new();
+            for queue in &queues {
+                let options = BasicConsumeOptions::default();
+                consumers
+                    .push(channel.basic_consume(queue.name().into(), "".into(), options, FieldTable::default()).await?);
+            }
+            // A consumer that the broker cancels just ends, which must not go unnoticed behind the other.
+            let ending = |consumer: &Consumer| consumer.clone().map(Some).chain(futures::stream::iter([None]));
+            let mut deliveries = select_all(consumers.iter().map(ending));
+            let mut is_full = false;
+            while !is_full {
+                let Some(next) = self.draining.run_until_cancelled(deliveries.next()).await else {
+                    return stop_consuming(&channel, consumers).await;
+                };
+                let delivery = next.flatten().context("the broker cancelled the consumer")??;
+                let slot = Arc::clone(slots).try_acquire_owned()?;
+                is_full = slots.available_permits() == 0;
+                let (pool, settings) = (Arc::clone(self), Arc::clone(settings));
+                let Delivery { data, routing_key, acker, .. } = delivery;
+                self.attempts.spawn(async move {
+                    let served = match plan::parse(&data, Format::Json) {
+                        Ok(message) => pool.attempt(message, &settings).await,
+                        Err(invalid) => pool.park(&invalid.into(), routing_key.as_str(), &data).await,
+                    };
+                    if let Err(error) = served {
+                        tracing::error!("a job was dropped, and will be offered again: {error:#}");
+                    }
+                    drop(slot);
+                });
+                if is_full {
+                    stop_consuming(&channel, std::mem::take(&mut consumers)).await?;
+                }
+                acker.ack(BasicAckOptions::default()).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Cancelling does not give back what a consumer already holds.
+async fn stop_consuming(channel: &Channel, consumers: Vec<Consumer>) -> Result<()> {
+    for mut consumer in consumers {
+        channel.basic_cancel(consumer.tag(), BasicCancelOptions::default()).await?;
+        while let Some(delivery) = consumer.next().await {
+            delivery?.reject(BasicRejectOptions { requeue: true }).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! Putting a refused message where an operator can read why.
+
+use anyhow::Result;
+
+use super::Pool;
+use crate::broker::Outgoing;
+use crate::run::Refusal;
+use crate::wire::Rejection;
+
+/// Escaping can make a body six times as long, and RabbitMQ 4 takes no message over 16 MiB.
+const ESCAPED_BYTES: usize = 12 << 20;
+
+impl Pool {
+    /// Returns once the broker has confirmed the copy, so the original can be acknowledged.
+    pub(super) async fn park(&self, refusal: &Refusal, routing_key: &str, body: &[u8]) -> Result<()> {
+        tracing::info!(routing_key, error = %refusal.error, "rejected a message: {}", refusal.message.headline(200));
+        let mut room = ESCAPED_BYTES;
+        let fitting = body.iter().take_while(|&&byte| {
+            room = room.saturating_sub(if byte < b' ' {
+                6
+            } else if byte.is_ascii() {
+                2
+            } else {
+                3
+            });
+            room > 0
+        });
+        let rejection = Rejection {
+            error: refusal.error,
+            reason: refusal.message.clone(),
+            routing_key: routing_key.into(),
+            rejected_at: chrono::Utc::now(),
+            body: String::from_utf8_lossy(&body[..fitting.count()]).into_owned(),
+        };
+        self.publisher.deliver(Outgoing::rejection(&rejection)).await
+    }
+}

@@ -1,0 +1,84 @@
+//! Recovery: what a worker or the broker dropped is found in Postgres and set going again.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Pool;
+use crate::broker::{Outgoing, Queue};
+use crate::run::Input;
+use crate::store::Outbox;
+
+/// How long something may be on its way before it is taken to be lost.
+const IN_FLIGHT: Duration = Duration::from_secs(4);
+
+impl Pool {
+    pub(super) async fn sweep_for_ever(&self) {
+        let period = (self.lease / 10).min(Duration::from_secs(1));
+        let (mut watching_since, mut last_seen) = (Instant::now(), Instant::now());
+        let watch = async {
+            loop {
+                tokio::time::sleep(period).await;
+                // Leases also run out while Postgres is away or this process is frozen, through no fault of their holders.
+                if self.store.ping().await.is_err() || last_seen.elapsed() > self.lease / 2 {
+                    watching_since = Instant::now();
+                }
+                last_seen = Instant::now();
+                if watching_since.elapsed() > self.lease {
+                    warn(self.reclaim().await);
+                }
+            }
+        };
+        let offer = async {
+            loop {
+                tokio::time::sleep(period).await;
+                warn(self.republish().await);
+            }
+        };
+        self.draining.run_until_cancelled(futures::future::join(watch, offer)).await;
+    }
+
+    async fn reclaim(&self) -> Result<()> {
+        for (run, attempt) in self.store.expired_leases(self.lease).await? {
+            if self.tell(run, Input::Lose { attempt }).await? {
+                tracing::warn!(%run, job = %attempt.job, attempt = attempt.number, "a lease ran out");
+            }
+        }
+        for job in self.store.stranded_jobs(self.lease).await? {
+            self.tell(job.run_id, Input::HostSilent { job: job.job }).await?;
+        }
+        Ok(())
+    }
+
+    async fn republish(&self) -> Result<()> {
+        self.post(Outbox { jobs: self.store.offer_rested_jobs().await?, events: Vec::new() });
+
+        // Only what a queue is short of is sent again, so its depth stays the true backlog.
+        for backlog in self.store.backlogs(IN_FLIGHT).await? {
+            let channel = self.link.channel().await?;
+            let depth = Queue::for_job(backlog.lane, backlog.host).declare(&channel).await?;
+            channel.close(200, "done".into()).await?;
+            let shortfall = backlog.jobs - i64::from(depth);
+            if shortfall > 0 {
+                self.post(Outbox {
+                    jobs: self.store.offer_again(&backlog, IN_FLIGHT, shortfall).await?,
+                    events: Vec::new(),
+                });
+            }
+        }
+        for (kind, key) in self.store.overdue_requests(IN_FLIGHT).await? {
+            self.publisher.deliver(Outgoing::stored_request(kind, &key, None)).await?;
+        }
+        let events = self.store.unpublished_events(IN_FLIGHT, 2_000).await?;
+        if !events.is_empty() {
+            self.confirm(self.send(Outbox { jobs: Vec::new(), events }).await?).await?;
+        }
+        Ok(())
+    }
+}
+
+fn warn(swept: Result<()>) {
+    if let Err(error) = swept {
+        tracing::warn!("the sweep will be tried again: {error:#}");
+    }
+}

@@ -1,0 +1,124 @@
+//! From an approval to the target, which may have moved meanwhile.
+
+use super::step::Step;
+use super::*;
+use crate::limits;
+use crate::plan::GateKind;
+use crate::text::{Text, list};
+
+const MAX_MOVES: u32 = 3;
+
+impl Step<'_> {
+    /// Always from the approved round itself: a carried tree is only ever pushed straight after its checks.
+    pub(super) fn start_delivery(&mut self) {
+        let Some(approval) = &mut self.run.head.delivery else { return };
+        let (base, tree) = (self.run.rounds[approval.round].base, self.run.rounds[approval.round].tree);
+        (approval.base, approval.tree, approval.moves, approval.started_at) = (base, tree, 0, self.now);
+        self.run.head.card = None;
+        self.run.head.stage = Stage::Merge;
+        self.emit(What::MergeStarted { tree_hash: tree });
+        self.enqueue(JobSpec::Merge);
+    }
+
+    pub(super) fn record_candidate(&mut self, attempt: Attempt, commit: Oid) -> Answer {
+        let current = self.run.is_current(attempt);
+        let Some(approval) = self.run.head.delivery.as_mut().filter(|_| current) else { return Answer::Ignored };
+        if !approval.candidates.contains(&commit) {
+            approval.candidates.push(commit);
+        }
+        Answer::Done
+    }
+
+    pub(super) fn delivered(&mut self, commit: Oid, pull_request_url: Option<Text>) {
+        (self.run.head.merged_commit, self.run.head.pull_request_url) = (Some(commit), pull_request_url);
+        self.emit(What::MergeCompleted { commit_hash: commit });
+        if self.run.config.scribe.agent.is_some() {
+            self.run.head.stage = Stage::Scribe;
+            self.enqueue(JobSpec::Scribe);
+        } else {
+            self.complete();
+        }
+    }
+
+    /// A scribe's failure never undoes the delivery.
+    pub(super) fn scribed(&mut self, failure: Option<Text>) {
+        self.emit(What::ScribeCompleted { reason: failure });
+        self.complete();
+    }
+
+    fn complete(&mut self) {
+        self.end(Ending::Completed, What::RunCompleted { commit_hash: self.run.head.merged_commit });
+    }
+
+    pub(super) fn merge_blocked(&mut self, detail: Text) {
+        self.emit(What::MergeFailed { reason: detail.clone() });
+        self.open_card(CardReason::MergeBlocked, detail);
+    }
+
+    /// What lands must have been gated, so the `build-test` gates run on the carried tree first.
+    pub(super) fn carried(&mut self, tip: Oid, tree: Oid) {
+        let gates = self.run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest);
+        let gates: Vec<_> = gates.map(|(gate, _)| gate).collect();
+        let Some(approval) = &mut self.run.head.delivery else { return };
+        (approval.base, approval.tree, approval.moves, approval.checks) = (tip, tree, approval.moves + 1, Vec::new());
+        let round = approval.round;
+        if approval.moves >= MAX_MOVES {
+            return self.merge_blocked(format!("The target moved {MAX_MOVES} times during this delivery.").into());
+        }
+        for &gate in &gates {
+            self.enqueue(JobSpec::Gate(GateSpec { gate, round, base: tip, tree }));
+        }
+        if gates.is_empty() {
+            self.enqueue(JobSpec::Merge);
+        }
+    }
+
+    pub(super) fn carried_tree_checked(&mut self, result: GateResult) {
+        let Some(approval) = &mut self.run.head.delivery else { return };
+        approval.checks.push(result);
+        let (tip, round, checks) = (approval.base, approval.round, approval.checks.clone());
+        if !self.run.open_jobs().is_empty() {
+            return;
+        }
+        if let Some(broken) = checks.iter().find(|check| check.finding.verdict == Verdict::Error) {
+            let name = &self.run.gate(broken.gate).name;
+            let detail = format!("The target has moved, and `{name}` could not run on it: {}", broken.finding.feedback);
+            return self.merge_blocked(detail.into());
+        }
+        // The person accepted the failures that they saw, and no others.
+        let seen_failing =
+            |gate| self.run.rounds[round].result(gate).is_some_and(|was| was.finding.verdict != Verdict::Pass);
+        let regressed = |check: &GateResult| check.finding.verdict != Verdict::Pass && !seen_failing(check.gate);
+        let regressions: Vec<_> = checks.into_iter().filter(regressed).collect();
+        if regressions.is_empty() {
+            self.enqueue(JobSpec::Merge);
+            return;
+        }
+        let names = list(regressions.iter().map(|check| &self.run.gate(check.gate).name));
+        self.rebase(tip, format!("The target has moved, and on its new tip the work fails {names}."));
+        regressions.iter().for_each(|check| self.signal_finding(check));
+        self.await_decision();
+    }
+
+    pub(super) fn overtaken(&mut self, tip: Oid, paths: &[RepoPath]) {
+        let feedback = format!("The target has moved, and the work conflicts with it in {}.", list(paths));
+        self.rebase(tip, feedback.clone());
+        self.store_signal(Directive {
+            target_files: Some(paths.iter().take(limits::FILE_HINTS).map(|path| path.as_str().into()).collect()),
+            ..Directive::signal(
+                self.run,
+                Source::Coordinator,
+                Severity::RequestChanges,
+                "delivery".into(),
+                feedback.into(),
+            )
+        });
+        self.await_decision();
+    }
+
+    /// The approval is spent: whatever is revised on the new base needs a new one.
+    fn rebase(&mut self, tip: Oid, reason: String) {
+        (self.run.head.base, self.run.head.delivery) = (Some(tip), None);
+        self.emit(What::MergeFailed { reason: reason.into() });
+    }
+}

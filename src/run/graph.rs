@@ -1,0 +1,119 @@
+//! The subtasks as a graph: their order, and who can start.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// Ready and not due, like all that it depends on.
+    Settled,
+    /// Due, and all that it depends on is settled.
+    Startable,
+    Busy,
+    /// Something that it depends on is not settled yet.
+    Waiting,
+    /// It was given up, or depends on one that was.
+    Missing,
+}
+
+impl Run {
+    /// For each subtask, those that depend on it directly.
+    fn dependents_by_subtask(&self) -> Vec<Vec<SubtaskNo>> {
+        let mut dependents = vec![Vec::new(); self.subtasks.len()];
+        for (number, subtask) in self.subtasks.iter() {
+            subtask.depends_on.iter().for_each(|dependency| dependents[dependency.index()].push(number));
+        }
+        dependents
+    }
+
+    /// Dependency order, with ties in plan order.
+    pub fn merge_order(&self) -> Vec<SubtaskNo> {
+        if self.subtasks.iter().all(|(number, subtask)| subtask.depends_on.iter().all(|&earlier| earlier < number)) {
+            return self.subtasks.ids().collect();
+        }
+        let dependents = self.dependents_by_subtask();
+        let mut unmet: Vec<usize> = self.subtasks.values().map(|subtask| subtask.depends_on.len()).collect();
+        let mut free: BinaryHeap<_> = self.subtasks.ids().filter(|n| unmet[n.index()] == 0).map(Reverse).collect();
+        let mut order = Vec::with_capacity(unmet.len());
+        while let Some(Reverse(number)) = free.pop() {
+            order.push(number);
+            for &dependent in &dependents[number.index()] {
+                unmet[dependent.index()] -= 1;
+                if unmet[dependent.index()] == 0 {
+                    free.push(Reverse(dependent));
+                }
+            }
+        }
+        order
+    }
+
+    /// All that `subtask` depends on, directly or not.
+    pub fn dependencies_of(&self, subtask: SubtaskNo) -> BTreeSet<SubtaskNo> {
+        reachable([subtask], |number| &self.subtasks[number].depends_on)
+    }
+
+    /// All that depend on any of `subtasks`, directly or not, and are not among them.
+    pub fn dependents_of(&self, subtasks: &BTreeSet<SubtaskNo>) -> BTreeSet<SubtaskNo> {
+        let dependents = self.dependents_by_subtask();
+        &reachable(subtasks.iter().copied(), |number| &dependents[number.index()]) - subtasks
+    }
+
+    /// The trees of its direct dependencies, as they are now.
+    pub(super) fn dependency_trees(&self, subtask: &Subtask) -> impl Iterator<Item = Oid> {
+        subtask.depends_on.iter().filter_map(|&dependency| Some(self.subtasks[dependency].work.as_ref()?.span.tree))
+    }
+
+    /// The one rule that drives first turns, revisions, rebuilds and steers.
+    fn is_due(&self, subtask: &Subtask) -> bool {
+        !subtask.instructions.is_empty()
+            || subtask
+                .work
+                .as_ref()
+                .is_none_or(|work| !self.dependency_trees(subtask).eq(work.built_on.iter().copied()))
+    }
+
+    /// Each subtask's standing, in plan order.
+    pub(super) fn standings(&self) -> Vec<Standing> {
+        let mut standings = vec![Standing::Waiting; self.subtasks.len()];
+        for number in self.merge_order() {
+            let subtask = &self.subtasks[number];
+            let below = || subtask.depends_on.iter().map(|dependency| standings[dependency.index()]);
+            standings[number.index()] = if subtask.job.is_some() {
+                Standing::Busy
+            } else if subtask.given_up || below().any(|standing| standing == Standing::Missing) {
+                Standing::Missing
+            } else if below().any(|standing| standing != Standing::Settled) {
+                Standing::Waiting
+            } else if self.is_due(subtask) {
+                Standing::Startable
+            } else {
+                Standing::Settled
+            };
+        }
+        standings
+    }
+
+    pub(super) fn standing(&self, wanted: Standing) -> Vec<SubtaskNo> {
+        self.subtasks.ids().zip(self.standings()).filter(|&(_, standing)| standing == wanted).map(|(n, _)| n).collect()
+    }
+
+    /// The work of those subtasks that are `wanted`, in merge order.
+    pub(super) fn layers(&self, wanted: impl Fn(SubtaskNo) -> bool) -> Vec<Layer> {
+        let layer = |subtask| Some(Layer { subtask, span: self.subtasks[subtask].work.as_ref()?.span });
+        self.merge_order().into_iter().filter(|&subtask| wanted(subtask)).filter_map(layer).collect()
+    }
+}
+
+fn reachable<'a>(
+    from: impl IntoIterator<Item = SubtaskNo>,
+    next: impl Fn(SubtaskNo) -> &'a [SubtaskNo],
+) -> BTreeSet<SubtaskNo> {
+    let mut found = BTreeSet::new();
+    let mut open: Vec<_> = from.into_iter().collect();
+    while let Some(number) = open.pop() {
+        open.extend(next(number).iter().filter(|&&neighbour| found.insert(neighbour)));
+    }
+    found
+}

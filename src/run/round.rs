@@ -1,0 +1,77 @@
+//! An assembled tree with its gate results.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+use crate::keyword::keywords;
+use crate::text::Text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Round {
+    pub base: Oid,
+    pub tree: Oid,
+    /// The work in it, in merge order.
+    pub included: Arc<[(SubtaskNo, Arc<Work>)]>,
+    /// In the order of the configuration. A round that was cancelled lacks some.
+    pub results: Vec<GateResult>,
+    /// Whether a rejection sent it back.
+    pub rejected: bool,
+    pub created_at: Time,
+}
+
+impl Round {
+    pub fn result(&self, gate: GateNo) -> Option<&GateResult> {
+        self.results.iter().find(|result| result.gate == gate)
+    }
+
+    pub fn subtasks(&self) -> impl Iterator<Item = &SubtaskNo> {
+        self.included.iter().map(|(subtask, _)| subtask)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateResult {
+    pub gate: GateNo,
+    pub finding: Finding,
+    /// It failed once and then passed on the same tree.
+    pub flaky: bool,
+}
+
+/// What one run of a gate found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub verdict: Verdict,
+    pub feedback: Text,
+    /// None when there was no `TARGET_FILES` line.
+    pub target_files: Option<Vec<Text>>,
+    pub ground: Ground,
+}
+
+/// What a verdict rests on. Only an answer is kept for the next time that the tree comes up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ground {
+    Answer,
+    Timeout,
+    /// The reviewer gave no verdict line, even when asked again.
+    Unreadable,
+    CouldNotRun,
+}
+
+impl Finding {
+    pub fn error(detail: Text) -> Self {
+        Self { verdict: Verdict::Error, feedback: detail, target_files: None, ground: Ground::CouldNotRun }
+    }
+}
+
+keywords! {
+    pub enum Verdict {
+        Pass = "pass",
+        Advisory = "advisory",
+        RequestChanges = "request-changes",
+        Blocking = "blocking",
+        Error = "error",
+    }
+}

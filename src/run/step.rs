@@ -1,0 +1,93 @@
+//! The one entry to the core.
+
+use std::sync::Arc;
+
+use super::*;
+
+/// What a step did, beside changing the run. New jobs are among the run's changed rows.
+#[derive(Debug)]
+pub struct Stepped {
+    pub answer: Answer,
+    pub events: Vec<Event>,
+}
+
+/// Applies `input` to `run`. A refusal leaves the run as it was.
+pub fn step(run: &mut Run, input: &Input, now: Time) -> Result<Stepped, Refusal> {
+    let mut step = Step { run, now, events: Vec::new() };
+    let answer = match input {
+        Input::Start => step.start(),
+        Input::Signal { signal, sender } => step.receive_signal(signal, sender)?,
+        Input::Steer { steer, sender } => step.steer(steer, sender)?,
+        Input::Review { review, sender } => step.review(review, sender)?,
+        Input::Decide { job } => step.run_steering_job(*job),
+        Input::Claim { job } => step.claim(*job),
+        Input::Pause { job, pause } => step.pause_queued(*job, pause),
+        Input::HostSilent { job } => step.host_silent(*job),
+        Input::Lose { attempt } => step.lose(*attempt),
+        Input::Candidate { attempt, commit } => step.record_candidate(*attempt, *commit),
+        Input::Finish { attempt, outcome, usage } => step.finish(*attempt, outcome, *usage),
+    };
+    if answer != Answer::Ignored {
+        step.advance();
+    }
+    Ok(Stepped { answer, events: step.events })
+}
+
+/// A step under way. Each file of rules adds its methods.
+pub(super) struct Step<'a> {
+    pub run: &'a mut Run,
+    pub now: Time,
+    events: Vec<Event>,
+}
+
+impl Step<'_> {
+    pub fn emit(&mut self, what: What) {
+        self.run.head.last_sequence += 1;
+        self.events.push(Event {
+            run_id: self.run.id,
+            sequence: self.run.head.last_sequence,
+            timestamp: self.now,
+            what,
+        });
+    }
+
+    pub fn enqueue(&mut self, spec: JobSpec) -> JobId {
+        self.run.jobs.push(Job {
+            spec: Arc::new(spec),
+            status: JobStatus::Queued,
+            attempt: 0,
+            losses: 0,
+            pause: None,
+            paused_seconds: 0,
+            cut_short: false,
+            usage: Usage::default(),
+        })
+    }
+
+    /// Ends the run, with whatever it still has under way.
+    pub fn end(&mut self, ending: Ending, last: What) {
+        self.cancel_open_jobs();
+        let unsettled = |d: &Directive| matches!(d.status, DirectiveStatus::Queued | DirectiveStatus::Executing);
+        for id in self.run.directives.ids_where(unsettled) {
+            self.run.directives[id].status = DirectiveStatus::Superseded;
+        }
+        let head = &mut self.run.head;
+        (head.stage, head.ending, head.card, head.halt) = (Stage::Done, Some(ending), None, None);
+        self.emit(last);
+    }
+
+    /// Refuses whatever would change the work, once it has been approved or the run has ended.
+    pub fn require_steerable(&self) -> Result<(), Refusal> {
+        match self.run.head.stage {
+            Stage::Merge | Stage::Scribe => {
+                Err(RefusalKind::TooLate.because("the run is approved and being delivered"))
+            }
+            Stage::Done => Err(self.ended()),
+            Stage::Prepare | Stage::Turns | Stage::Assemble | Stage::Gates | Stage::Steering | Stage::Review => Ok(()),
+        }
+    }
+
+    pub fn ended(&self) -> Refusal {
+        RefusalKind::TooLate.because(format!("the run has ended: it is {}", self.run.head.status()))
+    }
+}

@@ -1,0 +1,272 @@
+//! The run resource: what users see of a run, over HTTP and with `--json`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::*;
+use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
+use crate::text::Text;
+
+/// What a list shows of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunSummary {
+    pub id: RunId,
+    pub goal: Text,
+    pub repo: String,
+    pub target: Option<Branch>,
+    pub labels: BTreeMap<Text, Text>,
+    pub status: RunStatus,
+    pub plan_status: PlanStatus,
+    pub stage: Stage,
+    /// True until the run ends.
+    pub coordinator_steerable: bool,
+    /// 0 before the first assembly.
+    pub round: u32,
+    /// Why the open card opened.
+    pub review_reason: Option<CardReason>,
+    pub steering_iterations: u32,
+    pub human_review_round_trips: u32,
+    pub integration_branch: String,
+    pub base_commit: Option<Oid>,
+    pub merged_commit: Option<Oid>,
+    pub pull_request_url: Option<Text>,
+    #[serde(flatten)]
+    pub usage: UsageView,
+    pub created_at: Time,
+    /// The newest event.
+    pub sequence: u64,
+    /// Where to look at the run. Only the web role knows it.
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunView {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    pub tree_hash: Option<Oid>,
+    pub waiting: Option<Waiting>,
+    pub max_plan_iterations: u32,
+    pub subtasks: Vec<SubtaskView>,
+    /// The current round's gates.
+    pub gates: Vec<GateView>,
+    pub directives: Vec<DirectiveView>,
+    /// The open card.
+    pub review: Option<CardView>,
+}
+
+/// Null where the agents did not report it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UsageView {
+    pub cost_usd: Option<f64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Waiting {
+    pub reason: Text,
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SubtaskView {
+    pub id: SubtaskId,
+    pub title: String,
+    pub status: SubtaskStatus,
+    pub depends_on: Vec<SubtaskId>,
+    pub assigned_agent: Option<AgentName>,
+    pub locked_out_agents: Vec<AgentName>,
+    pub recovery_attempts: u32,
+    pub turns: u32,
+    pub child_run_id: Option<ChildRunId>,
+    pub files: Vec<RepoPath>,
+    /// The author's last message.
+    pub summary: Option<Text>,
+    #[serde(flatten)]
+    pub usage: UsageView,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DirectiveView {
+    pub id: DirectiveId,
+    pub source: Source,
+    pub severity: Severity,
+    pub status: DirectiveStatus,
+    /// An operator's verb. Null for a signal.
+    pub kind: Option<Verb>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CardView {
+    pub reason: CardReason,
+    pub detail: Text,
+    pub opened_at: Time,
+    pub tree_hash: Option<Oid>,
+    pub gates: Vec<GateView>,
+    pub feedback: Vec<FeedbackEntry>,
+    /// How many older entries `feedback` leaves out.
+    pub feedback_omitted: usize,
+    pub risks: Vec<Risk>,
+    pub rounds: Vec<RoundView>,
+    pub preview_url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RoundView {
+    pub round: RoundNo,
+    pub tree_hash: Oid,
+    pub gates: Vec<GateView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GateView {
+    pub name: GateName,
+    pub kind: GateKind,
+    /// Null while it runs, or if its round was cancelled first.
+    pub verdict: Option<Verdict>,
+    pub flaky: bool,
+    #[serde(flatten)]
+    pub usage: UsageView,
+}
+
+impl From<Usage> for UsageView {
+    fn from(usage: Usage) -> Self {
+        Self {
+            cost_usd: usage.cost.map(Cost::usd),
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+        }
+    }
+}
+
+impl RunSummary {
+    pub fn new(id: RunId, goal: Text, repo: String, labels: BTreeMap<Text, Text>, head: &Head) -> Self {
+        Self {
+            id,
+            goal,
+            repo,
+            target: head.target.clone(),
+            labels,
+            status: head.status(),
+            plan_status: head.plan_status(),
+            stage: head.stage,
+            coordinator_steerable: head.stage != Stage::Done,
+            round: head.round.map_or(0, |round| round.0),
+            review_reason: head.card.as_ref().map(|card| card.reason),
+            steering_iterations: head.steering_iterations,
+            human_review_round_trips: head.human_review_round_trips,
+            integration_branch: id.integration_branch(),
+            base_commit: head.base,
+            merged_commit: head.merged_commit,
+            pull_request_url: head.pull_request_url.clone(),
+            usage: head.usage.into(),
+            created_at: head.created_at,
+            sequence: head.last_sequence,
+            url: None,
+        }
+    }
+}
+
+impl Run {
+    pub fn view(&self) -> RunView {
+        let (mut by_subtask, mut by_gate) = (BTreeMap::<_, Usage>::new(), GateUsage::new());
+        for job in self.jobs.values().filter(|job| job.usage != Usage::default()) {
+            match &*job.spec {
+                JobSpec::Turn(turn) => *by_subtask.entry(turn.subtask).or_default() += job.usage,
+                JobSpec::Gate(spec) => *by_gate.entry((spec.round, spec.gate)).or_default() += job.usage,
+                _ => {}
+            }
+        }
+        let gates = self.head.round.map(|round| self.gate_views(round, &by_gate)).unwrap_or_default();
+        let pause = self.jobs.values().filter_map(|job| job.pause.as_ref()).min_by_key(|pause| pause.until);
+        let plan = &self.plan;
+        RunView {
+            summary: RunSummary::new(
+                self.id,
+                plan.goal.clone(),
+                self.repo.to_string(),
+                plan.labels.clone(),
+                &self.head,
+            ),
+            tree_hash: self.tree(),
+            waiting: pause.map(|pause| Waiting { reason: pause.reason.clone(), until: Some(pause.until) }),
+            max_plan_iterations: self.config.steering.max_plan_iterations,
+            subtasks: self
+                .subtasks
+                .ids()
+                .map(|n| self.subtask_view(n, by_subtask.remove(&n).unwrap_or_default()))
+                .collect(),
+            directives: self.directives.ids().map(|id| self.directive_view(id)).collect(),
+            review: self.head.card.as_ref().map(|card| self.card_view(card, gates.clone(), &by_gate)),
+            gates,
+        }
+    }
+
+    pub fn directive_view(&self, id: DirectiveId) -> DirectiveView {
+        let directive = &self.directives[id];
+        DirectiveView {
+            id,
+            source: directive.source,
+            severity: directive.severity,
+            status: directive.status,
+            kind: directive.verb,
+        }
+    }
+
+    fn subtask_view(&self, number: SubtaskNo, usage: Usage) -> SubtaskView {
+        let (planned, subtask) = (self.planned(number), &self.subtasks[number]);
+        SubtaskView {
+            id: planned.id.clone(),
+            title: planned.title(),
+            status: subtask.status,
+            depends_on: self.subtask_ids(&subtask.depends_on),
+            assigned_agent: subtask.agent.clone(),
+            locked_out_agents: subtask.locked_out.clone(),
+            recovery_attempts: subtask.recovery_attempts,
+            turns: subtask.turns,
+            child_run_id: subtask.child_run,
+            files: subtask.paths().cloned().collect(),
+            summary: subtask.work.as_ref().map(|work| work.summary.clone()).filter(|summary| !summary.is_blank()),
+            usage: usage.into(),
+        }
+    }
+
+    fn card_view(&self, card: &Card, gates: Vec<GateView>, usage: &GateUsage) -> CardView {
+        let Feedback { entries, omitted } = self.feedback();
+        let round_view = |(round, state): (_, &Round)| RoundView {
+            round,
+            tree_hash: state.tree,
+            gates: self.gate_views(round, usage),
+        };
+        CardView {
+            reason: card.reason,
+            detail: card.detail.clone(),
+            opened_at: card.opened_at,
+            tree_hash: self.tree(),
+            gates,
+            feedback: entries,
+            feedback_omitted: omitted,
+            risks: self.head.round.map(|round| self.risks(round)).unwrap_or_default(),
+            rounds: self.rounds.iter().map(round_view).collect(),
+            preview_url: None,
+        }
+    }
+
+    fn gate_views(&self, round: RoundNo, usage: &GateUsage) -> Vec<GateView> {
+        let view = |(gate, config): (GateNo, &crate::plan::Gate)| {
+            let result = self.rounds[round].result(gate);
+            GateView {
+                name: config.name.clone(),
+                kind: config.kind,
+                verdict: result.map(|result| result.finding.verdict),
+                flaky: result.is_some_and(|result| result.flaky),
+                usage: usage.get(&(round, gate)).copied().unwrap_or_default().into(),
+            }
+        };
+        self.gates().map(view).collect()
+    }
+}
+
+type GateUsage = BTreeMap<(RoundNo, GateNo), Usage>;

@@ -1,0 +1,44 @@
+//! The runs that this process has lately written. It only saves reading: every use checks the stored version.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::OwnedMutexGuard;
+
+use crate::run::{Run, RunId};
+
+const CAPACITY: usize = 512;
+
+pub(super) struct Loaded {
+    pub run: Run,
+    pub version: i64,
+}
+
+type Slot = Arc<tokio::sync::Mutex<Option<Loaded>>>;
+
+#[derive(Default)]
+pub(super) struct RunCache(Mutex<HashMap<RunId, (Slot, Instant)>>);
+
+impl RunCache {
+    /// Also makes this process's own writers of one run take turns instead of racing.
+    pub async fn lock(&self, id: RunId) -> OwnedMutexGuard<Option<Loaded>> {
+        let slot = {
+            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            if slots.len() >= CAPACITY && !slots.contains_key(&id) {
+                evict_older_half(&mut slots);
+            }
+            let (slot, used) = slots.entry(id).or_insert_with(|| (Slot::default(), Instant::now()));
+            *used = Instant::now();
+            Arc::clone(slot)
+        };
+        slot.lock_owned().await
+    }
+}
+
+fn evict_older_half(slots: &mut HashMap<RunId, (Slot, Instant)>) {
+    let mut uses: Vec<_> = slots.values().map(|(_, used)| *used).collect();
+    let middle = uses.len() / 2;
+    let median = *uses.select_nth_unstable(middle).1;
+    slots.retain(|_, (slot, used)| *used > median || Arc::strong_count(slot) > 1);
+}

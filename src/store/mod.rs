@@ -1,0 +1,70 @@
+//! Postgres, the record. A run is written by one function, in `writer`; everything else here reads or keeps house.
+
+mod cache;
+mod connect;
+mod jobs;
+mod load;
+mod logs;
+mod notes;
+mod queries;
+mod requests;
+mod rows;
+mod save;
+mod tables;
+mod tokens;
+mod writer;
+
+use anyhow::{Context, Result};
+use diesel_async::pooled_connection::deadpool::{Object, Pool};
+use diesel_async::{AsyncPgConnection, SimpleAsyncConnection};
+
+pub use self::jobs::{Backlog, Hold, Pulse};
+pub use self::queries::RunFilter;
+pub use self::requests::{Awaiting, Receipt};
+pub use self::tokens::{Token, new_secret};
+pub use self::writer::{Applied, Baggage, Outbox, Rebuff};
+use crate::plan::without_password;
+use crate::retry::Delays;
+
+pub struct Store {
+    pool: Pool<AsyncPgConnection>,
+    runs: cache::RunCache,
+    address: String,
+}
+
+impl Store {
+    /// Connects on first use.
+    pub fn new(url: &str, connections: usize) -> Result<Self> {
+        // Only a URL can be shown safely: the `key=value` form may hold a password anywhere.
+        let address = if url.contains("://") { without_password(url) } else { "the given address".to_owned() };
+        let address = address.split('?').next().unwrap_or_default().to_owned();
+        Ok(Self { pool: connect::pool(url, connections)?, runs: cache::RunCache::default(), address })
+    }
+
+    async fn connection(&self) -> Result<Object<AsyncPgConnection>> {
+        self.pool.get().await.map_err(|error| anyhow::anyhow!("{error}")).with_context(|| {
+            format!("cannot reach Postgres at {}; check RECONVENE_DATABASE_URL, or run `reconvene up`", self.address)
+        })
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        Ok(self.connection().await?.batch_execute("SELECT 1").await?)
+    }
+
+    /// Tries `operation` through an outage of any length. It gives up only if it keeps failing while Postgres is well.
+    pub async fn patiently<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
+        let (mut delays, mut strikes) = (Delays::for_server(), 0);
+        loop {
+            let error = match operation().await {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            strikes = if self.ping().await.is_ok() { strikes + 1 } else { 0 };
+            if strikes == 5 {
+                return Err(error);
+            }
+            tracing::warn!("will try again: {error:#}");
+            delays.wait().await;
+        }
+    }
+}

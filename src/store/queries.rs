@@ -1,0 +1,123 @@
+//! Reading runs, events and packs.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use diesel::prelude::*;
+use diesel::sql_types as sql;
+use diesel_async::RunQueryDsl;
+use serde_json::{Value, from_value};
+use uuid::Uuid;
+
+use super::Store;
+use super::jobs::ago;
+use super::rows::{EventRow, HeadRow, json};
+use super::tables::*;
+use crate::run::view::{RunSummary, RunView};
+use crate::run::*;
+use crate::text::Text;
+
+#[derive(Clone, Debug, Default)]
+pub struct RunFilter {
+    pub status: Option<RunStatus>,
+    pub repo: Option<Text>,
+    pub labels: std::collections::BTreeMap<Text, Text>,
+    /// The lowest and highest id that start with what was typed.
+    pub ids: Option<(Uuid, Uuid)>,
+    /// The last run of the page before.
+    pub after: Option<RunId>,
+}
+
+impl Store {
+    pub async fn view(&self, id: RunId) -> Result<Option<RunView>> {
+        let Some(mut view) = self.read(id, Run::view).await? else { return Ok(None) };
+        if view.waiting.is_none() && view.summary.status == RunStatus::InProgress {
+            view.waiting = self.waiting(id).await?;
+        }
+        Ok(Some(view))
+    }
+
+    pub async fn status(&self, id: RunId) -> Result<Option<RunStatus>> {
+        let status =
+            runs::table.find(id.0).select(runs::status).first(&mut self.connection().await?).await.optional()?;
+        Ok(super::rows::parsed(status)?)
+    }
+
+    /// Newest first.
+    pub async fn list(&self, filter: &RunFilter, limit: i64) -> Result<Vec<RunSummary>> {
+        let mut query = runs::table.into_boxed();
+        if let Some(status) = filter.status {
+            query = query.filter(runs::status.eq(status.as_str()));
+        }
+        if let Some(repo) = &filter.repo {
+            query = query.filter(runs::repo.eq(&**repo));
+        }
+        if !filter.labels.is_empty() {
+            query = query.filter(runs::labels.contains(json(&filter.labels)));
+        }
+        if let Some((lowest, highest)) = filter.ids {
+            query = query.filter(runs::id.between(lowest, highest));
+        }
+        if let Some(after) = filter.after {
+            let older =
+                diesel::dsl::sql::<sql::Bool>("(created_at, id) < (SELECT created_at, id FROM runs WHERE id = ");
+            query = query.filter(older.bind::<sql::Uuid, _>(after.0).sql(")"));
+        }
+        let query = query.order((runs::created_at.desc(), runs::id.desc())).limit(limit);
+        let columns = (runs::id, runs::goal, runs::repo, runs::labels, HeadRow::as_select());
+        let rows: Vec<(Uuid, String, String, Value, HeadRow)> =
+            query.select(columns).load(&mut self.connection().await?).await?;
+        let summary = |(id, goal, repo, labels, head): (Uuid, String, String, Value, HeadRow)| {
+            Ok(RunSummary::new(RunId(id), goal.into(), repo, from_value(labels)?, &head.into_state()?))
+        };
+        rows.into_iter().map(summary).collect()
+    }
+
+    pub async fn events(&self, run: RunId, after: u64, limit: i64) -> Result<Vec<Event>> {
+        let later = events::run_id.eq(run.0).and(events::sequence.gt(i64::try_from(after).unwrap_or(i64::MAX)));
+        let query = events::table.filter(later).order(events::sequence).limit(limit).select(EventRow::as_select());
+        query.load(&mut self.connection().await?).await?.into_iter().map(EventRow::into_state).collect()
+    }
+
+    /// Events that were committed at least `age` ago, and that the broker has not confirmed.
+    pub async fn unpublished_events(&self, age: Duration, limit: i64) -> Result<Vec<Event>> {
+        let overdue = diesel::dsl::not(events::published).and(events::created_at.lt(ago(age)));
+        let query = events::table.filter(overdue).order((events::created_at, events::sequence)).limit(limit);
+        query
+            .select(EventRow::as_select())
+            .load(&mut self.connection().await?)
+            .await?
+            .into_iter()
+            .map(EventRow::into_state)
+            .collect()
+    }
+
+    pub async fn mark_published(&self, events: &[(RunId, u64)]) -> Result<()> {
+        let (runs, sequences): (Vec<Uuid>, Vec<i64>) =
+            events.iter().map(|&(run, sequence)| (run.0, sequence as i64)).unzip();
+        diesel::sql_query(
+            "UPDATE events SET published = true WHERE (run_id, sequence) IN (SELECT * FROM unnest($1, $2))",
+        )
+        .bind::<sql::Array<sql::Uuid>, _>(runs)
+        .bind::<sql::Array<sql::BigInt>, _>(sequences)
+        .execute(&mut self.connection().await?)
+        .await?;
+        Ok(())
+    }
+
+    /// The run's next packs after the version `after`, in order: one, and more while they fit in about 16 MiB.
+    pub async fn packs(&self, run: RunId, after: i64) -> Result<Vec<(i64, Vec<u8>)>> {
+        let mut connection = self.connection().await?;
+        let later = packs::table.filter(packs::run_id.eq(run.0).and(packs::version.gt(after))).order(packs::version);
+        let size = diesel::dsl::sql::<sql::Integer>("length(data)");
+        let sizes: Vec<(i64, i32)> = later.select((packs::version, size)).limit(256).load(&mut connection).await?;
+        let mut room: i64 = 16 << 20;
+        let fitting = sizes.iter().take_while(|(_, size)| {
+            let had_room = room > 0;
+            room -= i64::from(*size);
+            had_room
+        });
+        let Some(&(last, _)) = fitting.last() else { return Ok(Vec::new()) };
+        Ok(later.filter(packs::version.le(last)).select((packs::version, packs::data)).load(&mut connection).await?)
+    }
+}

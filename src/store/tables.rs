@@ -1,0 +1,205 @@
+//! The tables of `migrations/`, as diesel sees them.
+
+diesel::table! {
+    runs (id) {
+        id -> Uuid,
+        version -> Int8,
+        goal -> Text,
+        repo -> Text,
+        labels -> Jsonb,
+        status -> Text,
+        plan_status -> Text,
+        stage -> Text,
+        target -> Nullable<Text>,
+        base_commit -> Nullable<Text>,
+        round -> Nullable<Int4>,
+        steering_iterations -> Int4,
+        human_review_round_trips -> Int4,
+        card_reason -> Nullable<Text>,
+        card_detail -> Nullable<Text>,
+        card_opened_at -> Nullable<Timestamptz>,
+        halt -> Nullable<Jsonb>,
+        input_tokens -> Nullable<Int8>,
+        output_tokens -> Nullable<Int8>,
+        cost_micros -> Nullable<Int8>,
+        cost_forgiven_micros -> Int8,
+        delivery -> Nullable<Jsonb>,
+        landing_since -> Nullable<Timestamptz>,
+        merged_commit -> Nullable<Text>,
+        pull_request_url -> Nullable<Text>,
+        last_sequence -> Int8,
+        created_at -> Timestamptz,
+        updated_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    plans (run_id) {
+        run_id -> Uuid,
+        repo -> Text,
+        plan -> Jsonb,
+        config -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    subtasks (run_id, number) {
+        run_id -> Uuid,
+        number -> Int4,
+        version -> Int8,
+        id -> Text,
+        status -> Text,
+        depends_on -> Array<Int4>,
+        assigned_agent -> Nullable<Text>,
+        locked_out_agents -> Array<Text>,
+        recovery_attempts -> Int4,
+        turns -> Int4,
+        failures_in_a_row -> Int4,
+        last_failure -> Nullable<Text>,
+        given_up -> Bool,
+        child_run_id -> Nullable<Uuid>,
+        conversation_host -> Nullable<Uuid>,
+        conversation_used_at -> Nullable<Timestamptz>,
+        work -> Nullable<Jsonb>,
+        draft -> Nullable<Jsonb>,
+        instructions -> Array<Int4>,
+        job -> Nullable<Int4>,
+    }
+}
+
+diesel::table! {
+    directives (run_id, number) {
+        run_id -> Uuid,
+        number -> Int4,
+        version -> Int8,
+        verb -> Nullable<Text>,
+        source -> Text,
+        severity -> Text,
+        status -> Text,
+        sender -> Text,
+        feedback -> Text,
+        round -> Int4,
+        tree_hash -> Nullable<Text>,
+        named -> Array<Int4>,
+        target_files -> Nullable<Array<Text>>,
+        implicated -> Array<Int4>,
+    }
+}
+
+diesel::table! {
+    rounds (run_id, number) {
+        run_id -> Uuid,
+        number -> Int4,
+        version -> Int8,
+        base_commit -> Text,
+        tree_hash -> Text,
+        included -> Jsonb,
+        results -> Jsonb,
+        rejected -> Bool,
+        created_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    jobs (run_id, number) {
+        run_id -> Uuid,
+        number -> Int4,
+        version -> Int8,
+        lane -> Text,
+        subject -> Text,
+        agent -> Nullable<Text>,
+        max_parallel -> Nullable<Int4>,
+        resume_on -> Nullable<Uuid>,
+        spec -> Jsonb,
+        status -> Text,
+        attempt -> Int4,
+        losses -> Int4,
+        pause_reason -> Nullable<Text>,
+        paused_until -> Nullable<Timestamptz>,
+        paused_seconds -> Int4,
+        cut_short -> Bool,
+        input_tokens -> Nullable<Int8>,
+        output_tokens -> Nullable<Int8>,
+        cost_micros -> Nullable<Int8>,
+        held -> Nullable<Text>,
+        seen_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    events (run_id, sequence) {
+        run_id -> Uuid,
+        sequence -> Int8,
+        #[sql_name = "type"]
+        kind -> Text,
+        payload -> Jsonb,
+        created_at -> Timestamptz,
+        published -> Bool,
+    }
+}
+
+diesel::table! {
+    packs (run_id, version) {
+        run_id -> Uuid,
+        version -> Int8,
+        data -> Bytea,
+    }
+}
+
+diesel::table! {
+    logs (run_id, id) {
+        run_id -> Uuid,
+        id -> Int8,
+        job -> Int4,
+        attempt -> Int4,
+        chunk -> Int4,
+        text -> Text,
+    }
+}
+
+diesel::table! {
+    requests (key) {
+        key -> Text,
+        kind -> Text,
+        run_id -> Uuid,
+        sender -> Text,
+        body -> Nullable<Bytea>,
+        answer -> Nullable<Jsonb>,
+        deferred -> Bool,
+        offered_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    hosts (id) {
+        id -> Uuid,
+        seen_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    agent_pauses (agent) {
+        agent -> Text,
+        reason -> Text,
+        until -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    tokens (name) {
+        name -> Text,
+        sha256 -> Bytea,
+        scope -> Text,
+        created_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    notes (id) {
+        id -> Int8,
+        repo -> Text,
+        note -> Text,
+        run_id -> Uuid,
+        created_at -> Timestamptz,
+    }
+}
