@@ -9,3 +9,7 @@ pub mod run;
 pub mod store;
 pub mod text;
 pub mod wire;
+pub mod agent;
+pub mod git;
+pub mod home;
+pub mod sandbox;

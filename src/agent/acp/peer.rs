@@ -1,0 +1,186 @@
+//! JSON-RPC with an agent, a line at a time. Whatever is not JSON-RPC goes to the log and is otherwise ignored.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use agent_client_protocol_schema::v1::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, from_value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::process::ChildStdin;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::transcript::Transcript;
+use crate::output::Log;
+
+const LONGEST_LINE: usize = 16 << 20;
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct RpcError {
+    #[serde(default)]
+    pub code: i64,
+    #[serde(default)]
+    pub message: String,
+    #[serde(default)]
+    pub data: Value,
+}
+
+impl RpcError {
+    pub fn describe(&self) -> String {
+        let details = ["details", "errorKind"].iter().filter_map(|key| self.data[key].as_str());
+        [self.message.as_str()].into_iter().chain(details).collect::<Vec<_>>().join(": ")
+    }
+}
+
+type Answer = Result<Value, RpcError>;
+
+#[derive(Default)]
+struct Shared {
+    /// None once standard input is closed.
+    outgoing: Option<mpsc::Sender<String>>,
+    calls: u64,
+    /// There is only ever one call under way.
+    awaited: Option<oneshot::Sender<Answer>>,
+    /// Set from the moment that the prompt is sent.
+    prompted: Option<SessionId>,
+}
+
+/// The asking side.
+#[derive(Clone)]
+pub(super) struct Peer(Arc<Mutex<Shared>>);
+
+/// The listening side, which is fed the agent's standard output.
+pub(super) struct Inbox<'a> {
+    peer: Peer,
+    line: Vec<u8>,
+    log: &'a Log,
+    transcript: Transcript<'a>,
+    answer_to_prompt: Option<Answer>,
+    _writer: AbortOnDropHandle<()>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    id: Option<Value>,
+    method: Option<String>,
+    #[serde(default)]
+    params: Value,
+    #[serde(default)]
+    result: Value,
+    error: Option<RpcError>,
+}
+
+impl Peer {
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An agent that asks and asks without reading loses answers, and the worker no memory.
+    fn send(&self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        self.lock().outgoing.iter().for_each(|outgoing| drop(outgoing.try_send(format!("{message}\n"))));
+    }
+
+    /// Never returns if the agent never answers: the process's deadlines end that.
+    pub async fn call<T: DeserializeOwned>(&self, method: &str, params: impl Serialize) -> Result<T, RpcError> {
+        let (answer, answered) = oneshot::channel();
+        let id = {
+            let mut shared = self.lock();
+            shared.calls += 1;
+            shared.awaited = Some(answer);
+            shared.calls
+        };
+        self.send(json!({ "id": id, "method": method, "params": params }));
+        match answered.await {
+            Ok(answer) => typed(answer),
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    pub async fn prompt(&self, session: SessionId, prompt: &str) -> Result<PromptResponse, RpcError> {
+        self.lock().prompted = Some(session.clone());
+        self.call("session/prompt", PromptRequest::new(session, vec![prompt.into()])).await
+    }
+
+    pub fn cancel_prompt(&self) {
+        let prompted = self.lock().prompted.clone();
+        if let Some(session) = prompted {
+            self.send(json!({ "method": "session/cancel", "params": CancelNotification::new(session) }));
+        }
+    }
+
+    pub fn hang_up(&self) {
+        self.lock().outgoing = None;
+    }
+}
+
+fn typed<T: DeserializeOwned>(answer: Answer) -> Result<T, RpcError> {
+    from_value(answer?).map_err(|error| RpcError { code: 0, message: format!("its answer is not ACP: {error}"), data: Value::Null })
+}
+
+impl<'a> Inbox<'a> {
+    pub fn connect(mut stdin: ChildStdin, log: &'a Log, listen: &'a mut (dyn FnMut(&[u8]) + Send)) -> (Peer, Self) {
+        let (outgoing, mut lines) = mpsc::channel::<String>(1_024);
+        let writer = tokio::spawn(async move {
+            while let Some(line) = lines.recv().await
+                && stdin.write_all(line.as_bytes()).await.is_ok()
+            {}
+        });
+        let peer = Peer(Arc::new(Mutex::new(Shared { outgoing: Some(outgoing), ..Shared::default() })));
+        let (transcript, _writer) = (Transcript::new(log, listen), AbortOnDropHandle::new(writer));
+        (peer.clone(), Self { peer, line: Vec::new(), log, transcript, answer_to_prompt: None, _writer })
+    }
+
+    pub fn receive(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend(&piece[..piece.len().min(LONGEST_LINE - self.line.len())]);
+            if piece.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> (Transcript<'a>, Option<Result<PromptResponse, RpcError>>) {
+        self.end_line();
+        (self.transcript, self.answer_to_prompt.map(typed))
+    }
+
+    fn end_line(&mut self) {
+        let line = std::mem::take(&mut self.line);
+        match serde_json::from_slice(&line) {
+            Ok(message) if line.trim_ascii_start().starts_with(b"{") => self.handle(message),
+            _ => self.log.write(&line),
+        }
+    }
+
+    fn handle(&mut self, Message { id, method, params, result, error }: Message) {
+        let is_prompted = self.peer.lock().prompted.is_some();
+        match (id, method.as_deref()) {
+            // What comes before the prompt is a replay of the history, or a notice about the mode.
+            (None, Some("session/update")) if is_prompted && self.answer_to_prompt.is_none() => {
+                from_value(params).into_iter().for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
+            }
+            (Some(id), Some("session/request_permission")) => self.peer.send(json!({ "id": id, "result": permit(params) })),
+            (Some(id), Some(_)) => self.peer.send(json!({ "id": id, "error": Error::method_not_found() })),
+            (Some(id), None) if id == self.peer.lock().calls => {
+                let answer = error.map_or(Ok(result), Err);
+                if is_prompted {
+                    self.answer_to_prompt.get_or_insert(answer.clone());
+                }
+                self.peer.lock().awaited.take().into_iter().for_each(|awaited| drop(awaited.send(answer.clone())));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Always yes: refusing ends some agents' turns and stops none of them, so confining is left to the sandbox.
+fn permit(params: Value) -> RequestPermissionResponse {
+    let options: Vec<PermissionOption> = from_value(params["options"].clone()).unwrap_or_default();
+    let of_kind = |kind| options.iter().find(|option| option.kind == kind);
+    let choice = of_kind(PermissionOptionKind::AllowOnce).or(of_kind(PermissionOptionKind::AllowAlways));
+    RequestPermissionResponse::new(choice.map_or(RequestPermissionOutcome::Cancelled, |option| {
+        RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
+    }))
+}

@@ -1,0 +1,116 @@
+//! Giving a preset's agent the user's login and settings, and nothing else of the home.
+//!
+//! It gets copies in a folder of its conversation. With the real folder it could read every other project's history,
+//! and plant a hook that runs unconfined the next time the user starts it.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use rustix::fs::{Mode, OFlags};
+
+use super::Talk;
+use super::presets::{ModelChoice, PresetData};
+use crate::home::{remove, write_private};
+use crate::sandbox::{Mount, Place, inherited};
+use crate::store::new_secret;
+
+/// The copies of the login files. When dropped, a refreshed login is carried back and the copies are deleted.
+#[derive(Default)]
+pub(super) struct Logins(Vec<Login>);
+
+struct Login {
+    original: PathBuf,
+    copy: PathBuf,
+    contents: Vec<u8>,
+}
+
+impl PresetData {
+    /// The agent's command line. `place` gains its program, its variables and its state folders.
+    pub(super) fn equip(&self, talk: &Talk, place: &mut Place) -> Result<(Vec<String>, Logins)> {
+        let (home, name) = (talk.sandbox.user_home(), self.command[0]);
+        let program = which::which(name).map_err(|_| anyhow!("{name} is not on the worker's PATH; run `{}`", self.install_command()))?;
+        let install = install_folder(&program.canonicalize()?, home);
+        place.mounts.push(Mount::read_only(&install, &install));
+
+        let own_variables = inherited(self.variables.iter().copied())?;
+        let has_key = own_variables.iter().any(|(name, _)| !name.to_string_lossy().contains("_DISABLE_"));
+        let has_file = self.logins.iter().chain(self.settings).any(|file| home.join(file).exists());
+        if self.runs_without_login && !has_key && !has_file && talk.agent.model.is_none() {
+            bail!("it is not signed in; {}", self.sign_in);
+        }
+        self.defaults.iter().for_each(|(name, value)| place.set(name, value));
+        place.env.extend(own_variables);
+        self.password_variable.into_iter().for_each(|name| place.set(name, new_secret()));
+        if let Some((name, contents)) = self.defaults_file {
+            write_private(&talk.session.file("defaults.json"), contents)?;
+            let path = talk.sandbox.share(place, Mount::read_only(talk.session.file("defaults.json"), "/reconvene/defaults.json"));
+            place.set(name, path);
+        }
+
+        let mut words: Vec<String> = self.command.iter().map(ToString::to_string).collect();
+        match (&self.model, talk.agent.model.as_deref()) {
+            (ModelChoice::Variable(name), Some(model)) => place.set(name, model),
+            (ModelChoice::JsonVariable(name), Some(model)) => place.set(name, serde_json::json!({ "model": model }).to_string()),
+            (ModelChoice::Flag(flag), Some(model)) => words.push(format!("{flag}={model}")),
+            (ModelChoice::ConfigOption, _) | (_, None) => {}
+        }
+        let logins = if talk.sandbox.confines() { self.lend_state(talk, place)? } else { Logins::default() };
+        Ok((words, logins))
+    }
+
+    fn lend_state(&self, talk: &Talk, place: &mut Place) -> Result<Logins> {
+        let (home, mut logins) = (talk.sandbox.user_home(), Logins::default());
+        for state in self.state {
+            let folder = talk.session.state_folder(state)?;
+            for file in self.logins.iter().chain(self.settings) {
+                let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(home.join(file))) else { continue };
+                let copy = folder.join(name);
+                remove(&copy)?;
+                write_private(&copy, &contents)?;
+                if self.logins.contains(file) {
+                    logins.0.push(Login { original: home.join(file).canonicalize()?, copy, contents });
+                }
+            }
+            place.mounts.push(Mount::writable(folder, home.join(state)));
+        }
+        self.state_variable.into_iter().for_each(|name| place.set(name, home.join(self.state[0])));
+        Ok(logins)
+    }
+}
+
+/// What must be visible for the program to run: its npm tree, or else its own folder.
+fn install_folder(program: &Path, home: &Path) -> PathBuf {
+    let npm_tree = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    npm_tree.or(program.parent().filter(|folder| !home.starts_with(folder))).unwrap_or(program).to_owned()
+}
+
+impl Logins {
+    /// Refreshing a token can void the old one, so the user's file must get the new one, and soon.
+    pub fn carry_back(&mut self) {
+        for login in &mut self.0 {
+            let Some(now) = read_json_file(&login.copy).filter(|now| *now != login.contents) else { continue };
+            let user_has_not_changed_it = fs::read(&login.original).is_ok_and(|theirs| theirs == login.contents);
+            if user_has_not_changed_it && write_private(&login.original, &now).is_ok() {
+                login.contents = now;
+            }
+        }
+    }
+}
+
+impl Drop for Logins {
+    fn drop(&mut self) {
+        self.carry_back();
+        self.0.iter().for_each(|login| drop(remove(&login.copy)));
+    }
+}
+
+/// The agent controls this path. Through a link it could have the worker hand it any file on the machine.
+fn read_json_file(path: &Path) -> Option<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut contents = Vec::new();
+    File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?).take(1 << 20).read_to_end(&mut contents).ok()?;
+    let fields: serde_json::Map<_, _> = serde_json::from_slice(&contents).ok()?;
+    (!fields.is_empty()).then_some(contents)
+}

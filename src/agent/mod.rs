@@ -1,0 +1,107 @@
+//! Talking to agents: one driver for plain commands, one for the Agent Client Protocol, and what is said to them.
+
+mod acp;
+mod command;
+mod file_hint;
+mod login;
+mod marks;
+mod presets;
+pub mod prompt;
+mod rate_limit;
+mod session;
+mod verdict;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+pub use self::marks::{MarkReader, Marks};
+pub use self::presets::PresetData;
+pub use self::rate_limit::RateLimit;
+pub use self::session::Session;
+pub use self::verdict::Scale;
+use crate::output::Log;
+use crate::plan::Agent;
+use crate::run::{Failure, FailureReason, Usage};
+use crate::sandbox::{Deadlines, Exit, Mount, Place, Sandbox};
+use crate::text::Text;
+
+/// One agent, ready to be asked something in one workspace.
+pub struct Talk<'a> {
+    pub agent: &'a Agent,
+    pub sandbox: &'a Sandbox,
+    pub place: Place,
+    pub session: &'a Session,
+    pub deadlines: Deadlines,
+    pub log: &'a Log,
+    pub stop: &'a CancellationToken,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub ending: Ending,
+    pub usage: Usage,
+    /// The agent's last message.
+    pub summary: Text,
+    /// What its last words would mean, if it turns out to have got nothing done.
+    pub suspected_limit: Option<RateLimit>,
+}
+
+#[derive(Debug)]
+pub enum Ending {
+    Finished,
+    Stopped,
+    RateLimited(RateLimit),
+    Unresumable(Text),
+    Failed(Failure),
+}
+
+impl From<Ending> for Reply {
+    fn from(ending: Ending) -> Self {
+        Self { ending, usage: Usage::default(), summary: Text::default(), suspected_limit: None }
+    }
+}
+
+impl<'a> Talk<'a> {
+    pub fn new(agent: &'a Agent, sandbox: &'a Sandbox, mut place: Place, session: &'a Session, log: &'a Log, stop: &'a CancellationToken) -> Self {
+        let folder = sandbox.share(&mut place, Mount::writable(session.own_folder(), "/reconvene/session"));
+        place.set("RECONVENE_AGENT", agent.name.as_str());
+        place.set("RECONVENE_SESSION", session.id().to_string());
+        place.set("RECONVENE_SESSION_DIR", folder);
+        place.plan_env.extend(agent.env.clone());
+        let deadlines = Deadlines { total: agent.timeout(), idle: agent.idle_timeout() };
+        Self { agent, sandbox, place, session, deadlines, log, stop }
+    }
+
+    /// Runs the agent once. `listen` gets what it says, as it says it.
+    pub async fn ask(&self, prompt: &str, resume: bool, listen: &mut (dyn FnMut(&[u8]) + Send)) -> Reply {
+        let asked: Result<Reply> = match &self.agent.command {
+            Some(command) => command::ask(self, &command.words(), prompt, listen).await,
+            None => acp::ask(self, prompt, resume, listen).await,
+        };
+        // The drivers fail only before the agent has started.
+        asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into())
+    }
+
+    fn setup_failed(&self, cause: &str) -> Ending {
+        let error = format!("the agent `{}` cannot run: {cause}", self.agent.name);
+        Ending::Failed(Failure::new(FailureReason::SetupFailed, error))
+    }
+
+    /// What it means that the process ended this way before its work was done. `said` is the end of its output.
+    fn ended_early(&self, exit: Exit, said: &Text) -> Ending {
+        let failed = |reason, what: String| Ending::Failed(Failure::new(reason, format!("{what}\n{said}").trim_end()));
+        let shown = humantime::format_duration;
+        match exit {
+            Exit::Stopped => Ending::Stopped,
+            Exit::TimedOut => failed(FailureReason::Timeout, format!("it did not finish within {}", shown(self.deadlines.total))),
+            Exit::FellSilent => failed(FailureReason::IdleTimeout, format!("it was silent for {}", shown(self.deadlines.idle))),
+            Exit::Status(status) if status == 127 || (status == 1 && said.starts_with("bwrap: ")) => {
+                self.setup_failed(&format!("{said}\nInstall it where the worker's PATH has it, then retry."))
+            }
+            Exit::Status(status) => match RateLimit::in_output(self.agent, said) {
+                Some(limit) => Ending::RateLimited(limit),
+                None => failed(FailureReason::ExitStatus, format!("it exited with status {status}")),
+            },
+        }
+    }
+}

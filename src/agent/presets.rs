@@ -1,0 +1,171 @@
+//! The six presets. They are only data: one driver runs them all.
+
+use crate::plan::Preset;
+
+pub struct PresetData {
+    pub command: &'static [&'static str],
+    /// The agent's own program, whose presence shows that the user has it even if the ACP adapter is missing.
+    pub native_program: &'static str,
+    pub npm_package: &'static str,
+    pub sign_in: &'static str,
+    /// The mode in which it asks no permission. The sandbox is what confines it.
+    pub mode: Option<&'static str>,
+    pub model: ModelChoice,
+    /// Its folders below the home. Each conversation gets its own.
+    pub state: &'static [&'static str],
+    /// Copied in, and back if the agent refreshes them.
+    pub logins: &'static [&'static str],
+    /// Copied in, and never back: they can name programs to run.
+    pub settings: &'static [&'static str],
+    /// Globs for the variables that hold its keys and provider settings.
+    pub variables: &'static [&'static str],
+    /// Set unless the user has.
+    pub defaults: &'static [(&'static str, &'static str)],
+    /// A variable to point at its first state folder, so that it keeps nothing elsewhere in the home.
+    pub state_variable: Option<&'static str>,
+    /// A variable to point at a file with these contents.
+    pub defaults_file: Option<(&'static str, &'static str)>,
+    /// A variable to hold a new password each turn, for a server that it opens on loopback.
+    pub password_variable: Option<&'static str>,
+    /// With no login it would send the code to a free hosted model instead of failing.
+    pub runs_without_login: bool,
+}
+
+pub enum ModelChoice {
+    Variable(&'static str),
+    /// A variable that holds `{"model": ...}`.
+    JsonVariable(&'static str),
+    Flag(&'static str),
+    /// ACP's `session/set_config_option`.
+    ConfigOption,
+}
+
+const PLAIN: PresetData = PresetData {
+    command: &[],
+    native_program: "",
+    npm_package: "",
+    sign_in: "",
+    mode: None,
+    model: ModelChoice::ConfigOption,
+    state: &[],
+    logins: &[],
+    settings: &[],
+    variables: &[],
+    defaults: &[],
+    state_variable: None,
+    defaults_file: None,
+    password_variable: None,
+    runs_without_login: false,
+};
+
+const CLAUDE: PresetData = PresetData {
+    command: &["claude-agent-acp"],
+    native_program: "claude",
+    npm_package: "@agentclientprotocol/claude-agent-acp",
+    sign_in: "run `claude` and sign in, or set ANTHROPIC_API_KEY",
+    mode: Some("bypassPermissions"),
+    model: ModelChoice::Variable("ANTHROPIC_MODEL"),
+    state: &[".claude"],
+    logins: &[".claude/.credentials.json"],
+    settings: &[".claude/settings.json", ".claude/CLAUDE.md"],
+    variables: &["ANTHROPIC_*", "CLAUDE_CODE_{OAUTH_TOKEN,MAX_RETRIES,USE_*}", "AWS_{BEARER_TOKEN_BEDROCK,REGION}", "CLOUD_ML_REGION"],
+    // With its usual retries it sits out a rate limit in silence for three minutes.
+    defaults: &[("CLAUDE_CODE_MAX_RETRIES", "2"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
+    state_variable: Some("CLAUDE_CONFIG_DIR"),
+    ..PLAIN
+};
+
+const CODEX: PresetData = PresetData {
+    command: &["codex-acp"],
+    native_program: "codex",
+    npm_package: "@agentclientprotocol/codex-acp",
+    sign_in: "run `codex login`, or set OPENAI_API_KEY",
+    mode: Some("agent-full-access"),
+    model: ModelChoice::JsonVariable("CODEX_CONFIG"),
+    state: &[".codex"],
+    logins: &[".codex/auth.json"],
+    settings: &[".codex/config.toml", ".codex/AGENTS.md"],
+    variables: &["OPENAI_*", "CODEX_{API_KEY,CONFIG}"],
+    defaults: &[("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#)],
+    ..PLAIN
+};
+
+const GEMINI: PresetData = PresetData {
+    command: &["gemini", "--acp"],
+    native_program: "gemini",
+    npm_package: "@google/gemini-cli",
+    sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+    mode: Some("yolo"),
+    model: ModelChoice::Variable("GEMINI_MODEL"),
+    state: &[".gemini"],
+    logins: &[".gemini/oauth_creds.json"],
+    settings: &[".gemini/settings.json", ".gemini/.env", ".gemini/google_accounts.json", ".gemini/gemini-credentials.json"],
+    variables: &["GEMINI_{API_KEY,MODEL}", "GOOGLE_{API_KEY,CLOUD_PROJECT,CLOUD_LOCATION,GENAI_*,GEMINI_*,VERTEX_*}"],
+    defaults: &[("GEMINI_CLI_TRUST_WORKSPACE", "true")],
+    ..PLAIN
+};
+
+const OPENCODE: PresetData = PresetData {
+    command: &["opencode", "acp"],
+    native_program: "opencode",
+    npm_package: "opencode-ai",
+    sign_in: "run `opencode auth login`, or set a provider's API key",
+    mode: Some("build"),
+    state: &[".local/share/opencode", ".config/opencode"],
+    logins: &[".local/share/opencode/auth.json"],
+    settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
+    variables: &["OPENCODE_{API_KEY,CONFIG_CONTENT,DISABLE_*}", "{ANTHROPIC,OPENAI,OPENROUTER,GEMINI,GROQ,MISTRAL,DEEPSEEK,XAI}_API_KEY"],
+    defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
+    password_variable: Some("OPENCODE_SERVER_PASSWORD"),
+    runs_without_login: true,
+    ..PLAIN
+};
+
+const QWEN: PresetData = PresetData {
+    command: &["qwen", "--acp"],
+    native_program: "qwen",
+    npm_package: "@qwen-code/qwen-code",
+    sign_in: "run `qwen` and use /auth, or set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL",
+    mode: Some("yolo"),
+    model: ModelChoice::Flag("--model"),
+    state: &[".qwen"],
+    settings: &[".qwen/settings.json", ".qwen/.env"],
+    variables: &["OPENAI_*", "QWEN_MODEL", "DASHSCOPE_API_KEY", "BAILIAN_*"],
+    // It would otherwise sit out a rate limit in silence, and make two model calls a turn that nobody reads.
+    defaults_file: Some((
+        "QWEN_CODE_SYSTEM_DEFAULTS_PATH",
+        r#"{"model": {"generationConfig": {"maxRetries": 0}}, "memory": {"enableManagedAutoMemory": false},
+            "ui": {"enableFollowupSuggestions": false}}"#,
+    )),
+    ..PLAIN
+};
+
+const COPILOT: PresetData = PresetData {
+    command: &["copilot", "--acp", "--allow-all", "--no-auto-update", "--no-ask-user"],
+    native_program: "copilot",
+    npm_package: "@github/copilot",
+    // GH_TOKEN is not passed on, since it can usually push.
+    sign_in: "set COPILOT_GITHUB_TOKEN; a login in the system keyring is out of the sandbox's reach",
+    model: ModelChoice::Flag("--model"),
+    state: &[".copilot"],
+    settings: &[".copilot/config.json", ".copilot/settings.json"],
+    variables: &["COPILOT_{GITHUB_TOKEN,MODEL,OFFLINE,PROVIDER_*}", "GH_HOST"],
+    ..PLAIN
+};
+
+impl PresetData {
+    pub fn of(preset: Preset) -> &'static Self {
+        match preset {
+            Preset::Claude => &CLAUDE,
+            Preset::Codex => &CODEX,
+            Preset::Gemini => &GEMINI,
+            Preset::Opencode => &OPENCODE,
+            Preset::Qwen => &QWEN,
+            Preset::Copilot => &COPILOT,
+        }
+    }
+
+    pub fn install_command(&self) -> String {
+        format!("npm install -g {}", self.npm_package)
+    }
+}

@@ -1,0 +1,74 @@
+//! The commits that a round is delivered as, made afresh so that they hold nothing but the approved content.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use git2::{DiffFormat, Repository, Signature};
+
+use super::tree::{Edits, difference, edit, tree_of};
+use crate::plan::History;
+use crate::run::{Oid, Round, Run, Span};
+
+pub const COMMITTER_EMAIL: &str = "reconvene@localhost";
+
+/// Commits `tree` on top of `parent`, and returns the tip. The same arguments give the same commits on any worker.
+pub fn round_commits(repository: &Repository, run: &Run, round: &Round, parent: Oid, tree: Oid) -> Result<Oid> {
+    let mut tip = repository.find_commit(parent.into())?;
+    let changes = difference(repository, Span { base: tip.tree_id().into(), tree })?.files;
+    let mut groups = Vec::new();
+    let mut last_author = HashMap::new();
+    if run.config.delivery.history == History::Subtasks {
+        for (subtask, work) in round.included.iter().filter(|(_, work)| !work.files.is_empty()) {
+            last_author.extend(difference(repository, work.span)?.files.into_iter().map(|change| (change.path, groups.len())));
+            groups.push((run.planned(*subtask).title(), format!("{} (Reconvene)", work.author), Edits::new()));
+        }
+    }
+    if groups.is_empty() {
+        groups.push((run.plan.goal.headline(200), "Reconvene".to_owned(), Edits::new()));
+    }
+    for change in changes {
+        // A path has no author when a merge followed a rename to it.
+        let group = last_author.get(&change.path).copied().unwrap_or(groups.len() - 1);
+        groups[group].2.insert(change.path, change.new);
+    }
+    groups.retain(|(_, _, edits)| !edits.is_empty());
+
+    let time = git2::Time::new(round.created_at.timestamp().max(tip.time().seconds()), 0);
+    let committer = Signature::new("Reconvene", COMMITTER_EMAIL, &time)?;
+    for (place, (title, author, edits)) in groups.iter().enumerate() {
+        let next = if place + 1 == groups.len() { tree.into() } else { edit(repository, tip.tree_id(), edits)? };
+        if next != tip.tree_id() {
+            let message = format!("{title}\n\nReconvene-Run: {}\n", run.id);
+            let author = Signature::new(author, COMMITTER_EMAIL, &time)?;
+            let commit = repository.commit(None, &author, &committer, &message, &repository.find_tree(next)?, &[&tip])?;
+            tip = repository.find_commit(commit)?;
+        }
+    }
+    Ok(tip.id().into())
+}
+
+/// A commit for a workspace's `HEAD`, so that git makes sense there. It never leaves this worker.
+pub fn stand_in_commit(repository: &Repository, parent: Oid, tree: Oid, message: &str) -> Result<Oid> {
+    if tree_of(repository, parent)? == tree {
+        return Ok(parent);
+    }
+    let parent = repository.find_commit(parent.into())?;
+    let signature = Signature::new("Reconvene", COMMITTER_EMAIL, &parent.time())?;
+    Ok(repository.commit(None, &signature, &signature, message, &repository.find_tree(tree.into())?, &[&parent])?.into())
+}
+
+/// The change as a patch, with renames found.
+pub fn diff(repository: &Repository, span: Span) -> Result<Vec<u8>> {
+    let (old, new) = (repository.find_tree(span.base.into())?, repository.find_tree(span.tree.into())?);
+    let mut diff = repository.diff_tree_to_tree(Some(&old), Some(&new), None)?;
+    diff.find_similar(None)?;
+    let mut patch = Vec::new();
+    diff.print(DiffFormat::Patch, |_, _, line| {
+        if matches!(line.origin(), '+' | '-' | ' ') {
+            patch.push(line.origin() as u8);
+        }
+        patch.extend_from_slice(line.content());
+        true
+    })?;
+    Ok(patch)
+}

@@ -1,0 +1,162 @@
+//! Running agents and gates confined: what they see, what they inherit, and how they are ended.
+
+mod environment;
+mod process;
+mod visible;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+pub use self::environment::inherited;
+pub use self::process::{Deadlines, Exit, Process, Stream};
+use self::visible::Layout;
+use crate::home::{Home, private_dir};
+use crate::keyword::keywords;
+use crate::run::WORKSPACE;
+use crate::text::Text;
+
+keywords! {
+    pub enum SandboxKind {
+        Bubblewrap = "bubblewrap",
+        None = "none",
+    }
+}
+
+/// Caches that package managers write, below the home. The user's own are never shared: what an agent put there would
+/// later run unconfined.
+const PACKAGE_CACHES: [&str; 12] = [
+    ".cargo/registry",
+    ".cargo/git",
+    ".npm",
+    ".cache/pip",
+    ".cache/uv",
+    ".cache/yarn",
+    ".cache/go-build",
+    ".cache/node",
+    ".local/share/pnpm/store",
+    "go/pkg",
+    ".m2/repository",
+    ".gradle/caches",
+];
+
+pub struct Sandbox {
+    kind: SandboxKind,
+    layout: Layout,
+    environment: Vec<(OsString, OsString)>,
+    bubblewrap: OnceCell<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub host: PathBuf,
+    pub inside: PathBuf,
+    pub writable: bool,
+}
+
+impl Mount {
+    pub fn read_only(host: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
+        Self { host: host.into(), inside: inside.into(), writable: false }
+    }
+
+    pub fn writable(host: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
+        Self { writable: true, ..Self::read_only(host, inside) }
+    }
+}
+
+/// Where a job's programs run, and what they get beside the basics.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    pub workspace: PathBuf,
+    /// Holds this place's package caches.
+    pub caches: PathBuf,
+    /// The user's checkout, which is hidden even if it lies within something visible.
+    pub hidden: Option<PathBuf>,
+    pub mounts: Vec<Mount>,
+    /// From the worker. It may hold secrets, so it never appears in an argument.
+    pub env: Vec<(OsString, OsString)>,
+    /// From the plan. It takes effect only inside, where `LD_PRELOAD` can do no harm.
+    pub plan_env: BTreeMap<String, String>,
+}
+
+impl Place {
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.into(), value.into()));
+    }
+}
+
+impl Sandbox {
+    pub fn new(kind: SandboxKind, home: &Home, pass_env: &[String], writable: &[PathBuf]) -> Result<Self> {
+        let layout = Layout::discover(home, writable)?;
+        let environment = environment::basics(layout.user_home(), pass_env)?;
+        Ok(Self { kind, layout, environment, bubblewrap: OnceCell::new() })
+    }
+
+    pub fn confines(&self) -> bool {
+        self.kind == SandboxKind::Bubblewrap
+    }
+
+    pub fn user_home(&self) -> &Path {
+        self.layout.user_home()
+    }
+
+    /// Adds the mount, and returns the path by which the program will reach it.
+    pub fn share(&self, place: &mut Place, mount: Mount) -> PathBuf {
+        let path = if self.confines() { mount.inside.clone() } else { mount.host.clone() };
+        place.mounts.push(mount);
+        path
+    }
+
+    /// The workspace, as the program sees it.
+    pub fn workspace_inside<'a>(&self, place: &'a Place) -> &'a Path {
+        if self.confines() { Path::new(WORKSPACE) } else { &place.workspace }
+    }
+
+    /// Fails, with the cure, where programs cannot be confined and should be.
+    pub async fn check(&self) -> Result<()> {
+        if self.confines() { self.bubblewrap().await.map(drop) } else { Ok(()) }
+    }
+
+    async fn bubblewrap(&self) -> Result<&PathBuf> {
+        const OR_NONE: &str = "or run agents unconfined with `--sandbox none`";
+        let probe = async || {
+            let program = which::which("bwrap")
+                .map_err(|_| anyhow!("bubblewrap is not installed; install it (`sudo apt-get install bubblewrap`), {OR_NONE}"))?;
+            let output = Command::new(&program).env_clear().args(self.layout.arguments(None)).args(["/bin/sh", "-c", ":"]).output().await?;
+            if !output.status.success() {
+                let said = Text::from_bytes(&output.stderr).headline(300);
+                bail!("bubblewrap does not work here ({said}); allow it user namespaces as docs/security.md says, {OR_NONE}");
+            }
+            Ok(program)
+        };
+        self.bubblewrap.get_or_try_init(probe).await
+    }
+
+    /// With `one_stream`, standard error goes to standard output, in the order written.
+    pub async fn spawn(&self, words: &[String], place: &Place, one_stream: bool) -> Result<Process> {
+        let (program, arguments) = words.split_first().context("the command is empty")?;
+        let mut command = Command::new(if self.confines() { self.bubblewrap().await? } else { Path::new(program) });
+        // Cleared here and not by bubblewrap, whose own environment would stay readable in /proc/1/environ.
+        command.env_clear().envs(self.environment.iter().chain(&place.env).cloned());
+        if self.confines() {
+            command.args(self.layout.arguments(place.hidden.as_deref()));
+            let cache = |name: &&str| Ok(Mount::writable(private_dir(place.caches.join(name.replace('/', "-")))?, self.user_home().join(name)));
+            let mut mounts = PACKAGE_CACHES.iter().map(cache).collect::<Result<Vec<_>>>()?;
+            mounts.retain(|cache| !self.layout.is_writable(&cache.inside));
+            mounts.push(Mount::writable(&place.workspace, WORKSPACE));
+            for mount in mounts.iter().chain(&place.mounts) {
+                command.arg(if mount.writable { "--bind" } else { "--ro-bind" }).arg(&mount.host).arg(&mount.inside);
+            }
+            command.args(place.plan_env.iter().flat_map(|(name, value)| ["--setenv", name, value]));
+            command.args(["--remount-ro", "/", "--chdir", WORKSPACE, "--", program]);
+        } else {
+            command.envs(&place.plan_env).current_dir(&place.workspace);
+        }
+        command.args(arguments);
+        Process::spawn(command, one_stream).with_context(|| format!("cannot start {program}"))
+    }
+}

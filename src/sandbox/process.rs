@@ -1,0 +1,138 @@
+//! A child process with deadlines, whose output is read as it comes and which leaves nothing behind.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Deadlines {
+    pub total: Duration,
+    /// The longest silence.
+    pub idle: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// A signal counts as a shell shows it: 128 and its number.
+    Status(i32),
+    TimedOut,
+    FellSilent,
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+pub struct Process {
+    child: Child,
+    /// Forgotten once it has been killed, since its number may then be given out again.
+    group: Option<Pid>,
+    pipes: [Option<Receiver>; 2],
+    buffers: [Vec<u8>; 2],
+}
+
+impl Process {
+    pub fn spawn(mut command: Command, one_stream: bool) -> Result<Self> {
+        let (out, out_writer) = std::io::pipe()?;
+        let (err, err_writer) = std::io::pipe()?;
+        let err_writer = if one_stream { out_writer.try_clone()? } else { err_writer };
+        let child = command.stdin(Stdio::piped()).stdout(out_writer).stderr(err_writer).process_group(0).spawn()?;
+        let group = child.id().and_then(|id| Pid::from_raw(id as i32));
+        let [out, err] = [out, err].map(|pipe| Receiver::from_owned_fd(OwnedFd::from(pipe)));
+        Ok(Self { child, group, pipes: [Some(out?), Some(err?).filter(|_| !one_stream)], buffers: [vec![0; 64 << 10], vec![0; 8 << 10]] })
+    }
+
+    pub fn stdin(&mut self) -> Result<ChildStdin> {
+        self.child.stdin.take().context("standard input is taken")
+    }
+
+    /// Feeds `input` and closes it, while reading, so that a program which prints before it reads cannot deadlock.
+    pub async fn run(
+        mut self,
+        input: &[u8],
+        deadlines: Deadlines,
+        stop: &CancellationToken,
+        sink: impl FnMut(Stream, &[u8]),
+    ) -> Result<Exit> {
+        let mut stdin = self.stdin()?;
+        let feed = async move {
+            let _ = stdin.write_all(input).await;
+            drop(stdin);
+            std::future::pending().await
+        };
+        tokio::select! { exit = self.watch(deadlines, stop.cancelled(), sink) => exit, never = feed => never }
+    }
+
+    /// Hands the output to `sink` until the program exits, a deadline passes or `stop` resolves. Then it is all over.
+    pub async fn watch(
+        mut self,
+        deadlines: Deadlines,
+        stop: impl Future<Output = ()>,
+        mut sink: impl FnMut(Stream, &[u8]),
+    ) -> Result<Exit> {
+        let (end, mut heard) = (Instant::now() + deadlines.total, Instant::now());
+        let mut stop = std::pin::pin!(stop);
+        let exit = loop {
+            tokio::select! {
+                status = self.child.wait() => {
+                    let status = status?;
+                    break Exit::Status(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
+                }
+                true = read_some(&mut self.pipes, &mut self.buffers, &mut sink) => heard = Instant::now(),
+                () = sleep_until(end.min(heard + deadlines.idle)) => {
+                    break if Instant::now() >= end { Exit::TimedOut } else { Exit::FellSilent };
+                }
+                () = &mut stop => break Exit::Stopped,
+            }
+        };
+        self.kill();
+        self.child.wait().await?;
+        // Unconfined, a process that left the group can hold the pipes open for ever.
+        let rest = async { while read_some(&mut self.pipes, &mut self.buffers, &mut sink).await {} };
+        let _ = timeout(Duration::from_millis(500), rest).await;
+        Ok(exit)
+    }
+
+    /// Confined, this ends bubblewrap, and with it the whole process namespace.
+    fn kill(&mut self) {
+        if let Some(group) = self.group.take() {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// False once both pipes are closed.
+async fn read_some(pipes: &mut [Option<Receiver>; 2], buffers: &mut [Vec<u8>; 2], sink: &mut impl FnMut(Stream, &[u8])) -> bool {
+    let read = async |pipe: &mut Option<Receiver>, buffer: &mut Vec<u8>| Some(pipe.as_mut()?.read(buffer).await.unwrap_or(0));
+    loop {
+        let ([out, err], [out_buffer, err_buffer]) = (&mut *pipes, &mut *buffers);
+        let (index, stream, length) = tokio::select! {
+            Some(length) = read(out, out_buffer) => (0, Stream::Out, length),
+            Some(length) = read(err, err_buffer) => (1, Stream::Err, length),
+            else => return false,
+        };
+        if length > 0 {
+            sink(stream, &buffers[index][..length]);
+            return true;
+        }
+        pipes[index] = None;
+    }
+}

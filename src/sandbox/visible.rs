@@ -1,0 +1,172 @@
+//! What the sandbox shows of this machine. It lists what is shown, since any list of what to hide misses a secret.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::environment::PATH_VARIABLES;
+use crate::home::{Home, private_dir, write_private};
+
+const SYSTEM: [&str; 12] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/nix/store", "/snap"];
+
+/// Readable by root alone, which a worker may be.
+const SYSTEM_SECRETS: [&str; 8] = [
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/ssh",
+    "/etc/ssl/private",
+    "/etc/reconvene",
+    "/etc/environment",
+];
+
+/// Where version managers keep their toolchains, below the home.
+const TOOLCHAINS: [&str; 16] = [
+    ".rustup",
+    ".nvm",
+    ".volta",
+    ".bun/install/global",
+    ".pyenv",
+    ".rbenv",
+    ".asdf",
+    ".tool-versions",
+    ".sdkman/candidates",
+    ".local/lib",
+    ".local/pipx",
+    ".local/share/pipx",
+    ".local/share/uv/python",
+    ".local/share/uv/tools",
+    ".local/share/mise",
+    ".local/share/fnm",
+];
+
+/// What a program in `PREFIX/bin` expects beside it.
+const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
+
+pub(super) struct Layout {
+    user_home: PathBuf,
+    state: PathBuf,
+    tools: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+    /// For root, who is shown as an ordinary user: some agents refuse to work as uid 0.
+    passwd: Option<PathBuf>,
+}
+
+impl Layout {
+    pub fn discover(home: &Home, writable: &[PathBuf]) -> Result<Self> {
+        let user_home = std::env::home_dir().filter(|path| path.is_absolute() && path.is_dir() && path.parent().is_some());
+        let user_home = user_home.unwrap_or_else(|| "/home/agent".into());
+        let state = private_dir(home.path().to_owned())?;
+        let passwd = rustix::process::geteuid().is_root().then(|| state.join("sandbox-passwd"));
+        if let Some(path) = &passwd {
+            write_private(path, format!("root:x:1000:1000::{}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", user_home.display()))?;
+        }
+        let existing = |path: &PathBuf| {
+            path.metadata().and_then(|_| std::path::absolute(path)).with_context(|| format!("--writable {}", path.display()))
+        };
+        let writable = writable.iter().map(existing).collect::<Result<_>>()?;
+        Ok(Self { tools: tools(&user_home), user_home, state, writable, passwd })
+    }
+
+    pub fn user_home(&self) -> &Path {
+        &self.user_home
+    }
+
+    pub fn is_writable(&self, path: &Path) -> bool {
+        self.writable.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// Later mounts cover earlier ones, so the order is the policy.
+    pub fn arguments(&self, checkout: Option<&Path>) -> Vec<OsString> {
+        let mut arguments = Arguments::default();
+        arguments.flags("--unshare-user --unshare-pid --unshare-ipc --die-with-parent --new-session --cap-drop ALL");
+        for path in SYSTEM.map(Path::new) {
+            match path.read_link() {
+                Ok(target) => arguments.add("--symlink", &[&target, path]),
+                Err(_) => arguments.show(path),
+            }
+        }
+        if let Some(passwd) = &self.passwd {
+            arguments.flags("--uid 1000 --gid 1000");
+            arguments.add("--ro-bind-try", &[passwd, Path::new("/etc/passwd")]);
+            SYSTEM_SECRETS.iter().for_each(|path| arguments.hide(Path::new(path)));
+        }
+        // Often a link into /run, without which no name can be looked up.
+        if let Ok(resolver) = Path::new("/etc/resolv.conf").canonicalize() {
+            arguments.show(&resolver);
+        }
+        arguments.flags("--dev /dev --proc /proc --tmpfs /tmp --tmpfs /var/tmp");
+        arguments.add("--tmpfs", &[&self.user_home]);
+        self.tools.iter().for_each(|path| arguments.show(path));
+
+        let is_shown = |path: &Path| SYSTEM.iter().map(Path::new).chain(self.tools.iter().map(PathBuf::as_path)).any(|shown| path.starts_with(shown));
+        checkout.into_iter().filter(|path| is_shown(path)).for_each(|path| arguments.hide(path));
+        self.writable.iter().for_each(|path| arguments.add("--bind-try", &[path, path]));
+        if is_shown(&self.state) || self.is_writable(&self.state) {
+            arguments.hide(&self.state);
+        }
+        arguments.0
+    }
+}
+
+#[derive(Default)]
+struct Arguments(Vec<OsString>);
+
+impl Arguments {
+    fn flags(&mut self, flags: &str) {
+        self.0.extend(flags.split(' ').map(OsString::from));
+    }
+
+    fn add(&mut self, flag: &str, paths: &[&Path]) {
+        self.0.push(flag.into());
+        self.0.extend(paths.iter().map(OsString::from));
+    }
+
+    fn show(&mut self, path: &Path) {
+        self.add("--ro-bind-try", &[path, path]);
+    }
+
+    fn hide(&mut self, path: &Path) {
+        if path.is_dir() {
+            self.add("--tmpfs", &[path]);
+        } else if path.is_file() {
+            self.add("--ro-bind", &[Path::new("/dev/null"), path]);
+        }
+    }
+}
+
+/// The user's programs and toolchains that lie outside the system's folders.
+fn tools(home: &Path) -> Vec<PathBuf> {
+    let mut paths: BTreeSet<PathBuf> = TOOLCHAINS.iter().map(|path| home.join(path)).collect();
+    paths.extend(PATH_VARIABLES.iter().filter_map(std::env::var_os).map(PathBuf::from));
+    for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()) {
+        let prefix = folder.parent().unwrap_or(&folder);
+        let is_whole_install = ["conda-meta", "pkg/tool"].iter().any(|sign| prefix.join(sign).is_dir());
+        if is_whole_install || prefix.ends_with("node_modules") {
+            paths.insert(prefix.to_owned());
+        } else if folder.ends_with("bin") {
+            paths.extend(BESIDE_BIN.iter().map(|name| prefix.join(name)));
+        }
+        paths.insert(folder);
+    }
+    // It names mirrors and linkers, and on rare occasions a token.
+    let cargo_config = home.join(".cargo/config.toml");
+    if std::fs::read_to_string(&cargo_config).is_ok_and(|text| !text.contains("token")) {
+        paths.insert(cargo_config);
+    }
+
+    let is_too_wide = |path: &Path| home.starts_with(path) || path == Path::new("/tmp");
+    let is_system = |path: &Path| SYSTEM.iter().any(|system| path.starts_with(system)) && !path.starts_with(home);
+    let mut tools: Vec<PathBuf> = Vec::new();
+    for path in paths.into_iter().filter(|path| path.is_absolute() && !is_system(path)) {
+        let is_fit = path.canonicalize().is_ok_and(|real| !is_too_wide(&real));
+        if is_fit && !tools.last().is_some_and(|above| path.starts_with(above)) {
+            tools.push(path);
+        }
+    }
+    tools
+}
