@@ -1,1 +1,3 @@
+//! The whole suite, as one program.
 
+mod pure;

@@ -9,7 +9,12 @@ use crate::sandbox::{Exit, Stream};
 /// `EX_TEMPFAIL` in sysexits.h.
 const TRY_LATER: i32 = 75;
 
-pub(super) async fn ask(talk: &Talk<'_>, words: &[String], prompt: &str, listen: &mut (dyn FnMut(&[u8]) + Send)) -> Result<Reply> {
+pub(super) async fn ask(
+    talk: &Talk<'_>,
+    words: &[String],
+    prompt: &str,
+    listen: &mut (dyn FnMut(&[u8]) + Send),
+) -> Result<Reply> {
     let process = talk.sandbox.spawn(words, &talk.place, false).await?;
     let (mut summary, mut last_words) = (Excerpt::new(0, 2_000), Excerpt::new(0, 2_000));
     let hear = |stream, bytes: &[u8]| {

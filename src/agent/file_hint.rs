@@ -41,9 +41,14 @@ pub(super) fn split(list: &str) -> Vec<&str> {
 
 fn paths_in(item: &str) -> Vec<&str> {
     let aside = ASIDES.iter().filter_map(|aside| item.trim().find(aside)).min();
-    let quoted_end = item.trim().strip_prefix(['`', '"']).and_then(|rest| rest.find(['`', '"'])).map_or(0, |end| end + 2);
+    let quoted_end =
+        item.trim().strip_prefix(['`', '"']).and_then(|rest| rest.find(['`', '"'])).map_or(0, |end| end + 2);
     let item = &item.trim()[..aside.map_or(item.trim().len(), |aside| aside.max(quoted_end))];
-    let paths = if item.matches('`').count() >= 2 { item.split('`').skip(1).step_by(2).collect() } else { vec![unwrapped(item)] };
+    let paths = if item.matches('`').count() >= 2 {
+        item.split('`').skip(1).step_by(2).collect()
+    } else {
+        vec![unwrapped(item)]
+    };
     let is_path = |path: &&str| !["", "none", "n/a", "-"].iter().any(|nothing| path.eq_ignore_ascii_case(nothing));
     paths.into_iter().filter(is_path).collect()
 }
@@ -51,7 +56,9 @@ fn paths_in(item: &str) -> Vec<&str> {
 /// Only pairs are taken off, so `*.rs` and `__init__.py` stay whole.
 fn unwrapped(item: &str) -> &str {
     let mut item = item.strip_prefix("and ").unwrap_or(item);
-    if let Some((text, _)) = item.strip_prefix('[').filter(|_| item.ends_with(')')).and_then(|link| link.split_once("](")) {
+    if let Some((text, _)) =
+        item.strip_prefix('[').filter(|_| item.ends_with(')')).and_then(|link| link.split_once("]("))
+    {
         item = text;
     }
     loop {

@@ -30,7 +30,8 @@ impl PresetData {
     /// The agent's command line. `place` gains its program, its variables and its state folders.
     pub(super) fn equip(&self, talk: &Talk, place: &mut Place) -> Result<(Vec<String>, Logins)> {
         let (home, name) = (talk.sandbox.user_home(), self.command[0]);
-        let program = which::which(name).map_err(|_| anyhow!("{name} is not on the worker's PATH; run `{}`", self.install_command()))?;
+        let program = which::which(name)
+            .map_err(|_| anyhow!("{name} is not on the worker's PATH; run `{}`", self.install_command()))?;
         let install = install_folder(&program.canonicalize()?, home);
         place.mounts.push(Mount::read_only(&install, &install));
 
@@ -45,14 +46,18 @@ impl PresetData {
         self.password_variable.into_iter().for_each(|name| place.set(name, new_secret()));
         if let Some((name, contents)) = self.defaults_file {
             write_private(&talk.session.file("defaults.json"), contents)?;
-            let path = talk.sandbox.share(place, Mount::read_only(talk.session.file("defaults.json"), "/reconvene/defaults.json"));
+            let path = talk
+                .sandbox
+                .share(place, Mount::read_only(talk.session.file("defaults.json"), "/reconvene/defaults.json"));
             place.set(name, path);
         }
 
         let mut words: Vec<String> = self.command.iter().map(ToString::to_string).collect();
         match (&self.model, talk.agent.model.as_deref()) {
             (ModelChoice::Variable(name), Some(model)) => place.set(name, model),
-            (ModelChoice::JsonVariable(name), Some(model)) => place.set(name, serde_json::json!({ "model": model }).to_string()),
+            (ModelChoice::JsonVariable(name), Some(model)) => {
+                place.set(name, serde_json::json!({ "model": model }).to_string())
+            }
             (ModelChoice::Flag(flag), Some(model)) => words.push(format!("{flag}={model}")),
             (ModelChoice::ConfigOption, _) | (_, None) => {}
         }
@@ -65,7 +70,9 @@ impl PresetData {
         for state in self.state {
             let folder = talk.session.state_folder(state)?;
             for file in self.logins.iter().chain(self.settings) {
-                let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(home.join(file))) else { continue };
+                let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(home.join(file))) else {
+                    continue;
+                };
                 let copy = folder.join(name);
                 remove(&copy)?;
                 write_private(&copy, &contents)?;

@@ -160,8 +160,11 @@ impl MarkReader {
     fn take_hints(&mut self, list: &str) {
         let hints = self.hints.get_or_insert_default();
         if hints.len() < limits::FILE_HINTS {
-            let paths = file_hint::split(list).into_iter().map(|path| path.strip_prefix(&self.workspace).unwrap_or(path));
-            let new = paths.filter(|path| path.len() <= 4_096 && !self.seen_hints.contains(*path) && self.seen_hints.insert((*path).to_owned()));
+            let paths =
+                file_hint::split(list).into_iter().map(|path| path.strip_prefix(&self.workspace).unwrap_or(path));
+            let new = paths.filter(|path| {
+                path.len() <= 4_096 && !self.seen_hints.contains(*path) && self.seen_hints.insert((*path).to_owned())
+            });
             hints.extend(new.take(limits::FILE_HINTS - hints.len()).map(Text::from));
         }
     }

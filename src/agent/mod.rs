@@ -62,7 +62,14 @@ impl From<Ending> for Reply {
 }
 
 impl<'a> Talk<'a> {
-    pub fn new(agent: &'a Agent, sandbox: &'a Sandbox, mut place: Place, session: &'a Session, log: &'a Log, stop: &'a CancellationToken) -> Self {
+    pub fn new(
+        agent: &'a Agent,
+        sandbox: &'a Sandbox,
+        mut place: Place,
+        session: &'a Session,
+        log: &'a Log,
+        stop: &'a CancellationToken,
+    ) -> Self {
         let folder = sandbox.share(&mut place, Mount::writable(session.own_folder(), "/reconvene/session"));
         place.set("RECONVENE_AGENT", agent.name.as_str());
         place.set("RECONVENE_SESSION", session.id().to_string());
@@ -93,8 +100,12 @@ impl<'a> Talk<'a> {
         let shown = humantime::format_duration;
         match exit {
             Exit::Stopped => Ending::Stopped,
-            Exit::TimedOut => failed(FailureReason::Timeout, format!("it did not finish within {}", shown(self.deadlines.total))),
-            Exit::FellSilent => failed(FailureReason::IdleTimeout, format!("it was silent for {}", shown(self.deadlines.idle))),
+            Exit::TimedOut => {
+                failed(FailureReason::Timeout, format!("it did not finish within {}", shown(self.deadlines.total)))
+            }
+            Exit::FellSilent => {
+                failed(FailureReason::IdleTimeout, format!("it was silent for {}", shown(self.deadlines.idle)))
+            }
             Exit::Status(status) if status == 127 || (status == 1 && said.starts_with("bwrap: ")) => {
                 self.setup_failed(&format!("{said}\nInstall it where the worker's PATH has it, then retry."))
             }

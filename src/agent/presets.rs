@@ -68,7 +68,12 @@ const CLAUDE: PresetData = PresetData {
     state: &[".claude"],
     logins: &[".claude/.credentials.json"],
     settings: &[".claude/settings.json", ".claude/CLAUDE.md"],
-    variables: &["ANTHROPIC_*", "CLAUDE_CODE_{OAUTH_TOKEN,MAX_RETRIES,USE_*}", "AWS_{BEARER_TOKEN_BEDROCK,REGION}", "CLOUD_ML_REGION"],
+    variables: &[
+        "ANTHROPIC_*",
+        "CLAUDE_CODE_{OAUTH_TOKEN,MAX_RETRIES,USE_*}",
+        "AWS_{BEARER_TOKEN_BEDROCK,REGION}",
+        "CLOUD_ML_REGION",
+    ],
     // With its usual retries it sits out a rate limit in silence for three minutes.
     defaults: &[("CLAUDE_CODE_MAX_RETRIES", "2"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
     state_variable: Some("CLAUDE_CONFIG_DIR"),
@@ -99,7 +104,12 @@ const GEMINI: PresetData = PresetData {
     model: ModelChoice::Variable("GEMINI_MODEL"),
     state: &[".gemini"],
     logins: &[".gemini/oauth_creds.json"],
-    settings: &[".gemini/settings.json", ".gemini/.env", ".gemini/google_accounts.json", ".gemini/gemini-credentials.json"],
+    settings: &[
+        ".gemini/settings.json",
+        ".gemini/.env",
+        ".gemini/google_accounts.json",
+        ".gemini/gemini-credentials.json",
+    ],
     variables: &["GEMINI_{API_KEY,MODEL}", "GOOGLE_{API_KEY,CLOUD_PROJECT,CLOUD_LOCATION,GENAI_*,GEMINI_*,VERTEX_*}"],
     defaults: &[("GEMINI_CLI_TRUST_WORKSPACE", "true")],
     ..PLAIN
@@ -114,7 +124,10 @@ const OPENCODE: PresetData = PresetData {
     state: &[".local/share/opencode", ".config/opencode"],
     logins: &[".local/share/opencode/auth.json"],
     settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
-    variables: &["OPENCODE_{API_KEY,CONFIG_CONTENT,DISABLE_*}", "{ANTHROPIC,OPENAI,OPENROUTER,GEMINI,GROQ,MISTRAL,DEEPSEEK,XAI}_API_KEY"],
+    variables: &[
+        "OPENCODE_{API_KEY,CONFIG_CONTENT,DISABLE_*}",
+        "{ANTHROPIC,OPENAI,OPENROUTER,GEMINI,GROQ,MISTRAL,DEEPSEEK,XAI}_API_KEY",
+    ],
     defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
     runs_without_login: true,

@@ -27,7 +27,9 @@ static IN_ERROR: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)\b(429|529)\b|rate[ _-]?limit|usage[ _]limit|too many requests|quota|overloaded"));
 
 static RETRY_TIME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)(?:retry|try again|resets?)[ -](?:in|after):? ([0-9]{1,6}(?:\.[0-9]+)?) ?(ms|[smhd])?|limit reached\|([0-9]{10})")
+    pattern(
+        r"(?i-u)(?:retry|try again|resets?)[ -](?:in|after):? ([0-9]{1,6}(?:\.[0-9]+)?) ?(ms|[smhd])?|limit reached\|([0-9]{10})",
+    )
 });
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +61,10 @@ impl RateLimit {
         let wait = self.retry_after.unwrap_or(Duration::from_secs(paused_seconds.clamp(5, 900).into()));
         let detail = if self.message.is_blank() { String::new() } else { format!(": {}", self.message) };
         let until = Utc::now() + wait.clamp(Duration::from_secs(1), Duration::from_secs(6 * 3_600));
-        Pause { reason: format!("{agent} is rate limited{detail}").into(), until: chrono::SubsecRound::trunc_subsecs(until, 3) }
+        Pause {
+            reason: format!("{agent} is rate limited{detail}").into(),
+            until: chrono::SubsecRound::trunc_subsecs(until, 3),
+        }
     }
 }
 
@@ -70,7 +75,9 @@ fn is_own_pattern(agent: &Agent, text: &str) -> bool {
 fn retry_after(said: &str) -> Option<Duration> {
     let found = RETRY_TIME.captures_iter(said).last()?;
     if let Some(moment) = found.get(3) {
-        return Some(Duration::from_secs(moment.as_str().parse::<u64>().ok()?.saturating_sub(Utc::now().timestamp() as u64)));
+        return Some(Duration::from_secs(
+            moment.as_str().parse::<u64>().ok()?.saturating_sub(Utc::now().timestamp() as u64),
+        ));
     }
     let unit = match found.get(2).map(|unit| unit.as_str().to_ascii_lowercase()).as_deref() {
         Some("ms") => 0.001,

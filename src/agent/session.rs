@@ -92,7 +92,8 @@ impl Session {
     /// Deletes the conversations that can no longer be resumed, and returns how many.
     pub fn remove_expired(home: &Home) -> usize {
         let folders = fs::read_dir(home.sessions()).into_iter().flatten().flatten().map(|entry| entry.path());
-        let expired = folders.filter(|folder| read_record(folder.clone()).is_some_and(|record| record.keep_until < Utc::now()));
+        let expired =
+            folders.filter(|folder| read_record(folder.clone()).is_some_and(|record| record.keep_until < Utc::now()));
         expired.filter(|folder| remove(folder).is_ok()).count()
     }
 }

@@ -42,7 +42,9 @@ impl Scale {
     /// Whether the text after `VERDICT:` only repeats the prompt's list of choices.
     pub(super) fn is_legend(self, rest: &str) -> bool {
         let is_choice = |(word, (token, _)): (&str, &(&str, Verdict))| word.eq_ignore_ascii_case(token);
-        rest.contains('|') && words(rest).count() == self.tokens().len() && words(rest).zip(self.tokens()).all(is_choice)
+        rest.contains('|')
+            && words(rest).count() == self.tokens().len()
+            && words(rest).zip(self.tokens()).all(is_choice)
     }
 
     /// The gravest token in the text after `VERDICT:`. "Not GREEN" is unreadable, never a pass.

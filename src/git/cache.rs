@@ -33,7 +33,8 @@ impl RepoCache {
     /// Built aside and renamed into place, so that a rival never sees half of one.
     fn create_store(&self) -> Result<()> {
         let draft = tempfile::tempdir_in(private_dir(self.folder.clone())?)?;
-        let repository = Repository::init_opts(&draft, RepositoryInitOptions::new().bare(true).external_template(false))?;
+        let repository =
+            Repository::init_opts(&draft, RepositoryInitOptions::new().bare(true).external_template(false))?;
         // Work in progress hangs from no ref, so git must never collect it.
         repository.config()?.set_i32("gc.auto", 0)?;
         repository.config()?.set_bool("maintenance.auto", false)?;
@@ -55,7 +56,10 @@ impl RepoCache {
     }
 
     /// Runs `work` on the object store, off the async threads.
-    pub async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Repository) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Repository) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let store = self.store();
         blocking(move || work(&Repository::open_bare(store)?)).await
     }

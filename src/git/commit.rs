@@ -94,7 +94,12 @@ impl Slot {
 }
 
 /// The largest of the new contents, if together they are over the limit. A file that only moved adds nothing.
-fn over_limit<'a>(repository: &Repository, files: &Path, present: &[&'a (Vec<u8>, Delta)], limit: u64) -> Result<Option<(&'a [u8], u64)>> {
+fn over_limit<'a>(
+    repository: &Repository,
+    files: &Path,
+    present: &[&'a (Vec<u8>, Delta)],
+    limit: u64,
+) -> Result<Option<(&'a [u8], u64)>> {
     let size = |(path, _): &&'a (Vec<u8>, Delta)| {
         let found = files.join(as_path(path)).symlink_metadata().ok().filter(|found| found.is_file())?;
         Some((&path[..], found.len()))
@@ -103,7 +108,9 @@ fn over_limit<'a>(repository: &Repository, files: &Path, present: &[&'a (Vec<u8>
     let total = |sizes: &[(&[u8], u64)]| sizes.iter().map(|(_, size)| size).sum::<u64>();
     if total(&sizes) > limit && total(&sizes) < limit.saturating_mul(16) {
         let store = repository.odb()?;
-        let is_known = |path: &[u8]| git2::Oid::hash_file(ObjectType::Blob, files.join(as_path(path))).is_ok_and(|oid| store.exists(oid));
+        let is_known = |path: &[u8]| {
+            git2::Oid::hash_file(ObjectType::Blob, files.join(as_path(path))).is_ok_and(|oid| store.exists(oid))
+        };
         sizes.retain(|(path, _)| !is_known(path));
     }
     Ok(sizes.iter().copied().max_by_key(|(_, size)| *size).filter(|_| total(&sizes) > limit))

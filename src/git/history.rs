@@ -19,7 +19,8 @@ pub fn round_commits(repository: &Repository, run: &Run, round: &Round, parent: 
     let mut last_author = HashMap::new();
     if run.config.delivery.history == History::Subtasks {
         for (subtask, work) in round.included.iter().filter(|(_, work)| !work.files.is_empty()) {
-            last_author.extend(difference(repository, work.span)?.files.into_iter().map(|change| (change.path, groups.len())));
+            last_author
+                .extend(difference(repository, work.span)?.files.into_iter().map(|change| (change.path, groups.len())));
             groups.push((run.planned(*subtask).title(), format!("{} (Reconvene)", work.author), Edits::new()));
         }
     }
@@ -40,7 +41,8 @@ pub fn round_commits(repository: &Repository, run: &Run, round: &Round, parent: 
         if next != tip.tree_id() {
             let message = format!("{title}\n\nReconvene-Run: {}\n", run.id);
             let author = Signature::new(author, COMMITTER_EMAIL, &time)?;
-            let commit = repository.commit(None, &author, &committer, &message, &repository.find_tree(next)?, &[&tip])?;
+            let commit =
+                repository.commit(None, &author, &committer, &message, &repository.find_tree(next)?, &[&tip])?;
             tip = repository.find_commit(commit)?;
         }
     }
@@ -54,7 +56,9 @@ pub fn stand_in_commit(repository: &Repository, parent: Oid, tree: Oid, message:
     }
     let parent = repository.find_commit(parent.into())?;
     let signature = Signature::new("Reconvene", COMMITTER_EMAIL, &parent.time())?;
-    Ok(repository.commit(None, &signature, &signature, message, &repository.find_tree(tree.into())?, &[&parent])?.into())
+    Ok(repository
+        .commit(None, &signature, &signature, message, &repository.find_tree(tree.into())?, &[&parent])?
+        .into())
 }
 
 /// The change as a patch, with renames found.

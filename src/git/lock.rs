@@ -38,7 +38,9 @@ impl IndexLock {
         let Some(path) = &self.path else { return Ok(Held(None)) };
         match File::create_new(path) {
             Ok(_) => Ok(Held(Some(path))),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!("index.lock exists in the workspace's git directory"),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                bail!("index.lock exists in the workspace's git directory")
+            }
             Err(_) => Ok(Held(None)),
         }
     }
@@ -70,7 +72,9 @@ impl IndexLock {
         if let Some(path) = self.path.as_ref().filter(|_| is_unowned(&report) && age(&report) > threshold) {
             let removed = fs::remove_file(path);
             report.cleared = removed.is_ok();
-            report.detail = removed.map_or_else(|error| format!("it cannot be deleted: {error}"), |()| "it was stale".to_owned()).into();
+            report.detail = removed
+                .map_or_else(|error| format!("it cannot be deleted: {error}"), |()| "it was stale".to_owned())
+                .into();
         }
         report
     }

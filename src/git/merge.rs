@@ -39,7 +39,8 @@ pub fn merge_layers(
                 merged = Overlay::new(repository, carried.tree)?;
             } else {
                 left_out.insert(subtask);
-                conflicts.push(Conflict { subtask, paths: carried.clashes.into_iter().map(|clash| clash.path).collect() });
+                conflicts
+                    .push(Conflict { subtask, paths: carried.clashes.into_iter().map(|clash| clash.path).collect() });
             }
         }
     }
@@ -77,7 +78,8 @@ impl<'a> Overlay<'a> {
     /// Takes the change if every file that it touches is here as it was there. Otherwise it needs a real merge.
     fn take_if_untouched(&mut self, span: Span) -> Result<bool> {
         let changes = difference(self.repository, span)?.files;
-        let is_untouched = changes.iter().all(|change| self.get(&change.path) == change.old && self.has_room_for(change));
+        let is_untouched =
+            changes.iter().all(|change| self.get(&change.path) == change.old && self.has_room_for(change));
         if is_untouched {
             self.edits.extend(changes.into_iter().map(|change| (change.path, change.new)));
         }
@@ -108,7 +110,9 @@ fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
     let conflicts: Vec<IndexConflict> = index.conflicts()?.collect::<Result<_, _>>()?;
     let (mut clashes, mut leftovers) = (BTreeSet::new(), Vec::new());
     for conflict in conflicts {
-        let Some(path) = [&conflict.their, &conflict.our, &conflict.ancestor].into_iter().flatten().next() else { continue };
+        let Some(path) = [&conflict.their, &conflict.our, &conflict.ancestor].into_iter().flatten().next() else {
+            continue;
+        };
         let path = path.path.clone();
         index.conflict_remove(as_path(&path))?;
         let (entry, what) = leftover(repository, &conflict)?;
@@ -126,7 +130,10 @@ fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
         if holds_leftovers || entry_at(&clean, &path).is_some_and(Entry::is_folder) {
             let shown = RepoPath::from_bytes(&path);
             clashes.retain(|clash| clash.path != shown);
-            clashes.insert(Clash { path: shown, what: "a file on one side and a folder on the other; the file has `~file` added" });
+            clashes.insert(Clash {
+                path: shown,
+                what: "a file on one side and a folder on the other; the file has `~file` added",
+            });
             path.extend(b"~file");
         }
         edits.insert(path, Some(entry));
@@ -136,7 +143,8 @@ fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
 
 /// Takes out the files that stand where a conflicted path needs a folder, so that neither silently replaces the other.
 fn set_files_aside(index: &mut Index, leftovers: &mut Vec<(Vec<u8>, Entry)>) -> Result<()> {
-    let folders = leftovers.iter().flat_map(|(path, _)| memchr::memchr_iter(b'/', path).map(|slash| path[..slash].to_vec()));
+    let folders =
+        leftovers.iter().flat_map(|(path, _)| memchr::memchr_iter(b'/', path).map(|slash| path[..slash].to_vec()));
     for folder in folders.collect::<BTreeSet<_>>() {
         if let Some(file) = index.get_path(as_path(&folder), 0) {
             index.remove_path(as_path(&folder))?;
@@ -152,16 +160,28 @@ fn entry_of(entry: &IndexEntry) -> Entry {
 
 /// What to leave at a conflicted path for its author to resolve.
 fn leftover(repository: &Repository, conflict: &IndexConflict) -> Result<(Option<Entry>, &'static str)> {
-    let [ancestor, base, work] = [&conflict.ancestor, &conflict.our, &conflict.their].map(|side| side.as_ref().map(entry_of));
+    let [ancestor, base, work] =
+        [&conflict.ancestor, &conflict.our, &conflict.their].map(|side| side.as_ref().map(entry_of));
     let (base, work) = match (base, work) {
         (Some(base), Some(work)) => (base, work),
-        (Some(_), None) => return Ok((base, "your work deletes or moves it, but the base has changed it; the base's version is there")),
-        (None, Some(_)) => return Ok((work, "your work has it, but the base deletes or moves it; your version is there")),
+        (Some(_), None) => {
+            return Ok((
+                base,
+                "your work deletes or moves it, but the base has changed it; the base's version is there",
+            ));
+        }
+        (None, Some(_)) => {
+            return Ok((work, "your work has it, but the base deletes or moves it; your version is there"));
+        }
         (None, None) => return Ok((None, "both sides moved or deleted it, in different ways")),
     };
-    let text = |entry: Entry| repository.find_blob(entry.oid).ok().filter(|blob| entry.is_regular_file() && !blob.is_binary());
+    let text =
+        |entry: Entry| repository.find_blob(entry.oid).ok().filter(|blob| entry.is_regular_file() && !blob.is_binary());
     let (Some(base_text), Some(work_text)) = (text(base), text(work)) else {
-        return Ok((Some(work), "both sides changed it and it is not text; your version is there, and the base's is in HEAD"));
+        return Ok((
+            Some(work),
+            "both sides changed it and it is not text; your version is there, and the base's is in HEAD",
+        ));
     };
     let ancestor_text = ancestor.and_then(text);
     let mut inputs = [MergeFileInput::new(), MergeFileInput::new(), MergeFileInput::new()];
@@ -171,5 +191,8 @@ fn leftover(repository: &Repository, conflict: &IndexConflict) -> Result<(Option
     let mut options = MergeFileOptions::new();
     options.our_label("the base")?.their_label("your earlier work")?;
     let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))?;
-    Ok((Some(Entry { oid: repository.blob(merged.content())?, mode: work.mode }), "both sides changed it; see the conflict markers"))
+    Ok((
+        Some(Entry { oid: repository.blob(merged.content())?, mode: work.mode }),
+        "both sides changed it; see the conflict markers",
+    ))
 }

@@ -32,7 +32,9 @@ fn objects(repository: &Repository, spans: &[Span]) -> Result<BTreeSet<git2::Oid
     for &span in spans {
         let found = difference(repository, span)?;
         objects.extend(found.new_trees);
-        objects.extend(found.files.iter().filter_map(|change| change.new).filter(|new| new.mode != SUBMODULE).map(|new| new.oid));
+        objects.extend(
+            found.files.iter().filter_map(|change| change.new).filter(|new| new.mode != SUBMODULE).map(|new| new.oid),
+        );
     }
     Ok(objects)
 }

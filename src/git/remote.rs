@@ -9,7 +9,8 @@ use super::{RepoCache, git};
 use crate::plan::Branch;
 use crate::run::Oid;
 
-const FETCH: [&str; 6] = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
+const FETCH: [&str; 6] =
+    ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
 
 impl RepoCache {
     async fn git(&self, arguments: &[&str]) -> Result<String> {
@@ -25,10 +26,14 @@ impl RepoCache {
     pub async fn current_branch(&self) -> Result<Branch> {
         let address = &self.address;
         let listing = self.git(&["ls-remote", "--symref", "--", address.as_str(), "HEAD"]).await;
-        let listing = listing.with_context(|| format!("cannot read the repository {address}; check its address and the worker's access"))?;
+        let listing = listing.with_context(|| {
+            format!("cannot read the repository {address}; check its address and the worker's access")
+        })?;
         match listing.lines().find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")) {
             Some(name) => Ok(name.parse()?),
-            None if listing.is_empty() => bail!("{address} has no commit on its current branch; make one, or set `target`"),
+            None if listing.is_empty() => {
+                bail!("{address} has no commit on its current branch; make one, or set `target`")
+            }
             None => bail!("{address} is not on a branch; set `target` in the plan"),
         }
     }
@@ -62,7 +67,9 @@ impl RepoCache {
         let _fetching = self.lock("fetch").await?;
         if !is_pinned() {
             let fetched = self.fetch_tip(target.as_str()).await;
-            let pin_it = move |repository: &git2::Repository| Ok(repository.reference(&pin(commit), commit.into(), true, "").map(drop)?);
+            let pin_it = move |repository: &git2::Repository| {
+                Ok(repository.reference(&pin(commit), commit.into(), true, "").map(drop)?)
+            };
             if fetched.is_err() || self.with(pin_it).await.is_err() {
                 let by_hash = self.fetch(&format!("+{commit}:{}", pin(commit))).await;
                 by_hash.with_context(|| format!("cannot fetch the base commit {commit} from {}", self.address))?;
@@ -73,12 +80,25 @@ impl RepoCache {
 
     /// Moves the branch to `commit` by fast-forward only. Where it is checked out, its files move with it.
     pub async fn fast_forward(&self, branch: &Branch, commit: Oid) -> Result<()> {
-        let Some(checkout) = self.checkout_of(branch).await? else { return self.push(branch.as_str(), commit, None).await };
+        let Some(checkout) = self.checkout_of(branch).await? else {
+            return self.push(branch.as_str(), commit, None).await;
+        };
         let (commit, store) = (commit.to_string(), self.store().display().to_string());
         git(&checkout, &[&["-c", "protocol.version=2"], &FETCH[..], &["--", &store, &commit]].concat(), b"").await?;
         // Hooks can live in the tree, where an agent may just have changed them.
-        let merge = ["-c", "core.hooksPath=/dev/null", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", &commit];
-        git(&checkout, &merge, b"").await.with_context(|| format!("cannot update the checkout in {}", checkout.display()))?;
+        let merge = [
+            "-c",
+            "core.hooksPath=/dev/null",
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            &commit,
+        ];
+        git(&checkout, &merge, b"")
+            .await
+            .with_context(|| format!("cannot update the checkout in {}", checkout.display()))?;
         Ok(())
     }
 
@@ -87,7 +107,9 @@ impl RepoCache {
         let lease = replacing.map(|old| format!("--force-with-lease=refs/heads/{branch}:{old}"));
         let refspec = format!("{commit}:refs/heads/{branch}");
         let options = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"];
-        self.git(&[&options[..], lease.as_deref().as_slice(), &["--", self.address.as_str(), &refspec]].concat()).await.map(drop)
+        self.git(&[&options[..], lease.as_deref().as_slice(), &["--", self.address.as_str(), &refspec]].concat())
+            .await
+            .map(drop)
     }
 
     async fn checkout_of(&self, branch: &Branch) -> Result<Option<PathBuf>> {
@@ -95,7 +117,9 @@ impl RepoCache {
         let listing = git(folder, &["worktree", "list", "--porcelain"], b"").await?;
         let wanted = format!("branch refs/heads/{branch}");
         let entry = listing.split("\n\n").find(|entry| entry.lines().any(|line| line == wanted));
-        Ok(entry.and_then(|entry| entry.lines().next()?.strip_prefix("worktree ")).map(|path| Path::new(path).to_owned()))
+        Ok(entry
+            .and_then(|entry| entry.lines().next()?.strip_prefix("worktree "))
+            .map(|path| Path::new(path).to_owned()))
     }
 }
 

@@ -12,9 +12,9 @@ use anyhow::{Context, Result};
 use git2::build::CheckoutBuilder;
 use git2::{Delta, DiffOptions, Index, Repository, RepositoryOpenFlags};
 
+use super::RepoCache;
 use super::history::COMMITTER_EMAIL;
 use super::tree::as_path;
-use super::RepoCache;
 use crate::home::{private_dir, remove};
 use crate::keyword::keywords;
 use crate::plan::InnerPath;
@@ -121,7 +121,7 @@ impl Slot {
             let mut options = CheckoutBuilder::new();
             options.force().refresh(false).disable_pathspec_match(true);
             for path in &stale {
-                options.path(&path[..]);
+                options.path(&path[..])?;
             }
             repository.checkout_index(Some(&mut index), Some(&mut options))?;
         }
@@ -161,7 +161,11 @@ impl Slot {
     /// Notes what `setup` and `copy` have brought, so that it is never committed, whatever becomes of `.gitignore`.
     pub fn note_planted(&mut self) -> Result<()> {
         let repository = self.repository()?;
-        let found = scan(&repository, &repository.index()?, DiffOptions::new().include_ignored(true).recurse_untracked_dirs(true))?;
+        let found = scan(
+            &repository,
+            &repository.index()?,
+            DiffOptions::new().include_ignored(true).recurse_untracked_dirs(true),
+        )?;
         let strays = found.into_iter().filter(|(_, status)| matches!(status, Delta::Untracked | Delta::Ignored));
         self.planted.extend(strays.map(|(path, _)| path));
         Ok(())

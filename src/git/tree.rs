@@ -61,7 +61,13 @@ pub(super) fn difference(repository: &Repository, span: Span) -> Result<Differen
     Ok(found)
 }
 
-fn compare(repository: &Repository, old: Option<git2::Oid>, new: Option<git2::Oid>, folder: &[u8], found: &mut Difference) -> Result<()> {
+fn compare(
+    repository: &Repository,
+    old: Option<git2::Oid>,
+    new: Option<git2::Oid>,
+    folder: &[u8],
+    found: &mut Difference,
+) -> Result<()> {
     if old == new {
         return Ok(());
     }
@@ -97,7 +103,11 @@ pub(super) fn edit(repository: &Repository, tree: git2::Oid, edits: &Edits) -> R
     }
 }
 
-fn edit_folder(repository: &Repository, tree: Option<git2::Oid>, edits: &[(&[u8], Option<Entry>)]) -> Result<Option<git2::Oid>> {
+fn edit_folder(
+    repository: &Repository,
+    tree: Option<git2::Oid>,
+    edits: &[(&[u8], Option<Entry>)],
+) -> Result<Option<git2::Oid>> {
     let mut builder = repository.treebuilder(tree.map(|oid| repository.find_tree(oid)).transpose()?.as_ref())?;
     let (mut here, mut below) = (Vec::new(), BTreeMap::<&[u8], Vec<_>>::new());
     for &(path, entry) in edits {
@@ -135,7 +145,10 @@ pub fn read_file(repository: &Repository, tree: Oid, path: &str) -> Result<Optio
 }
 
 pub fn changed_files(repository: &Repository, span: Span) -> Result<Vec<FileChange>> {
-    let file = |change: Change| FileChange { path: RepoPath::from_bytes(&change.path), blob: change.new.map(|entry| entry.oid.into()) };
+    let file = |change: Change| FileChange {
+        path: RepoPath::from_bytes(&change.path),
+        blob: change.new.map(|entry| entry.oid.into()),
+    };
     Ok(difference(repository, span)?.files.into_iter().map(file).collect())
 }
 
@@ -145,7 +158,9 @@ pub fn conflict_markers_added(repository: &Repository, span: Span) -> Result<Vec
         let Some(entry) = entry.filter(|entry| entry.is_regular_file()) else { return Ok(0) };
         let blob = repository.find_blob(entry.oid)?;
         let text = if blob.is_binary() { &[] } else { blob.content() };
-        let lines_starting = |marker: &[u8]| memchr::memmem::find_iter(text, marker).filter(|&at| at == 0 || text[at - 1] == b'\n').count();
+        let lines_starting = |marker: &[u8]| {
+            memchr::memmem::find_iter(text, marker).filter(|&at| at == 0 || text[at - 1] == b'\n').count()
+        };
         Ok(lines_starting(b"<<<<<<< ") + lines_starting(b">>>>>>> "))
     };
     let changes = difference(repository, span)?.files;

@@ -37,13 +37,18 @@ pub fn inherited<'a>(globs: impl IntoIterator<Item = &'a str>) -> Result<Vec<(Os
         wanted.add(Glob::new(glob).with_context(|| format!("--pass-env {glob:?} is not a name or a glob"))?);
     }
     let wanted = wanted.build()?;
-    Ok(std::env::vars_os().filter(|(name, _)| wanted.is_match(name) && !name.as_encoded_bytes().starts_with(b"RECONVENE_")).collect())
+    Ok(std::env::vars_os()
+        .filter(|(name, _)| wanted.is_match(name) && !name.as_encoded_bytes().starts_with(b"RECONVENE_"))
+        .collect())
 }
 
 pub(super) fn basics(home: &Path, pass_env: &[String]) -> Result<Vec<(OsString, OsString)>> {
-    let fixed = [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TERM", "dumb"), ("NO_COLOR", "1"), ("GIT_TERMINAL_PROMPT", "0")];
+    let fixed =
+        [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TERM", "dumb"), ("NO_COLOR", "1"), ("GIT_TERMINAL_PROMPT", "0")];
     let mut variables: Vec<(OsString, OsString)> = fixed.map(|(name, value)| (name.into(), value.into())).into();
-    variables.extend(inherited(PLAIN_VARIABLES.into_iter().chain(PATH_VARIABLES).chain(pass_env.iter().map(String::as_str)))?);
+    variables.extend(inherited(
+        PLAIN_VARIABLES.into_iter().chain(PATH_VARIABLES).chain(pass_env.iter().map(String::as_str)),
+    )?);
     variables.push(("HOME".into(), home.into()));
     Ok(variables)
 }

@@ -124,12 +124,20 @@ impl Sandbox {
     async fn bubblewrap(&self) -> Result<&PathBuf> {
         const OR_NONE: &str = "or run agents unconfined with `--sandbox none`";
         let probe = async || {
-            let program = which::which("bwrap")
-                .map_err(|_| anyhow!("bubblewrap is not installed; install it (`sudo apt-get install bubblewrap`), {OR_NONE}"))?;
-            let output = Command::new(&program).env_clear().args(self.layout.arguments(None)).args(["/bin/sh", "-c", ":"]).output().await?;
+            let program = which::which("bwrap").map_err(|_| {
+                anyhow!("bubblewrap is not installed; install it (`sudo apt-get install bubblewrap`), {OR_NONE}")
+            })?;
+            let output = Command::new(&program)
+                .env_clear()
+                .args(self.layout.arguments(None))
+                .args(["/bin/sh", "-c", ":"])
+                .output()
+                .await?;
             if !output.status.success() {
                 let said = Text::from_bytes(&output.stderr).headline(300);
-                bail!("bubblewrap does not work here ({said}); allow it user namespaces as docs/security.md says, {OR_NONE}");
+                bail!(
+                    "bubblewrap does not work here ({said}); allow it user namespaces as docs/security.md says, {OR_NONE}"
+                );
             }
             Ok(program)
         };
@@ -144,7 +152,12 @@ impl Sandbox {
         command.env_clear().envs(self.environment.iter().chain(&place.env).cloned());
         if self.confines() {
             command.args(self.layout.arguments(place.hidden.as_deref()));
-            let cache = |name: &&str| Ok(Mount::writable(private_dir(place.caches.join(name.replace('/', "-")))?, self.user_home().join(name)));
+            let cache = |name: &&str| {
+                Ok(Mount::writable(
+                    private_dir(place.caches.join(name.replace('/', "-")))?,
+                    self.user_home().join(name),
+                ))
+            };
             let mut mounts = PACKAGE_CACHES.iter().map(cache).collect::<Result<Vec<_>>>()?;
             mounts.retain(|cache| !self.layout.is_writable(&cache.inside));
             mounts.push(Mount::writable(&place.workspace, WORKSPACE));

@@ -51,7 +51,12 @@ impl Process {
         let child = command.stdin(Stdio::piped()).stdout(out_writer).stderr(err_writer).process_group(0).spawn()?;
         let group = child.id().and_then(|id| Pid::from_raw(id as i32));
         let [out, err] = [out, err].map(|pipe| Receiver::from_owned_fd(OwnedFd::from(pipe)));
-        Ok(Self { child, group, pipes: [Some(out?), Some(err?).filter(|_| !one_stream)], buffers: [vec![0; 64 << 10], vec![0; 8 << 10]] })
+        Ok(Self {
+            child,
+            group,
+            pipes: [Some(out?), Some(err?).filter(|_| !one_stream)],
+            buffers: [vec![0; 64 << 10], vec![0; 8 << 10]],
+        })
     }
 
     pub fn stdin(&mut self) -> Result<ChildStdin> {
@@ -120,8 +125,13 @@ impl Drop for Process {
 }
 
 /// False once both pipes are closed.
-async fn read_some(pipes: &mut [Option<Receiver>; 2], buffers: &mut [Vec<u8>; 2], sink: &mut impl FnMut(Stream, &[u8])) -> bool {
-    let read = async |pipe: &mut Option<Receiver>, buffer: &mut Vec<u8>| Some(pipe.as_mut()?.read(buffer).await.unwrap_or(0));
+async fn read_some(
+    pipes: &mut [Option<Receiver>; 2],
+    buffers: &mut [Vec<u8>; 2],
+    sink: &mut impl FnMut(Stream, &[u8]),
+) -> bool {
+    let read =
+        async |pipe: &mut Option<Receiver>, buffer: &mut Vec<u8>| Some(pipe.as_mut()?.read(buffer).await.unwrap_or(0));
     loop {
         let ([out, err], [out_buffer, err_buffer]) = (&mut *pipes, &mut *buffers);
         let (index, stream, length) = tokio::select! {

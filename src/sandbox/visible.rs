@@ -58,15 +58,21 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn discover(home: &Home, writable: &[PathBuf]) -> Result<Self> {
-        let user_home = std::env::home_dir().filter(|path| path.is_absolute() && path.is_dir() && path.parent().is_some());
+        let user_home =
+            std::env::home_dir().filter(|path| path.is_absolute() && path.is_dir() && path.parent().is_some());
         let user_home = user_home.unwrap_or_else(|| "/home/agent".into());
         let state = private_dir(home.path().to_owned())?;
         let passwd = rustix::process::geteuid().is_root().then(|| state.join("sandbox-passwd"));
         if let Some(path) = &passwd {
-            write_private(path, format!("root:x:1000:1000::{}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", user_home.display()))?;
+            write_private(
+                path,
+                format!("root:x:1000:1000::{}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", user_home.display()),
+            )?;
         }
         let existing = |path: &PathBuf| {
-            path.metadata().and_then(|_| std::path::absolute(path)).with_context(|| format!("--writable {}", path.display()))
+            path.metadata()
+                .and_then(|_| std::path::absolute(path))
+                .with_context(|| format!("--writable {}", path.display()))
         };
         let writable = writable.iter().map(existing).collect::<Result<_>>()?;
         Ok(Self { tools: tools(&user_home), user_home, state, writable, passwd })
@@ -103,7 +109,13 @@ impl Layout {
         arguments.add("--tmpfs", &[&self.user_home]);
         self.tools.iter().for_each(|path| arguments.show(path));
 
-        let is_shown = |path: &Path| SYSTEM.iter().map(Path::new).chain(self.tools.iter().map(PathBuf::as_path)).any(|shown| path.starts_with(shown));
+        let is_shown = |path: &Path| {
+            SYSTEM
+                .iter()
+                .map(Path::new)
+                .chain(self.tools.iter().map(PathBuf::as_path))
+                .any(|shown| path.starts_with(shown))
+        };
         checkout.into_iter().filter(|path| is_shown(path)).for_each(|path| arguments.hide(path));
         self.writable.iter().for_each(|path| arguments.add("--bind-try", &[path, path]));
         if is_shown(&self.state) || self.is_writable(&self.state) {

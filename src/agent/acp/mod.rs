@@ -30,7 +30,12 @@ enum Upshot {
     PromptFailed(RpcError),
 }
 
-pub(super) async fn ask(talk: &Talk<'_>, prompt: &str, resume: bool, listen: &mut (dyn FnMut(&[u8]) + Send)) -> Result<Reply> {
+pub(super) async fn ask(
+    talk: &Talk<'_>,
+    prompt: &str,
+    resume: bool,
+    listen: &mut (dyn FnMut(&[u8]) + Send),
+) -> Result<Reply> {
     let (preset, mut place) = (talk.agent.preset.map(PresetData::of), talk.place.clone());
     let (words, mut logins) = match preset {
         Some(preset) => preset.equip(talk, &mut place)?,
@@ -73,24 +78,37 @@ pub(super) async fn ask(talk: &Talk<'_>, prompt: &str, resume: bool, listen: &mu
     let mut usage = transcript.tokens;
     if let Some(Upshot::Answered(PromptResponse { usage: Some(tokens), .. })) = &upshot {
         usage = Default::default();
-        usage += crate::run::Usage { input_tokens: Some(tokens.input_tokens), output_tokens: Some(tokens.output_tokens), cost: None };
+        usage += crate::run::Usage {
+            input_tokens: Some(tokens.input_tokens),
+            output_tokens: Some(tokens.output_tokens),
+            cost: None,
+        };
     }
     usage.cost = transcript.conversation_cost.map(|total| cost_of_turn(talk, total));
 
     let (summary, said) = (transcript.last_message(), complaints.text());
     let ending = match upshot {
-        Some(Upshot::Answered(answer)) if answer.stop_reason == StopReason::EndTurn => match transcript.reported_failure() {
-            Some(error) => classify(talk, preset, None, &error, FailureReason::AgentError),
-            None => Ending::Finished,
-        },
+        Some(Upshot::Answered(answer)) if answer.stop_reason == StopReason::EndTurn => {
+            match transcript.reported_failure() {
+                Some(error) => classify(talk, preset, None, &error, FailureReason::AgentError),
+                None => Ending::Finished,
+            }
+        }
         _ if talk.stop.is_cancelled() => Ending::Stopped,
         Some(Upshot::Answered(answer)) => {
             let reason = serde_json::json!(answer.stop_reason);
-            Ending::Failed(Failure::new(FailureReason::AgentError, format!("it ended its turn with {reason}\n{summary}")))
+            Ending::Failed(Failure::new(
+                FailureReason::AgentError,
+                format!("it ended its turn with {reason}\n{summary}"),
+            ))
         }
         Some(Upshot::NotResumed(cause)) => Ending::Unresumable(Text::from(cause).shortened(500)),
-        Some(Upshot::NotStarted(error)) => classify(talk, preset, Some(error.code), &error.describe(), FailureReason::SetupFailed),
-        Some(Upshot::PromptFailed(error)) => classify(talk, preset, Some(error.code), &error.describe(), FailureReason::AgentError),
+        Some(Upshot::NotStarted(error)) => {
+            classify(talk, preset, Some(error.code), &error.describe(), FailureReason::SetupFailed)
+        }
+        Some(Upshot::PromptFailed(error)) => {
+            classify(talk, preset, Some(error.code), &error.describe(), FailureReason::AgentError)
+        }
         None => talk.ended_early(exit, &said),
     };
     Ok(Reply { ending, usage, suspected_limit: RateLimit::in_output(talk.agent, &summary), summary })
@@ -121,10 +139,15 @@ async fn converse(talk: &Talk<'_>, preset: Option<&PresetData>, peer: &Peer, pro
     if let Some(mode) = preset.and_then(|preset| preset.mode) {
         let _ = peer.call::<Value>("session/set_mode", SetSessionModeRequest::new(session.clone(), mode)).await;
     }
-    if let Some(model) = talk.agent.model.as_deref().filter(|_| preset.is_none_or(|p| matches!(p.model, ModelChoice::ConfigOption))) {
+    if let Some(model) =
+        talk.agent.model.as_deref().filter(|_| preset.is_none_or(|p| matches!(p.model, ModelChoice::ConfigOption)))
+    {
         let choice = SetSessionConfigOptionRequest::new(session.clone(), "model", SessionConfigValueId::new(model));
         if let Err(error) = peer.call::<Value>("session/set_config_option", choice).await {
-            return Upshot::NotStarted(RpcError { message: format!("it does not take the model {model}: {}", error.message), ..error });
+            return Upshot::NotStarted(RpcError {
+                message: format!("it does not take the model {model}: {}", error.message),
+                ..error
+            });
         }
     }
     if talk.stop.is_cancelled() {
@@ -137,7 +160,8 @@ async fn open(talk: &Talk<'_>, peer: &Peer) -> Result<SessionId, RpcError> {
     let workspace = talk.sandbox.workspace_inside(&talk.place);
     let session = peer.call::<NewSessionResponse>("session/new", NewSessionRequest::new(workspace)).await?.session_id;
     let mut record = talk.session.record();
-    (record.acp_session, record.workspace, record.cost_so_far) = (Some(session.to_string()), workspace.to_owned(), Cost(0));
+    (record.acp_session, record.workspace, record.cost_so_far) =
+        (Some(session.to_string()), workspace.to_owned(), Cost(0));
     // Without the record the next turn starts a new conversation, which is no reason to fail this one.
     let _ = talk.session.save(record);
     Ok(session)
@@ -169,7 +193,13 @@ fn cost_of_turn(talk: &Talk, total: Cost) -> Cost {
     Cost(total.0.checked_sub(before.0).unwrap_or(total.0))
 }
 
-fn classify(talk: &Talk, preset: Option<&PresetData>, code: Option<i64>, error: &str, otherwise: FailureReason) -> Ending {
+fn classify(
+    talk: &Talk,
+    preset: Option<&PresetData>,
+    code: Option<i64>,
+    error: &str,
+    otherwise: FailureReason,
+) -> Ending {
     const AUTH_REQUIRED: i64 = -32_000;
     let lower = error.to_lowercase();
     let signs = ["authentication", "unauthorized", "api key", "api_key", "api-key", "401 "];
@@ -178,7 +208,10 @@ fn classify(talk: &Talk, preset: Option<&PresetData>, code: Option<i64>, error: 
     } else if let Some(limit) = RateLimit::in_error(talk.agent, error) {
         Ending::RateLimited(limit)
     } else if matches!(code, Some(AUTH_REQUIRED | 401)) || signs.iter().any(|sign| lower.contains(sign)) {
-        talk.setup_failed(&format!("it is not signed in ({error}); {}", preset.map_or("sign it in", |preset| preset.sign_in)))
+        talk.setup_failed(&format!(
+            "it is not signed in ({error}); {}",
+            preset.map_or("sign it in", |preset| preset.sign_in)
+        ))
     } else if otherwise == FailureReason::SetupFailed {
         talk.setup_failed(error)
     } else {

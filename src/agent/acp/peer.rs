@@ -116,7 +116,11 @@ impl Peer {
 }
 
 fn typed<T: DeserializeOwned>(answer: Answer) -> Result<T, RpcError> {
-    from_value(answer?).map_err(|error| RpcError { code: 0, message: format!("its answer is not ACP: {error}"), data: Value::Null })
+    from_value(answer?).map_err(|error| RpcError {
+        code: 0,
+        message: format!("its answer is not ACP: {error}"),
+        data: Value::Null,
+    })
 }
 
 impl<'a> Inbox<'a> {
@@ -159,9 +163,13 @@ impl<'a> Inbox<'a> {
         match (id, method.as_deref()) {
             // What comes before the prompt is a replay of the history, or a notice about the mode.
             (None, Some("session/update")) if is_prompted && self.answer_to_prompt.is_none() => {
-                from_value(params).into_iter().for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
+                from_value(params)
+                    .into_iter()
+                    .for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
             }
-            (Some(id), Some("session/request_permission")) => self.peer.send(json!({ "id": id, "result": permit(params) })),
+            (Some(id), Some("session/request_permission")) => {
+                self.peer.send(json!({ "id": id, "result": permit(params) }))
+            }
             (Some(id), Some(_)) => self.peer.send(json!({ "id": id, "error": Error::method_not_found() })),
             (Some(id), None) if id == self.peer.lock().calls => {
                 let answer = error.map_or(Ok(result), Err);

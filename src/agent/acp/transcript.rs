@@ -61,7 +61,11 @@ impl<'a> Transcript<'a> {
 
     fn hear_words(&mut self, chunk: ContentChunk) {
         if let Some(tokens) = chunk.meta.as_ref().and_then(|meta| meta.get("usage")) {
-            self.tokens += Usage { input_tokens: tokens["inputTokens"].as_u64(), output_tokens: tokens["outputTokens"].as_u64(), cost: None };
+            self.tokens += Usage {
+                input_tokens: tokens["inputTokens"].as_u64(),
+                output_tokens: tokens["outputTokens"].as_u64(),
+                cost: None,
+            };
         }
         let ContentBlock::Text(content) = chunk.content else { return };
         if content.text.is_empty() {
