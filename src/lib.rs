@@ -1,15 +1,24 @@
+//! Reconvene's library, which the two programs share. It is not a public interface.
+//!
+//! Imports point one way: `cli` and the workers use the adapters, and the adapters use `run`, which is pure.
+
 pub mod agent;
 pub mod broker;
+pub mod cli;
 pub mod git;
 pub mod home;
+pub mod http;
 mod keyword;
 pub mod limits;
+pub mod narrate;
 pub mod output;
 pub mod plan;
 pub mod pool;
 pub mod retry;
 pub mod run;
 pub mod sandbox;
+pub mod settings;
+pub mod stack;
 pub mod store;
 pub mod text;
 pub mod wire;

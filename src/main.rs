@@ -1,1 +1,5 @@
-fn main() {}
+//! `reconvene`: the command line.
+
+fn main() -> std::process::ExitCode {
+    reconvene::cli::main()
+}

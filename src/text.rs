@@ -19,6 +19,15 @@ impl Text {
         Self::from(&*String::from_utf8_lossy(bytes))
     }
 
+    /// With control characters and those that reorder text made visible, for code that a person must judge.
+    pub fn escaped(raw: &str) -> Self {
+        let hides =
+            |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let mut shown = String::with_capacity(raw.len());
+        raw.chars().for_each(|c| if hides(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+        Self(shown.into())
+    }
+
     pub fn is_blank(&self) -> bool {
         self.0.trim().is_empty()
     }

@@ -1,1 +1,119 @@
-fn main() {}
+//! `reconvene-worker`: the daemon. Each module here is one role's job, built from the library's adapters.
+
+mod assemble;
+mod gate;
+mod merge;
+mod prepare;
+mod scribe;
+mod turn;
+mod web;
+mod worker;
+mod workspace;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use reconvene::agent::Session;
+use reconvene::home::Home;
+use reconvene::pool::Pool;
+use reconvene::run::Lane;
+use reconvene::settings::{LogFormat, WorkerRole, WorkerSettings};
+use reconvene::stack::Stack;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tracing_subscriber::EnvFilter;
+
+use crate::worker::Worker;
+
+/// Takes Reconvene's jobs from RabbitMQ and records their results in Postgres. Run any number, on any hosts.
+#[derive(Parser)]
+#[command(name = "reconvene-worker", version, after_help = EXAMPLE)]
+struct Arguments {
+    /// Holds caches and workspaces [default: the user's state directory]
+    #[arg(long, env = "RECONVENE_HOME", value_name = "FOLDER")]
+    home: Option<PathBuf>,
+    /// [default: the private stack in the home]
+    #[arg(long, env = "RECONVENE_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// One address, or several with commas between [default: the private stack in the home]
+    #[arg(long, env = "RECONVENE_AMQP_URL", value_name = "URL", hide_env_values = true)]
+    amqp_url: Option<String>,
+    #[command(flatten)]
+    settings: WorkerSettings,
+}
+
+const EXAMPLE: &str =
+    "Example:\n  reconvene-worker --roles turn,gate --slots 8 --allow-repo 'https://git.example.com/**'";
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let filter =
+        EnvFilter::try_from_env("RECONVENE_LOG").unwrap_or_else(|_| "info,lapin=off,tokio_postgres=warn".into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match arguments.settings.log_format {
+        Some(LogFormat::Json) => logs.json().flatten_event(true).with_span_list(false).init(),
+        Some(LogFormat::Text) | None => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+    }
+    match serve(arguments).await {
+        // A job that could not be handed back may still hold a blocking thread, which the runtime would wait for.
+        Ok(()) => std::process::exit(0),
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) -> Result<()> {
+    let home = Home::new(home)?;
+    let stack = Stack::find(&home)?.map(|stack| stack.addresses());
+    let missing = |name| format!("set {name}, or run `reconvene up` to start the private stack");
+    let database_url = database_url.or(stack.as_ref().map(|stack| stack.database_url.clone()));
+    let database_url = database_url.with_context(|| missing("RECONVENE_DATABASE_URL"))?;
+    let amqp_url = amqp_url.or(stack.as_ref().map(|stack| stack.amqp_url.clone()));
+    let amqp_url = amqp_url.with_context(|| missing("RECONVENE_AMQP_URL"))?;
+
+    let metrics = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
+    let pool = Pool::connect(&database_url, &amqp_url, settings.lease()).await?;
+    let worker = Arc::new(Worker::new(Arc::clone(&pool), home, settings, stack.is_some()).await?);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut told_to_end = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
+    web::start(&worker, stack.map(|stack| stack.api_url), metrics).await?;
+    let mut roles = JoinSet::new();
+    if worker.settings.has(WorkerRole::Coordinator) {
+        let pool = Arc::clone(&pool);
+        roles.spawn(async move { pool.coordinate().await });
+    }
+    let lanes = [
+        (WorkerRole::Turn, Lane::Turn),
+        (WorkerRole::Assemble, Lane::Assemble),
+        (WorkerRole::Gate, Lane::Gate),
+        (WorkerRole::Merge, Lane::Merge),
+    ];
+    for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {
+        roles.spawn(Arc::clone(&pool).serve_lane(worker.lane(lane)));
+    }
+    tokio::spawn(tidy_hourly(worker.home.clone()));
+    tracing::info!(host = %worker.host, "the worker is ready");
+
+    told_to_end().await;
+    tracing::info!("draining; a second signal hands the running jobs back at once");
+    pool.drain(async { drop(tokio::time::timeout(worker.settings.grace(), told_to_end()).await) }).await;
+    let _ = tokio::time::timeout(Duration::from_secs(5), roles.join_all()).await;
+    Ok(())
+}
+
+async fn tidy_hourly(home: Home) {
+    loop {
+        let home = home.clone();
+        let _ = tokio::task::spawn_blocking(move || Session::remove_expired(&home)).await;
+        tokio::time::sleep(Duration::from_secs(3_600)).await;
+    }
+}

@@ -142,6 +142,7 @@ CREATE TABLE jobs (
     held           text,
     -- Running: the last heartbeat, from which the lease counts. Queued: when it was last offered to the broker.
     seen_at        timestamptz NOT NULL DEFAULT now(),
+    created_at     timestamptz NOT NULL DEFAULT now(),
 
     PRIMARY KEY (run_id, number),
     CONSTRAINT running_means_it_was_claimed CHECK (status <> 'running' OR attempt > 0),

@@ -11,7 +11,7 @@ mod rate_limit;
 mod session;
 mod verdict;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 pub use self::marks::{MarkReader, Marks};
@@ -20,8 +20,8 @@ pub use self::rate_limit::RateLimit;
 pub use self::session::Session;
 pub use self::verdict::Scale;
 use crate::output::Log;
-use crate::plan::Agent;
-use crate::run::{Failure, FailureReason, Usage};
+use crate::plan::{Agent, AgentName};
+use crate::run::{Failure, FailureReason, Job, Outcome, Usage};
 use crate::sandbox::{Deadlines, Exit, Mount, Place, Sandbox};
 use crate::text::Text;
 
@@ -55,6 +55,20 @@ pub enum Ending {
     Failed(Failure),
 }
 
+impl Ending {
+    /// The result of a job that keeps no files, when its agent gave no answer.
+    pub fn without_work(self, job: &Job, agent: &AgentName) -> Outcome {
+        match self {
+            Self::Stopped => Outcome::HandedBack { draft: None },
+            Self::RateLimited(limit) => Outcome::RateLimited { pause: limit.pause(job, agent), draft: None },
+            Self::Failed(failure) => Outcome::Failed { failure },
+            Self::Finished | Self::Unresumable(_) => {
+                Outcome::Failed { failure: Failure::new(FailureReason::AgentError, "it gave no answer") }
+            }
+        }
+    }
+}
+
 impl From<Ending> for Reply {
     fn from(ending: Ending) -> Self {
         Self { ending, usage: Usage::default(), summary: Text::default(), suspected_limit: None }
@@ -83,10 +97,28 @@ impl<'a> Talk<'a> {
     pub async fn ask(&self, prompt: &str, resume: bool, listen: &mut (dyn FnMut(&[u8]) + Send)) -> Reply {
         let asked: Result<Reply> = match &self.agent.command {
             Some(command) => command::ask(self, &command.words(), prompt, listen).await,
-            None => acp::ask(self, prompt, resume, listen).await,
+            None => acp::ask(self, Some(prompt), resume, listen).await,
         };
         // The drivers fail only before the agent has started.
         asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into())
+    }
+
+    /// Checks that the agent can start, and asks it nothing.
+    pub async fn probe(mut self) -> Result<()> {
+        self.deadlines = Deadlines::within(std::time::Duration::from_secs(60));
+        let Some(command) = &self.agent.command else {
+            return match acp::ask(&self, None, false, &mut |_| {}).await?.ending {
+                Ending::Failed(failure) => bail!("{}", failure.evidence.error),
+                _ => Ok(()),
+            };
+        };
+        // A relative path is in the repository, which is not checked out here.
+        let look =
+            ["sh", "-c", r#"case $0 in [!/]*/*) ;; *) command -v "$0" ;; esac"#, &command.words()[0]].map(String::from);
+        let process = self.sandbox.spawn(&look, &self.place, true).await?;
+        let is_there = process.run(b"", self.deadlines, self.stop, |_, _| {}).await? == Exit::Status(0);
+        ensure!(is_there, "{} is not found in the sandbox; install it in a folder on PATH", look[3]);
+        Ok(())
     }
 
     fn setup_failed(&self, cause: &str) -> Ending {

@@ -56,7 +56,7 @@ fn bullets<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 impl Brief<'_> {
-    pub fn author(&self, turn: &TurnSpec, clashes: &[Clash]) -> String {
+    pub fn author(&self, turn: &TurnSpec, clashes: &[Clash], setup_fault: Option<&Text>) -> String {
         let (run, mut page) = (self.run, Page::default());
         let (planned, subtask) = (run.planned(turn.subtask), &run.subtasks[turn.subtask]);
         page.text("You are the author of one subtask of a plan, in the git repository that is your current folder.");
@@ -88,6 +88,12 @@ impl Brief<'_> {
         }
         if let Some(failure) = &subtask.last_failure {
             standing.push(format!("The last try was thrown away, because:\n{}", quoted(&failure.shortened(2_000))));
+        }
+        if let Some(fault) = setup_fault {
+            standing.push(format!(
+                "Your workspace could not be set up. Mend the cause if it is in the files:\n{}",
+                quoted(fault)
+            ));
         }
         page.section("Where things stand", standing.join("\n"));
         if !clashes.is_empty() {

@@ -7,7 +7,7 @@ use chrono::Utc;
 use regex::Regex;
 
 use crate::plan::{Agent, AgentName};
-use crate::run::Pause;
+use crate::run::{Job, Pause};
 use crate::text::Text;
 
 fn pattern(source: &str) -> Regex {
@@ -57,8 +57,8 @@ impl RateLimit {
     }
 
     /// With no time given, each pause is as long as all before it, from 5 seconds up to 15 minutes.
-    pub fn pause(&self, agent: &AgentName, paused_seconds: u32) -> Pause {
-        let wait = self.retry_after.unwrap_or(Duration::from_secs(paused_seconds.clamp(5, 900).into()));
+    pub fn pause(&self, job: &Job, agent: &AgentName) -> Pause {
+        let wait = self.retry_after.unwrap_or(Duration::from_secs(job.paused_seconds.clamp(5, 900).into()));
         let detail = if self.message.is_blank() { String::new() } else { format!(": {}", self.message) };
         let until = Utc::now() + wait.clamp(Duration::from_secs(1), Duration::from_secs(6 * 3_600));
         Pause {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use git2::{Index, IndexConflict, IndexEntry, MergeFileInput, MergeFileOptions, Repository, Tree};
 
 use super::tree::{Change, Edits, Entry, as_path, difference, edit, entry_at};
-use crate::run::{Conflict, Layer, Oid, RepoPath, Span, SubtaskNo};
+use crate::run::{Conflict, Layer, Oid, RepoPath, Run, Span};
 
 /// A path that did not merge cleanly, and what was left there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,17 +21,19 @@ pub struct Carried {
     pub clashes: Vec<Clash>,
 }
 
-/// Merges the layers onto `start`, in order. One that conflicts is left out, with all that `depends_on` it.
+/// Merges the layers onto `start`, in order. One that conflicts is left out, with all that depends on it.
 pub fn merge_layers(
     repository: &Repository,
     start: Oid,
     layers: &[Layer],
-    depends_on: impl Fn(SubtaskNo) -> Vec<SubtaskNo>,
+    run: &Run,
 ) -> Result<Result<Oid, Vec<Conflict>>> {
     let mut merged = Overlay::new(repository, start)?;
     let (mut conflicts, mut left_out) = (Vec::new(), BTreeSet::new());
     for &Layer { subtask, span } in layers {
-        if !left_out.is_empty() && depends_on(subtask).iter().any(|dependency| left_out.contains(dependency)) {
+        if !left_out.is_empty()
+            && run.subtasks[subtask].depends_on.iter().any(|dependency| left_out.contains(dependency))
+        {
             left_out.insert(subtask);
         } else if !merged.take_if_untouched(span)? {
             let carried = three_way(repository, merged.write()?, span)?;

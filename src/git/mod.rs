@@ -1,5 +1,6 @@
 //! Git. libgit2 does objects, trees, merges and packs; the `git` program does whatever touches the user's repository.
 
+mod bring;
 mod cache;
 mod commit;
 mod history;

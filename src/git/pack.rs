@@ -6,12 +6,17 @@ use anyhow::Result;
 use git2::{Buf, Repository};
 
 use super::tree::{SUBMODULE, difference};
-use crate::run::{Oid, Span};
+use crate::run::{Layer, Oid, Span};
 
-/// The objects that `spans` add to their bases, less those that the `known` spans add. Empty if there are none.
-pub fn pack_spans(repository: &Repository, spans: &[Span], known: &[Span]) -> Result<Vec<u8>> {
+/// The objects that `spans` add to their bases, less those that the `known` layers add. Empty if there are none.
+pub fn pack_spans(repository: &Repository, spans: &[Span], known: &[Layer]) -> Result<Vec<u8>> {
     let wanted = objects(repository, spans)?;
-    pack(repository, &wanted - &objects(repository, if wanted.is_empty() { &[] } else { known })?)
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let known: Vec<_> = known.iter().map(|layer| layer.span).collect();
+    let new = &wanted - &objects(repository, &known)?;
+    if new.is_empty() { Ok(Vec::new()) } else { pack(repository, new) }
 }
 
 /// All that a clone which has `base` needs for `tip`, a line of commits on top of it.
@@ -40,9 +45,6 @@ fn objects(repository: &Repository, spans: &[Span]) -> Result<BTreeSet<git2::Oid
 }
 
 fn pack(repository: &Repository, objects: BTreeSet<git2::Oid>) -> Result<Vec<u8>> {
-    if objects.is_empty() {
-        return Ok(Vec::new());
-    }
     let mut builder = repository.packbuilder()?;
     objects.into_iter().try_for_each(|oid| builder.insert_object(oid, None))?;
     let mut bytes = Buf::new();

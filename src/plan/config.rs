@@ -235,3 +235,11 @@ pub struct Period(
     #[schemars(with = "String")]
     pub Duration,
 );
+
+impl std::str::FromStr for Period {
+    type Err = humantime::DurationError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        humantime::parse_duration(text).map(Self)
+    }
+}

@@ -50,6 +50,7 @@ checked_strings! {
     AgentName: check_word;
     GateName: check_word;
     Role: check_word;
+    TokenName: check_token_name;
     Branch: check_branch;
     /// Shown without its password.
     RepoAddress: check_address;
@@ -67,7 +68,7 @@ macro_rules! shown_as_written {
         }
     )+};
 }
-shown_as_written!(SubtaskId, AgentName, GateName, Role, Branch, RequestId, InnerPath);
+shown_as_written!(SubtaskId, AgentName, GateName, Role, TokenName, Branch, RequestId, InnerPath);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} cannot be used: {rule}")]
@@ -133,6 +134,11 @@ fn check_word(text: &str) -> Result<(), &'static str> {
         well_formed,
         "a name is up to 100 letters, digits, dots, dashes and underscores, with a letter or digit first",
     )
+}
+
+fn check_token_name(text: &str) -> Result<(), &'static str> {
+    let well_formed = !text.trim().is_empty() && text.len() <= 100 && !text.contains(char::is_control);
+    require(well_formed, "a name is 1 to 100 bytes, with no control characters")
 }
 
 /// The rules of `git check-ref-format --branch`.

@@ -107,6 +107,12 @@ impl Plan {
 }
 
 impl Config {
+    /// Checks a `reconvene.toml` by itself.
+    pub fn validate(&self) -> Checked {
+        self.validate_tables()?;
+        Plan::default().validate_references(self)
+    }
+
     fn validate_tables(&self) -> Checked {
         if let Some((i, name)) = first_repeat(self.agents.iter().map(|agent| &agent.name)) {
             check!(false, "agents[{i}].name", "duplicate name `{name}`; give each agent its own");

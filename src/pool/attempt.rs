@@ -30,6 +30,12 @@ pub struct Claim {
     pub log: Log,
 }
 
+impl Claim {
+    pub fn job(&self) -> &Job {
+        &self.run.jobs[self.attempt.job]
+    }
+}
+
 pub struct Report {
     pub outcome: Outcome,
     pub usage: Usage,

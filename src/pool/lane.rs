@@ -25,10 +25,18 @@ pub struct LaneSettings {
     pub body: JobBody,
 }
 
+impl LaneSettings {
+    fn busy_slots(&self) -> metrics::Gauge {
+        metrics::gauge!("reconvene_busy_slots", "lane" => self.lane.as_str())
+    }
+}
+
 impl Pool {
     /// Serves until the worker drains.
     pub async fn serve_lane(self: Arc<Self>, settings: LaneSettings) {
         let (slots, settings) = (Arc::new(Semaphore::new(settings.slots)), Arc::new(settings));
+        metrics::gauge!("reconvene_slots", "lane" => settings.lane.as_str()).set(settings.slots as f64);
+        settings.busy_slots().set(0);
         let name = Queue::Jobs(settings.lane).name();
         let take = self.link.supervise(&name, &self.draining, |channel| self.take_jobs(channel, &settings, &slots));
         let show_life = async {
@@ -74,6 +82,7 @@ impl Pool {
                 let (pool, settings) = (Arc::clone(self), Arc::clone(settings));
                 let Delivery { data, routing_key, acker, .. } = delivery;
                 self.attempts.spawn(async move {
+                    settings.busy_slots().increment(1);
                     let served = match plan::parse(&data, Format::Json) {
                         Ok(message) => pool.attempt(message, &settings).await,
                         Err(invalid) => pool.park(&invalid.into(), routing_key.as_str(), &data).await,
@@ -81,6 +90,7 @@ impl Pool {
                     if let Err(error) = served {
                         tracing::error!("a job was dropped, and will be offered again: {error:#}");
                     }
+                    settings.busy_slots().decrement(1);
                     drop(slot);
                 });
                 if is_full {

@@ -14,6 +14,7 @@ impl Pool {
     /// Returns once the broker has confirmed the copy, so the original can be acknowledged.
     pub(super) async fn park(&self, refusal: &Refusal, routing_key: &str, body: &[u8]) -> Result<()> {
         tracing::info!(routing_key, error = %refusal.error, "rejected a message: {}", refusal.message.headline(200));
+        metrics::counter!("reconvene_rejected_messages_total").increment(1);
         let mut room = ESCAPED_BYTES;
         let fitting = body.iter().take_while(|&&byte| {
             room = room.saturating_sub(if byte < b' ' {

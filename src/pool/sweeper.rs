@@ -16,6 +16,9 @@ impl Pool {
     pub(super) async fn sweep_for_ever(&self) {
         let period = (self.lease / 10).min(Duration::from_secs(1));
         let (mut watching_since, mut last_seen) = (Instant::now(), Instant::now());
+        // From zero, so that the first one shows as an increase.
+        metrics::counter!("reconvene_lost_leases_total").increment(0);
+        metrics::counter!("reconvene_rejected_messages_total").increment(0);
         let watch = async {
             loop {
                 tokio::time::sleep(period).await;
@@ -41,6 +44,7 @@ impl Pool {
     async fn reclaim(&self) -> Result<()> {
         for (run, attempt) in self.store.expired_leases(self.lease).await? {
             if self.tell(run, Input::Lose { attempt }).await? {
+                metrics::counter!("reconvene_lost_leases_total").increment(1);
                 tracing::warn!(%run, job = %attempt.job, attempt = attempt.number, "a lease ran out");
             }
         }

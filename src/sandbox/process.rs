@@ -20,6 +20,13 @@ pub struct Deadlines {
     pub idle: Duration,
 }
 
+impl Deadlines {
+    /// For a program that may be silent for as long as it may run.
+    pub fn within(total: Duration) -> Self {
+        Self { total, idle: total }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// A signal counts as a shell shows it: 128 and its number.

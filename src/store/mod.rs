@@ -2,6 +2,7 @@
 
 mod cache;
 mod connect;
+mod figures;
 mod jobs;
 mod load;
 mod logs;

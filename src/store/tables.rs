@@ -123,6 +123,7 @@ diesel::table! {
         cost_micros -> Nullable<Int8>,
         held -> Nullable<Text>,
         seen_at -> Timestamptz,
+        created_at -> Timestamptz,
     }
 }
 

@@ -25,14 +25,16 @@ const COURTESY: Duration = Duration::from_secs(4);
 /// How far the exchange got.
 enum Upshot {
     Answered(PromptResponse),
+    NotPrompted,
     NotStarted(RpcError),
     NotResumed(String),
     PromptFailed(RpcError),
 }
 
+/// With no prompt it only opens a conversation.
 pub(super) async fn ask(
     talk: &Talk<'_>,
-    prompt: &str,
+    prompt: Option<&str>,
     resume: bool,
     listen: &mut (dyn FnMut(&[u8]) + Send),
 ) -> Result<Reply> {
@@ -95,6 +97,7 @@ pub(super) async fn ask(
             }
         }
         _ if talk.stop.is_cancelled() => Ending::Stopped,
+        Some(Upshot::NotPrompted) => Ending::Stopped,
         Some(Upshot::Answered(answer)) => {
             let reason = serde_json::json!(answer.stop_reason);
             Ending::Failed(Failure::new(
@@ -114,7 +117,13 @@ pub(super) async fn ask(
     Ok(Reply { ending, usage, suspected_limit: RateLimit::in_output(talk.agent, &summary), summary })
 }
 
-async fn converse(talk: &Talk<'_>, preset: Option<&PresetData>, peer: &Peer, prompt: &str, resume: bool) -> Upshot {
+async fn converse(
+    talk: &Talk<'_>,
+    preset: Option<&PresetData>,
+    peer: &Peer,
+    prompt: Option<&str>,
+    resume: bool,
+) -> Upshot {
     // No file or terminal capability: the agent works in its sandbox, not through the worker.
     let notices = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
     let hello = InitializeRequest::new(ProtocolVersion::V1)
@@ -150,9 +159,7 @@ async fn converse(talk: &Talk<'_>, preset: Option<&PresetData>, peer: &Peer, pro
             });
         }
     }
-    if talk.stop.is_cancelled() {
-        return Upshot::Answered(PromptResponse::new(StopReason::Cancelled));
-    }
+    let Some(prompt) = prompt.filter(|_| !talk.stop.is_cancelled()) else { return Upshot::NotPrompted };
     peer.prompt(session, prompt).await.map_or_else(Upshot::PromptFailed, Upshot::Answered)
 }
 

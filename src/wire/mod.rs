@@ -1,14 +1,17 @@
 //! The messages that cross RabbitMQ and HTTP. A request is read by the same code whichever way it came.
 
+mod pages;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+pub use self::pages::*;
 use crate::keyword::keywords;
 use crate::limits;
 use crate::plan::{self, AgentName, Format, Plan, RepoAddress, RequestId};
-use crate::run::view::{DirectiveView, RunSummary};
+use crate::run::view::DirectiveView;
 use crate::run::*;
 use crate::text::Text;
 
@@ -163,46 +166,15 @@ pub struct JobMessage {
     pub resume_on: Option<HostId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunPage {
-    pub runs: Vec<RunSummary>,
-    /// Pass it as `after` for the next page. Null on the last.
-    pub next: Option<RunId>,
+impl RunStatus {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::InProgress | Self::AwaitingReview)
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct EventPage {
-    pub events: Vec<Event>,
-    /// Pass it as `after` for the next page. Null on the last.
-    pub next: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LogPage {
-    pub chunks: Vec<LogChunk>,
-    /// Pass it as `after` for the next page. Null on the last.
-    pub next: Option<i64>,
-}
-
-/// A piece of what an agent or a gate printed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LogChunk {
-    pub id: i64,
-    pub job: JobId,
-    pub attempt: u32,
-    /// The subtask or gate.
-    pub subject: String,
-    /// Such as `turn 2 by claude` or `round 1`.
-    pub label: String,
-    pub text: Text,
-}
-
-/// A lesson that the scribe drew for a repository.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Note {
-    pub id: i64,
-    pub repo: String,
-    pub note: Text,
-    pub run_id: RunId,
-    pub created_at: Time,
+impl What {
+    /// No event follows one of these.
+    pub fn ends_the_run(&self) -> bool {
+        matches!(self, Self::RunCompleted { .. } | Self::Declined { .. } | Self::Stopped { .. })
+    }
 }

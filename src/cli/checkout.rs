@@ -1,0 +1,54 @@
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+use clap::Args;
+
+use super::context::Context;
+use super::project::Project;
+use crate::git::{COMMITTER_EMAIL, git};
+use crate::run::RoundNo;
+use crate::wire::RoundQuery;
+
+/// Create the run's integration branch in the current clone, without switching to it
+#[derive(Args)]
+#[command(after_help = "Example:\n  reconvene checkout 3f2a")]
+pub struct Checkout {
+    /// The run's id, or its start
+    run: String,
+    /// An earlier round [default: the current one]
+    #[arg(long, value_name = "N")]
+    round: Option<u32>,
+}
+
+impl Checkout {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        Project::find(None).await?;
+        let (api, id) = context.find(&self.run).await?;
+        let query = RoundQuery { round: self.round.map(RoundNo) };
+        let mut bundle = tempfile::NamedTempFile::new()?;
+        bundle.write_all(&api.open(&format!("runs/{id}/bundle"), &query).await?.bytes().await?)?;
+
+        let (here, branch) = (Path::new("."), id.integration_branch());
+        let listing = git(here, &[Path::new("bundle"), Path::new("unbundle"), bundle.path()], b"").await;
+        let listing = listing.context("this clone lacks the commit that the run is built on; run `git fetch`")?;
+        let commit = listing.split(' ').next().unwrap_or_default();
+        // An earlier round's commits are replaced, and a person's never are.
+        let tip = git(
+            here,
+            &["for-each-ref", "--format=%(objectname) %(committeremail)", &format!("refs/heads/{branch}")],
+            b"",
+        )
+        .await?;
+        if !tip.starts_with(commit) {
+            let (old, committer) = tip.split_once(' ').unwrap_or_default();
+            let is_ours = tip.is_empty() || committer == format!("<{COMMITTER_EMAIL}>");
+            if !is_ours && git(here, &["merge-base", "--is-ancestor", old, commit], b"").await.is_err() {
+                bail!("{branch} has commits of your own; rename it with `git branch -m`, then try again");
+            }
+            git(here, &["branch", "--force", "--no-track", &branch, commit], b"").await?;
+        }
+        let created = serde_json::json!({ "branch": branch, "commit": commit });
+        context.print(&created, || format!("The work is on a branch. To look at it:\n  git switch {branch}"))
+    }
+}

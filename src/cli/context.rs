@@ -1,0 +1,86 @@
+//! The options that every command takes, and the way to the servers.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+
+use super::api::Api;
+use super::{misuse, output};
+use crate::home::Home;
+use crate::run::RunId;
+use crate::stack::{Addresses, Stack};
+use crate::store::Store;
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Context {
+    /// Print one JSON value, and nothing else, on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Holds the private stack and the caches [default: the user's state directory]
+    #[arg(long, global = true, env = "RECONVENE_HOME", value_name = "FOLDER")]
+    home: Option<PathBuf>,
+    /// The API [default: the private stack, started if need be]
+    #[arg(long, global = true, env = "RECONVENE_URL")]
+    pub url: Option<String>,
+    /// The API token [default: the private stack's]
+    #[arg(long, global = true, env = "RECONVENE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+// For the commands that work on Postgres itself.
+#[derive(Args)]
+pub struct Database {
+    /// [default: the private stack, started if need be]
+    #[arg(long, global = true, env = "RECONVENE_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+}
+
+impl Context {
+    pub fn home(&self) -> Result<Home> {
+        Home::new(self.home.clone())
+    }
+
+    async fn stack(&self) -> Result<Addresses> {
+        let home = self.home()?;
+        if let Some(stack) = Stack::find(&home)?.filter(Stack::is_up) {
+            return Ok(stack.addresses());
+        }
+        Stack::check_installed(&home)?;
+        output::note("Starting the private stack. `reconvene down` stops it.");
+        Ok(Stack::up(&home, None).await?.addresses())
+    }
+
+    pub async fn api(&self) -> Result<Api> {
+        let Some(url) = self.url.as_deref().map(|url| url.trim_end_matches('/')) else {
+            let stack = self.stack().await?;
+            return Api::new(&stack.api_url, self.token.as_ref().unwrap_or(&stack.token));
+        };
+        // The private stack's token is sent to the private stack and nowhere else.
+        let own = || Some(Stack::find(&self.home().ok()?).ok()??.addresses()).filter(|stack| stack.api_url == url);
+        let token = self.token.clone().or_else(|| Some(own()?.token));
+        Api::new(url, &token.ok_or_else(|| misuse("RECONVENE_URL is set, so set RECONVENE_TOKEN too"))?)
+    }
+
+    /// The API, and the run that `name` stands for.
+    pub async fn find(&self, name: &str) -> Result<(Api, RunId)> {
+        let api = self.api().await?;
+        let id = api.resolve(name).await?;
+        Ok((api, id))
+    }
+
+    pub async fn store(&self, database: &Database) -> Result<Store> {
+        match &database.database_url {
+            Some(url) => Store::new(url, 1),
+            None => Store::new(&self.stack().await?.database_url, 1),
+        }
+    }
+
+    /// Prints a command's result: as JSON if that was asked for, and otherwise in words.
+    pub fn print<T: Display>(&self, value: &impl Serialize, words: impl FnOnce() -> T) -> Result<()> {
+        if self.json { output::json(value) } else { output::line(words()) }
+    }
+}

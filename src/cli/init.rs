@@ -1,0 +1,154 @@
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
+use clap::Args;
+
+use super::context::Context;
+use super::project::Project;
+use crate::agent::PresetData;
+use crate::plan::{CONFIG_FILE, Preset};
+use crate::text::list;
+
+const PLAN_FILE: &str = "plan.toml";
+
+const SAMPLE_PLAN: &str = r#"# A sample. `reconvene run plan.toml` submits it, and `reconvene plan "GOAL" -o plan.toml` drafts one for you.
+goal = "Make this project easier to join"
+
+[[subtasks]]
+id = "contributing"
+title = "Explain how to build and test"
+prompt = "Write or improve CONTRIBUTING.md, so that it says how to build this project and run its tests."
+
+[[subtasks]]
+id = "readme"
+title = "Point newcomers to the guide"
+prompt = "Add a link to CONTRIBUTING.md to the README."
+depends_on = ["contributing"]
+"#;
+
+/// Write reconvene.toml and a sample plan, from the agents that are installed and the kind of project
+#[derive(Args)]
+#[command(after_help = "Example:\n  reconvene init")]
+pub struct Init {
+    /// Replace a reconvene.toml that is there already
+    #[arg(long)]
+    force: bool,
+}
+
+/// How one kind of project is tested.
+struct Toolchain {
+    gate: &'static str,
+    test: &'static str,
+    setup: Option<String>,
+    keep: Option<&'static str>,
+}
+
+impl Init {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let root = Project::find(None).await?.working_tree.context("this repository has no working tree")?;
+        let (config, plan) = (root.join(CONFIG_FILE), root.join(PLAN_FILE));
+        ensure!(self.force || !config.exists(), "{} is there already; --force replaces it", config.display());
+
+        let has = |program| which::which(program).is_ok();
+        let is_ready = |preset: &Preset| has(PresetData::of(*preset).command[0]);
+        let mut agents: Vec<_> = Preset::ALL.iter().copied().filter(is_ready).collect();
+        let lacking = Preset::ALL
+            .iter()
+            .copied()
+            .filter(|preset| !is_ready(preset) && has(PresetData::of(*preset).native_program));
+        let mut lacking: Vec<_> = lacking.collect();
+        let has_agent = !agents.is_empty() || !lacking.is_empty();
+        let mut advice = Vec::new();
+        if !has_agent {
+            advice.push(format!("No agent was found. The presets are {}.", list(Preset::ALL)));
+            lacking.push(Preset::Claude);
+        }
+        advice.extend(
+            lacking.iter().map(|&preset| format!("To use {preset}, run: {}", PresetData::of(preset).install_command())),
+        );
+        if agents.is_empty() {
+            agents = lacking;
+        }
+        let toolchains = toolchains(&root);
+        if toolchains.is_empty() {
+            advice.push(format!("No test command was found. Add yours to {CONFIG_FILE}, as a build-test gate."));
+        }
+
+        std::fs::write(&config, configuration(&agents, has_agent, &toolchains))?;
+        let mut written = vec![CONFIG_FILE];
+        if !plan.exists() {
+            std::fs::write(&plan, SAMPLE_PLAN)?;
+            written.push(PLAN_FILE);
+        }
+        let tests: Vec<_> = toolchains.iter().map(|toolchain| toolchain.test).collect();
+        context.print(
+            &serde_json::json!({ "written": written, "agents": agents, "tests": tests, "advice": advice }),
+            || {
+                let tests: String = tests.iter().map(|test| format!("\n  tests   {test}")).collect();
+                let advice: String = advice.iter().map(|line| format!("{line}\n")).collect();
+                let next = "Next\n  reconvene doctor\n  reconvene run -m \"what you want done\"";
+                format!("Wrote {}.\n  agents  {}{tests}\n{advice}\n{next}", written.join(" and "), list(&agents))
+            },
+        )
+    }
+}
+
+fn toolchains(root: &Path) -> Vec<Toolchain> {
+    let has = |file: &str| root.join(file).exists();
+    let mut found = Vec::new();
+    if has("Cargo.toml") {
+        found.push(Toolchain { gate: "rust", test: "cargo test", setup: None, keep: Some("target") });
+    }
+    if has("go.mod") {
+        found.push(Toolchain { gate: "go", test: "go test ./...", setup: None, keep: None });
+    }
+    if let Ok(manifest) = std::fs::read_to_string(root.join("package.json")) {
+        let managers = [
+            ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm test"),
+            ("yarn.lock", "yarn install --frozen-lockfile", "yarn test"),
+            ("package-lock.json", "npm ci", "npm test"),
+        ];
+        let manager = managers.into_iter().find(|(lock, ..)| has(lock));
+        let (_, setup, test) = manager.unwrap_or(("", "npm install --no-package-lock", "npm test"));
+        // `npm init` writes a test script that always fails.
+        let test =
+            if manifest.contains("\"test\"") && !manifest.contains("no test specified") { test } else { "node --test" };
+        found.push(Toolchain { gate: "node", test, setup: Some(setup.to_owned()), keep: Some("node_modules") });
+    }
+    let is_package = has("pyproject.toml") || has("setup.py");
+    if has("uv.lock") {
+        let setup = Some("uv sync --frozen".to_owned());
+        found.push(Toolchain { gate: "python", test: "uv run --with pytest pytest", setup, keep: Some(".venv") });
+    } else if is_package || ["requirements.txt", "pytest.ini", "tox.ini"].into_iter().any(has) {
+        let lists = ["requirements.txt", "requirements-dev.txt"].into_iter().filter(|file| has(file));
+        let wanted: String =
+            lists.map(|file| format!(" -r {file}")).chain(is_package.then(|| " -e .".into())).collect();
+        let setup = Some(format!("python3 -m venv .venv && .venv/bin/pip install -q pytest{wanted}"));
+        found.push(Toolchain { gate: "python", test: ".venv/bin/python -m pytest", setup, keep: Some(".venv") });
+    }
+    found
+}
+
+fn configuration(agents: &[Preset], has_agent: bool, toolchains: &[Toolchain]) -> String {
+    let mut tables = vec!["# The order of the agents decides who takes over after a rejection.".to_owned()];
+    tables.extend(agents.iter().map(|preset| format!("[[agents]]\nname = \"{preset}\"\npreset = \"{preset}\"")));
+    let gate =
+        |name: &str, kind: &str, rest: String| format!("[[gates]]\nname = \"{name}\"\nkind = \"{kind}\"\n{rest}");
+    for toolchain in toolchains {
+        let name = if toolchains.len() == 1 { "tests".to_owned() } else { format!("{}-tests", toolchain.gate) };
+        tables.push(gate(&name, "build-test", format!("command = {:?}", toolchain.test)));
+    }
+    if let Some(reviewer) = agents.last().filter(|_| has_agent) {
+        tables.extend(
+            [("review", "rubberduck"), ("safety", "rai")]
+                .map(|(name, kind)| gate(name, kind, format!("agent = \"{reviewer}\""))),
+        );
+    }
+    let setup: Vec<_> = toolchains.iter().filter_map(|toolchain| toolchain.setup.as_deref()).collect();
+    let keep: Vec<_> = toolchains.iter().filter_map(|toolchain| toolchain.keep).collect();
+    if !keep.is_empty() {
+        let setup = if setup.is_empty() { String::new() } else { format!("setup = {:?}\n", setup.join(" && ")) };
+        tables.push(format!("[workspace]\n{setup}keep = {keep:?}"));
+    }
+    tables.join("\n\n") + "\n"
+}

@@ -1,0 +1,21 @@
+use anyhow::Result;
+use clap::Args;
+
+use super::context::{Context, Database};
+use crate::text::count;
+
+/// Bring the database's tables up to date. Workers do this too, as they start
+#[derive(Args)]
+#[command(after_help = "Example:\n  RECONVENE_DATABASE_URL=postgres://... reconvene migrate")]
+pub struct Migrate {
+    #[command(flatten)]
+    database: Database,
+}
+
+impl Migrate {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let applied = context.store(&self.database).await?.migrate().await?;
+        let words = format!("The database is up to date, after {}.", count(applied, "migration"));
+        context.print(&serde_json::json!({ "applied": applied }), || words)
+    }
+}

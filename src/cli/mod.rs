@@ -1,0 +1,142 @@
+//! The command line. Each command is one file, and its doc comments are its help.
+
+// What the commands share.
+mod api;
+mod context;
+mod follow;
+mod live;
+mod local_agent;
+mod output;
+mod project;
+mod show;
+
+mod approve;
+mod checkout;
+mod completions;
+mod decline;
+mod demo;
+mod diff;
+mod doctor;
+mod down;
+mod events;
+mod init;
+mod list;
+mod logs;
+mod migrate;
+mod notes;
+mod plan;
+mod request_changes;
+mod run;
+mod status;
+mod steer;
+mod token;
+mod up;
+mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::context::Context;
+use crate::run::Refusal;
+use crate::text::Text;
+
+/// Has coding agents do a plan's subtasks in parallel, gates their work, and brings it to you for review.
+#[derive(Parser)]
+#[command(name = "reconvene", version, after_help = START_HERE)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+const START_HERE: &str = "Start here:
+  reconvene demo                  see a whole run, with no account
+  reconvene init                  set up the repository that you are in
+  reconvene run -m \"Fix the bug\"  have it done";
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Init(init::Init),
+    Doctor(doctor::Doctor),
+    Plan(plan::Draft),
+    Run(run::Submit),
+    Wait(wait::Wait),
+    List(list::List),
+    Status(status::Status),
+    Events(events::Events),
+    Logs(logs::Logs),
+    Diff(diff::Diff),
+    Checkout(checkout::Checkout),
+    Approve(approve::Approve),
+    Decline(decline::Decline),
+    RequestChanges(request_changes::RequestChanges),
+    Steer(steer::SteerRun),
+    Up(up::Up),
+    Down(down::Down),
+    Migrate(migrate::Migrate),
+    Token(token::Tokens),
+    Notes(notes::Notes),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Demo(command) => command.run(context).await,
+            Self::Init(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
+            Self::Plan(command) => command.run(context).await,
+            Self::Run(command) => command.run(context).await,
+            Self::Wait(command) => command.run(context).await,
+            Self::List(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
+            Self::Events(command) => command.run(context).await,
+            Self::Logs(command) => command.run(context).await,
+            Self::Diff(command) => command.run(context).await,
+            Self::Checkout(command) => command.run(context).await,
+            Self::Approve(command) => command.run(context).await,
+            Self::Decline(command) => command.run(context).await,
+            Self::RequestChanges(command) => command.run(context).await,
+            Self::Steer(command) => command.run(context).await,
+            Self::Up(command) => command.run(context).await,
+            Self::Down(command) => command.run(context).await,
+            Self::Migrate(command) => command.run(context).await,
+            Self::Token(command) => command.run(context).await,
+            Self::Notes(command) => command.run(context).await,
+            Self::Completions(command) => command.run(context),
+        }
+    }
+}
+
+/// Bad usage or an invalid file: the exit status is 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Misuse(String);
+
+fn misuse(problem: impl std::fmt::Display) -> anyhow::Error {
+    Misuse(problem.to_string()).into()
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command, context } = Arguments::parse();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let Err(error) = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(command.run(&context))) else {
+        return ExitCode::SUCCESS;
+    };
+    if error.is::<output::ReaderLeft>() {
+        return ExitCode::SUCCESS;
+    }
+    let (message, is_misuse) = (Text::from(&error), error.is::<Misuse>());
+    output::note(format!("{} {message}", console::style("error:").for_stderr().red().bold()));
+    if context.json && !output::has_printed() {
+        let refused = error.downcast_ref::<Refusal>().map_or("failed", |refusal| refusal.error.as_str());
+        let _ = output::json(
+            &serde_json::json!({ "error": if is_misuse { "invalid" } else { refused }, "message": message }),
+        );
+    }
+    ExitCode::from(if is_misuse { 2 } else { 1 })
+}

@@ -1,0 +1,116 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use clap::Args;
+
+use super::context::Context;
+use super::local_agent::{Local, LocalOptions};
+use super::project::Project;
+use super::{misuse, output};
+use crate::agent::{Ending, Talk, prompt};
+use crate::git::{RepoCache, Slot, SlotClass, tree_of};
+use crate::output::Excerpt;
+use crate::plan::{self, AgentName, Config, Format, Invalid, Plan};
+use crate::sandbox::Mount;
+use crate::text::{Text, count, list};
+
+const DRAFT_FILE: &str = "reconvene-draft.toml";
+const TRIES: usize = 3;
+
+/// Have an agent read the repository and draft a plan, for you to edit
+#[derive(Args)]
+#[command(after_help = "Example:\n  reconvene plan \"Export invoices as CSV\" -o plan.toml")]
+pub struct Draft {
+    /// What you want done
+    goal: String,
+    /// Where to write the plan [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Who drafts it [default: the first agent in reconvene.toml]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<AgentName>,
+    /// A folder or a git URL [default: the repository that you are in]
+    #[arg(long)]
+    repo: Option<String>,
+    #[command(flatten)]
+    options: LocalOptions,
+}
+
+impl Draft {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (project, goal) = (Project::find(self.repo.as_deref()).await?, Text::from(self.goal));
+        if goal.is_blank() {
+            return Err(misuse("the goal is empty; say what you want done"));
+        }
+        let config =
+            project.config()?.ok_or_else(|| misuse("there is no reconvene.toml; run `reconvene init` first"))?;
+        config.validate().map_err(|fault| misuse(format!("reconvene.toml: {fault}")))?;
+        let agent = config.agents.iter().find(|agent| self.agent.as_ref().is_none_or(|name| *name == agent.name));
+        let roster = list(config.agents.iter().map(|agent| &agent.name));
+        let agent = agent.ok_or_else(|| misuse(format!("--agent: use one of {roster}")))?;
+
+        let local = self.options.set_up(context)?;
+        let (slot, objects) = check_out(&local, &project).await?;
+        let (mut place, session) = (local.place(&slot.files()), local.session()?);
+        place.hidden = project.working_tree.clone();
+        place.mounts.push(Mount::read_only(&objects, &objects));
+        output::note(format!("{} is reading the repository.", agent.name));
+        let plan = draft(&local.talk(agent, place, &session), &goal, &config).await?;
+
+        let text = toml::to_string_pretty(&plan)?;
+        let Some(file) = self.output else { return context.print(&plan, || text.trim_end()) };
+        std::fs::write(&file, &text)
+            .with_context(|| format!("cannot write {}; the draft was:\n{text}", file.display()))?;
+        let (size, file) = (count(plan.subtasks.len(), "subtask"), file.display());
+        context.print(&plan, || format!("Wrote {file}, with {size}. Read it, and then:\n  reconvene run {file}"))
+    }
+}
+
+async fn check_out(local: &Local, project: &Project) -> Result<(Slot, PathBuf)> {
+    let cache = RepoCache::open(&local.home, &project.address).await?;
+    let branch = match project.target(None).await? {
+        Some(branch) => branch,
+        None => cache.current_branch().await?,
+    };
+    let (head, mut slot) = (cache.fetch_branch(branch.as_str()).await?, Slot::acquire(&cache, SlotClass::Reviewer)?);
+    let slot = cache.with(move |store| slot.check_out(tree_of(store, head)?, head, &[]).map(|()| slot)).await?;
+    Ok((slot, cache.objects()))
+}
+
+async fn draft(talk: &Talk<'_>, goal: &Text, config: &Config) -> Result<Plan> {
+    let roles: std::collections::BTreeSet<_> =
+        config.agents.iter().flat_map(|agent| &agent.roles).map(ToString::to_string).collect();
+    let (roles, mut fault) = (Vec::from_iter(roles), None::<String>);
+    for _ in 0..TRIES {
+        let mut answer = Excerpt::new(0, 1 << 20);
+        let prompt = prompt::planner(goal, &roles, DRAFT_FILE, fault.as_deref());
+        match talk.ask(&prompt, false, &mut |bytes| answer.push(bytes)).await.ending {
+            Ending::Failed(failure) => bail!("{}", failure.evidence.error),
+            Ending::RateLimited(limit) => {
+                bail!("{} is rate limited; try again later: {}", talk.agent.name, limit.message)
+            }
+            Ending::Finished | Ending::Stopped | Ending::Unresumable(_) => {}
+        }
+        match checked(&written(&talk.place.workspace.join(DRAFT_FILE), &answer.text()), config) {
+            Ok(plan) => return Ok(plan),
+            Err(invalid) => output::note(format!("The draft is invalid: {}", fault.insert(invalid.to_string()))),
+        }
+    }
+    bail!("{} gave no valid plan in {TRIES} tries; write one by hand, or try another --agent", talk.agent.name)
+}
+
+/// The file that the agent was asked for, or else the plan in its answer. A link could name any of the user's files.
+fn written(file: &Path, answer: &str) -> Vec<u8> {
+    let is_plain = file
+        .symlink_metadata()
+        .is_ok_and(|found| found.is_file() && found.len() <= crate::limits::MESSAGE_BYTES as u64);
+    let fenced = || answer.split_once("```")?.1.split_once('\n')?.1.rsplit_once("```").map(|(inside, _)| inside);
+    is_plain.then(|| std::fs::read(file).ok()).flatten().unwrap_or_else(|| fenced().unwrap_or(answer).into())
+}
+
+/// Only the goal and the subtasks are taken: an agent does not choose its own gates.
+fn checked(draft: &[u8], config: &Config) -> Result<Plan, Invalid> {
+    let Plan { goal, subtasks, .. } = plan::parse(draft, Format::of(Path::new(""), draft))?;
+    let plan = Plan { goal, subtasks, ..Plan::default() }.with_default_subtask();
+    plan.validate_with(config).map(|()| plan)
+}

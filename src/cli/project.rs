@@ -1,0 +1,102 @@
+//! The repository that a command is about, and its files as the user has them now.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+
+use super::misuse;
+use crate::git::git;
+use crate::plan::{self, Branch, CONFIG_FILE, Config, Format, Invalid, Plan, RepoAddress};
+
+pub struct Project {
+    pub address: RepoAddress,
+    /// None for a repository that is bare or elsewhere.
+    pub working_tree: Option<PathBuf>,
+}
+
+impl Project {
+    /// `given` is a URL, or any folder inside a repository. The default is the current folder.
+    pub async fn find(given: Option<&str>) -> Result<Self> {
+        let given = given.unwrap_or(".");
+        let address = given.parse::<RepoAddress>().ok().filter(|_| !Path::new(given).exists());
+        let folder = match address {
+            Some(address) if address.local_path().is_none() => return Ok(Self { address, working_tree: None }),
+            ref address => {
+                std::path::absolute(address.as_ref().and_then(RepoAddress::local_path).unwrap_or(Path::new(given)))?
+            }
+        };
+        let working_tree = git(&folder, &["rev-parse", "--show-toplevel"], b"").await.ok();
+        let root = match &working_tree {
+            Some(root) => root.clone(),
+            None => git(&folder, &["rev-parse", "--absolute-git-dir"], b"").await.map_err(|error| {
+                let (folder, cure) = (
+                    plan::without_password(&folder.to_string_lossy()),
+                    "run `git init` there, or name one with --repo",
+                );
+                misuse(format!("{folder} is not a git repository; {cure} ({error})"))
+            })?,
+        };
+        Ok(Self { address: root.parse().map_err(misuse)?, working_tree: working_tree.map(PathBuf::from) })
+    }
+
+    /// The branch to deliver to, checked. For a repository that is elsewhere, a worker settles it.
+    pub async fn target(&self, named: Option<Branch>) -> Result<Option<Branch>> {
+        let (Some(folder), repo) = (self.address.local_path(), &self.address) else { return Ok(named) };
+        let branch = match named {
+            Some(branch) => branch,
+            None => {
+                let head = git(folder, &["symbolic-ref", "--quiet", "HEAD"], b"").await;
+                let head = head.map_err(|_| {
+                    misuse(format!("{repo} is not on a branch; switch to one, or set `target` in the plan"))
+                })?;
+                head.trim_start_matches("refs/heads/").parse().map_err(misuse)?
+            }
+        };
+        if git(folder, &["rev-parse", "--quiet", "--verify", &format!("refs/heads/{branch}")], b"").await.is_ok() {
+            Ok(Some(branch))
+        } else if git(folder, &["for-each-ref", "--count=1", "refs/heads"], b"").await?.is_empty() {
+            Err(misuse(format!("{repo} has no commit yet; make a first commit for the agents to start from")))
+        } else {
+            Err(misuse(format!("target: {repo} has no branch {branch}; create it, or name another")))
+        }
+    }
+
+    fn config_file(&self) -> PathBuf {
+        self.working_tree.as_deref().unwrap_or(Path::new("")).join(CONFIG_FILE)
+    }
+
+    pub fn config(&self) -> Result<Option<Config>> {
+        let file = self.config_file();
+        file.exists().then(|| read(&file)).transpose()
+    }
+
+    /// The plan, checked, with the configuration spelled out. `name` is what to call it in an error.
+    pub fn complete(&self, plan: Plan, name: &str) -> Result<Plan> {
+        let (plan, file) = (plan.with_default_subtask(), self.config()?);
+        let is_from_file = |fault: &Invalid| plan.tables_left_out().contains(&fault.table());
+        let blame = |fault: Invalid| {
+            misuse(format!(
+                "{}: {fault}",
+                if is_from_file(&fault) { self.config_file().display().to_string() } else { name.into() }
+            ))
+        };
+        plan.validate_alone().map_err(blame)?;
+        // Then the worker reads the file from the base commit.
+        if file.is_none() && (self.working_tree.is_none() || plan.agents.is_some()) {
+            return Ok(plan);
+        }
+        let config = plan.config_over(file.unwrap_or_default());
+        plan.validate_with(&config).map_err(blame)?;
+        Ok(plan.with_config(config))
+    }
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    use std::io::Read;
+    let (name, mut bytes) = (path.display(), Vec::new());
+    let file = std::fs::File::open(path)
+        .and_then(|file| file.take(crate::limits::MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    file.map_err(|error| misuse(format!("cannot read {name}: {error}")))?;
+    plan::parse(&bytes, Format::of(path, &bytes)).map_err(|fault| misuse(format!("{name}: {fault}")))
+}

@@ -1,0 +1,105 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::api::Api;
+use super::context::Context;
+use super::output::{self, table};
+use super::project::{self, Project};
+use super::{live, misuse, show};
+use crate::git::git;
+use crate::plan::{Branch, Config, Plan};
+use crate::run::view::RunView;
+use crate::text::{count, list};
+
+/// Submit a plan, and show its progress until a card opens
+///
+/// Ctrl-C leaves the run going; `reconvene wait` picks it up again.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  reconvene run plan.toml\n  reconvene run -m \"Add a --verbose flag\" --detach")]
+pub struct Submit {
+    /// A plan file, as TOML or JSON
+    #[arg(required_unless_present = "goal", conflicts_with = "goal")]
+    plan: Option<PathBuf>,
+    /// A goal, to be done as one subtask
+    #[arg(short = 'm', long = "message", value_name = "GOAL", allow_hyphen_values = true)]
+    goal: Option<String>,
+    /// A folder or a git URL [default: the plan's, or the repository that you are in]
+    #[arg(long)]
+    repo: Option<String>,
+    /// The branch to deliver to [default: the plan's, or the current one]
+    #[arg(long, value_name = "BRANCH")]
+    target: Option<Branch>,
+    /// Print the run and return at once
+    #[arg(long)]
+    detach: bool,
+    /// Check the plan and the configuration, and submit nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Submit {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (mut plan, name) = match &self.plan {
+            Some(file) => (project::read(file)?, file.display().to_string()),
+            None => (Plan { goal: self.goal.unwrap_or_default().into(), ..Plan::default() }, "-m".to_owned()),
+        };
+        plan.target = self.target.or(plan.target);
+        let project = Project::find(self.repo.as_deref().or(plan.repo.as_ref().map(|repo| repo.as_str()))).await?;
+        let mut plan = ready(&project, plan, &name).await?;
+        if self.dry_run {
+            plan.repo = Some(project.address.to_string().parse().map_err(misuse)?);
+            return context.print(&plan, || outline(&plan));
+        }
+        if let Some(folder) = project.working_tree.as_ref().filter(|_| !context.json && !self.detach)
+            && git(folder, &["diff-index", "--quiet", "HEAD", "--", ":!reconvene.toml"], b"").await.is_err()
+        {
+            output::note("The agents start from the last commit, without your uncommitted changes.");
+        }
+
+        let api = context.api().await?;
+        let mut view = submit(&api, &plan).await?;
+        if !self.detach {
+            let id = view.summary.id;
+            output::note(format!("Run {id}. Ctrl-C leaves it going; `reconvene wait {}` picks it up.", id.short()));
+            view = live::watch(context, &api, view, 0).await?;
+        }
+        context.print(&view, || format!("{}{}", if self.detach { "" } else { "\n" }, show::run(&view)))
+    }
+}
+
+/// The plan as a message: checked, and with its repository, target and configuration.
+pub(super) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<Plan> {
+    let plan = project.complete(plan, name)?;
+    Ok(Plan { target: project.target(plan.target).await?, repo: Some(project.address.clone()), ..plan })
+}
+
+pub(super) async fn submit(api: &Api, plan: &Plan) -> Result<RunView> {
+    api.post("runs", plan).await
+}
+
+fn outline(plan: &Plan) -> String {
+    let Config { agents, gates, .. } = plan.config_over(Config::default());
+    let subtasks = plan.subtasks.iter().map(|subtask| {
+        let after =
+            if subtask.depends_on.is_empty() { String::new() } else { format!("after {}", list(&subtask.depends_on)) };
+        [subtask.id.to_string(), subtask.title(), after]
+    });
+    let named = |names: String, is_settled: bool| match (names.is_empty(), is_settled) {
+        (true, true) => "none".to_owned(),
+        (true, false) => "as reconvene.toml in the base commit says".to_owned(),
+        (false, _) => names,
+    };
+    let facts = [
+        ["target".to_owned(), plan.target.as_ref().map_or("the current branch".to_owned(), Branch::to_string)],
+        ["agents".to_owned(), named(list(agents.iter().map(|agent| &agent.name)), plan.agents.is_some())],
+        ["gates".to_owned(), named(list(gates.iter().map(|gate| &gate.name)), plan.gates.is_some())],
+    ];
+    let size = count(plan.subtasks.len(), "subtask");
+    format!(
+        "The plan is valid, with {size}. Nothing was submitted.\n{}\n\n{}",
+        table("  ", subtasks),
+        table("  ", facts)
+    )
+}

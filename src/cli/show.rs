@@ -1,0 +1,110 @@
+//! A run, its card and its events, as text.
+
+use console::style;
+
+use super::output::{table, toned};
+use crate::narrate::{self, Tone};
+use crate::run::view::{CardView, GateView, RunView, SubtaskView};
+use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
+use crate::text::{Text, count, list};
+
+pub fn event(event: &Event) -> String {
+    let (tone, words) = narrate::event(&event.what);
+    format!("{}  {}", style(event.timestamp.format("%H:%M:%S")).dim(), toned(tone, words))
+}
+
+pub fn run(view: &RunView) -> String {
+    let (run, id) = (&view.summary, view.summary.id.short());
+    let state = match run.status {
+        RunStatus::InProgress => format!("{}, at the stage {}", run.status, run.stage),
+        status => status.to_string(),
+    };
+    let target = run.target.as_ref().map(|target| format!(", onto {target}")).unwrap_or_default();
+    let labels = run.labels.iter().map(|(key, value)| format!("{}={}", key.headline(60), value.headline(60)));
+    let facts = [
+        ("run", Some(run.id.to_string())),
+        ("status", Some(state)),
+        ("waiting", view.waiting.as_ref().map(|waiting| waiting.reason.to_string())),
+        ("repo", Some(format!("{}{target}", run.repo))),
+        ("labels", Some(list(labels)).filter(|labels| !labels.is_empty())),
+        ("tree", view.tree_hash.map(|tree| format!("{tree} (round {})", run.round))),
+        (
+            "budget",
+            (run.round > 0)
+                .then(|| format!("{} of {} revisions used", run.steering_iterations, view.max_plan_iterations)),
+        ),
+        ("cost", Some(narrate::usage(run.usage))),
+        ("commit", run.merged_commit.map(String::from)),
+        ("request", run.pull_request_url.as_ref().map(Text::to_string)),
+    ];
+    let facts = facts.into_iter().filter_map(|(name, value)| Some([style(name).dim().to_string(), value?]));
+    let mut parts = vec![format!("{}\n{}", style(run.goal.headline(200)).bold(), table("  ", facts))];
+    parts.extend(section("Subtasks", table("  ", view.subtasks.iter().map(subtask))));
+    parts.extend(section("Gates", table("  ", view.gates.iter().map(gate))));
+    match &view.review {
+        Some(open) => parts.extend(card(&id, open)),
+        None if run.status == RunStatus::InProgress => parts.extend(section("Next", format!("  reconvene wait {id}"))),
+        None => {}
+    }
+    parts.join("\n\n")
+}
+
+fn section(title: &str, body: String) -> Option<String> {
+    (!body.is_empty()).then(|| format!("{}\n{body}", style(title).bold()))
+}
+
+fn indented(text: &str, indent: &str) -> String {
+    text.trim_end().lines().map(|line| format!("{indent}{line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+fn subtask(subtask: &SubtaskView) -> [String; 5] {
+    let (tone, files) = match subtask.status {
+        SubtaskStatus::AssembleReady => (Tone::Good, count(subtask.files.len(), "file")),
+        SubtaskStatus::Completed => (Tone::Good, "changed nothing".to_owned()),
+        SubtaskStatus::Failed => (Tone::Bad, String::new()),
+        SubtaskStatus::Pending | SubtaskStatus::Dispatched | SubtaskStatus::Running => (Tone::Plain, String::new()),
+    };
+    let mut author = subtask.assigned_agent.as_ref().map(ToString::to_string).unwrap_or_default();
+    if !subtask.locked_out_agents.is_empty() {
+        author += &format!(" (locked out: {})", list(&subtask.locked_out_agents));
+    }
+    [subtask.id.to_string(), toned(tone, subtask.status), author, count(subtask.turns as usize, "turn"), files]
+}
+
+fn gate(gate: &GateView) -> [String; 3] {
+    let (tone, said) = gate.verdict.map_or((Tone::Plain, "has no result yet"), narrate::verdict);
+    [
+        gate.name.to_string(),
+        gate.kind.to_string(),
+        toned(tone, format!("{said}{}", if gate.flaky { " (flaky)" } else { "" })),
+    ]
+}
+
+fn card(id: &str, card: &CardView) -> Vec<String> {
+    let entries = card.feedback.iter().map(|entry| {
+        let heading = format!("round {}, {} ({})", entry.round, entry.sender.headline(60), entry.source);
+        format!("  {}\n{}", style(heading).dim(), indented(&entry.feedback, "    "))
+    });
+    let omitted = Some(card.feedback_omitted).filter(|&n| n > 0).map(|n| format!("  ({n} older entries are left out)"));
+    let risks =
+        card.risks.iter().map(|risk| format!("  {}\n{}", toned(Tone::Bad, risk.kind), indented(&risk.detail, "    ")));
+    let (tone, why) = narrate::card(card.reason);
+
+    let mut next = Vec::new();
+    if card.reason == CardReason::SetupFailed {
+        next.push("reconvene up    # lets the private stack's worker see a new PATH or key".to_owned());
+    }
+    next.extend(card.reason.invites_retry().then(|| format!("reconvene steer {id} retry")));
+    if let Some(tree) = card.tree_hash {
+        let risks: String = card.risks.iter().map(|risk| format!(" --accept-risk {}", risk.kind)).collect();
+        next.extend([format!("reconvene diff {id}"), format!("reconvene approve {id} --tree {}{risks}", tree.short())]);
+    }
+    next.extend([format!("reconvene request-changes {id} -m \"what to change\""), format!("reconvene decline {id}")]);
+    let parts = [
+        section("Feedback so far", omitted.into_iter().chain(entries).collect::<Vec<_>>().join("\n")),
+        section("Risks", risks.collect::<Vec<_>>().join("\n")),
+        section(&toned(tone, format!("{why} ({})", card.reason)), indented(&card.detail, "  ")),
+        section("Next", indented(&next.join("\n"), "  ")),
+    ];
+    parts.into_iter().flatten().collect()
+}

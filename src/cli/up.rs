@@ -1,0 +1,38 @@
+use anyhow::Result;
+use clap::Args;
+
+use super::context::Context;
+use super::output::table;
+use crate::settings::WorkerSettings;
+use crate::stack::{Stack, Wish};
+
+/// Start the private stack in the background: Postgres, RabbitMQ with its console, and a worker
+///
+/// Worker settings are remembered. Run it again to change one, or to have the worker see a new PATH or agent key.
+#[derive(Args)]
+#[command(after_help = "Example:\n  reconvene up --slots 8 --pass-env NPM_TOKEN")]
+pub struct Up {
+    /// Start only the two servers, for workers of your own
+    #[arg(long)]
+    no_worker: bool,
+    /// Drop the settings that were remembered
+    #[arg(long)]
+    forget_settings: bool,
+    #[command(flatten)]
+    settings: Box<WorkerSettings>,
+}
+
+impl Up {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let wish =
+            Wish { settings: &self.settings, forget_settings: self.forget_settings, without_worker: self.no_worker };
+        let home = context.home()?;
+        let at = Stack::up(&home, Some(wish)).await?.addresses();
+        let folder = home.stack().display().to_string();
+        let rows = [["API", &at.api_url], ["RabbitMQ console", &at.console_url], ["data and logs", &folder]];
+        let rows = table("  ", rows.map(|row| row.map(String::from)));
+        context.print(&at, || {
+            format!("The private stack is up.\n{rows}\n`reconvene up --json` shows the token and the passwords.")
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! `copy`: bringing untracked files, such as `.env`, from the user's checkout into a workspace.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Slot;
+use crate::plan::InnerPath;
+
+impl Slot {
+    /// Does nothing if the checkout lacks the path, or the workspace has something there already.
+    pub fn bring(&self, checkout: &Path, path: &InnerPath) -> Result<()> {
+        let Ok(source) = checkout.join(path.as_str()).canonicalize() else { return Ok(()) };
+        let inner = source.strip_prefix(checkout.canonicalize()?).map(Path::to_owned);
+        let is_inside =
+            inner.is_ok_and(|inner| inner.iter().next().is_some() && inner.iter().all(|part| part != ".git"));
+        ensure!(is_inside, "workspace.copy: {path} is a link that leads out of the repository's files");
+
+        // An agent's work can put a link where a folder is expected, to have the worker write somewhere else.
+        let destination = self.files().join(path.as_str());
+        let mut folders = destination.ancestors().skip(1).take_while(|folder| *folder != self.files());
+        if folders.any(|folder| folder.symlink_metadata().is_ok_and(|found| !found.is_dir())) {
+            return Ok(());
+        }
+        fs::create_dir_all(destination.parent().unwrap_or(&destination))?;
+        copy(&source, &destination).with_context(|| format!("workspace.copy: cannot copy {path}"))
+    }
+}
+
+fn copy(source: &Path, destination: &Path) -> std::io::Result<()> {
+    let (kind, present) = (source.symlink_metadata()?.file_type(), destination.symlink_metadata().ok());
+    match present {
+        present if kind.is_dir() && present.as_ref().is_none_or(fs::Metadata::is_dir) => {
+            fs::create_dir_all(destination)?;
+            let names =
+                fs::read_dir(source)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
+            names
+                .iter()
+                .filter(|name| *name != ".git")
+                .try_for_each(|name| copy(&source.join(name), &destination.join(name)))
+        }
+        None if kind.is_symlink() => std::os::unix::fs::symlink(source.read_link()?, destination),
+        None if kind.is_file() => fs::copy(source, destination).map(drop),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,149 @@
+//! A run's events and cards in plain words, for the terminal and for pages.
+
+use crate::run::*;
+use crate::text::{Text, count, list};
+
+/// How a line should strike the reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Good,
+    Bad,
+    /// The loop made a choice, or wants one.
+    Notable,
+}
+
+const HEADLINE: usize = 160;
+
+pub fn event(what: &What) -> (Tone, String) {
+    use Tone::*;
+    let who = |turn: &TurnRef| format!("{}: {}", turn.subtask_id, turn.assigned_agent);
+    match what {
+        What::Started { goal, .. } => (Plain, format!("started: {}", goal.headline(HEADLINE))),
+        What::Dispatched(turn) => {
+            (Plain, format!("{}: turn {} is queued for {}", turn.subtask_id, turn.turn, turn.assigned_agent))
+        }
+        What::Running(turn) => (Plain, format!("{} starts turn {}", who(turn), turn.turn)),
+        What::AssembleReady(ended) => {
+            (Good, format!("{} changed {}", who(&ended.turn), count(ended.files_changed, "file")))
+        }
+        What::Completed(ended) => (Good, format!("{} finished, and changed nothing", who(&ended.turn))),
+        What::Paused { turn, reason, until } => (
+            Notable,
+            format!(
+                "{}: paused until {} UTC: {}",
+                turn.subtask_id,
+                until.format("%H:%M:%S"),
+                reason.headline(HEADLINE)
+            ),
+        ),
+        What::SubtaskFailed(turn) => (Bad, format!("{}: given up until a person acts", turn.subtask_id)),
+        What::TurnFailed { turn, reason, evidence } => {
+            (Bad, format!("{} failed ({reason}){}", who(turn), saying(&evidence.error)))
+        }
+        What::TurnCancelled { turn, reason, .. } => {
+            (Plain, format!("{}: turn {} is cancelled ({reason})", turn.subtask_id, turn.turn))
+        }
+        What::AssemblyStarted { round, included_subtask_ids, .. } => {
+            (Plain, format!("round {round}: assembling {}", count(included_subtask_ids.len(), "subtask")))
+        }
+        What::GateCompleted { gate, round, verdict, .. } => {
+            let (tone, said) = self::verdict(*verdict);
+            (tone, format!("round {round}: the gate {gate} {said}"))
+        }
+        What::RaiError { .. } => (Bad, "the safety reviewer gave no readable verdict, which counts as RED".to_owned()),
+        What::SteeringReceived { source, feedback, .. } => {
+            (Plain, format!("feedback from {source}{}", saying(feedback)))
+        }
+        What::ScopeFallback { reason: FallbackReason::NoTargetFiles, .. } => {
+            (Notable, "the feedback names no file, so every subtask is implicated".to_owned())
+        }
+        What::ScopeFallback { named_files, .. } => {
+            (Notable, format!("no subtask changed {}, so every subtask is implicated", list(named_files)))
+        }
+        What::Decision(made) => (Notable, decision(made)),
+        What::ChangesRequested { implicated_subtask_ids: sent, dependent_subtask_ids: rebuilt, .. } => {
+            let rebuilt =
+                if rebuilt.is_empty() { String::new() } else { format!("; to be rebuilt on that: {}", list(rebuilt)) };
+            (Notable, format!("sent back: {}{rebuilt}", list(sent)))
+        }
+        What::ReviewRequested { reason, .. } => (Notable, format!("a card is open ({reason})")),
+        What::Steering { kind: SteeringKind::RequestChanges, sender, .. } => {
+            (Notable, format!("{sender} requests changes, which refills the budget"))
+        }
+        What::Steering { kind, sender, note, .. } => (Notable, format!("{sender} steers with {kind}{}", saying(note))),
+        What::Approved { reviewer, round, .. } => (Good, format!("{reviewer} approves round {round}")),
+        What::Declined { reviewer, .. } => (Bad, format!("{reviewer} declines the work")),
+        What::MergeStarted { .. } => (Plain, "delivering".to_owned()),
+        What::MergeCompleted { commit_hash } => (Good, format!("delivered as {}", commit_hash.short())),
+        What::MergeFailed { reason } => (Bad, format!("not delivered{}", saying(reason))),
+        What::ScribeCompleted { reason: None } => (Plain, "the scribe has written its notes".to_owned()),
+        What::ScribeCompleted { reason: Some(reason) } => (Bad, format!("the scribe wrote no notes{}", saying(reason))),
+        What::RunCompleted { .. } => (Good, "the run is complete".to_owned()),
+        What::Stopped { reason } => (Bad, format!("the run is stopped{}", saying(reason))),
+    }
+}
+
+fn saying(text: &Text) -> String {
+    if text.is_blank() { String::new() } else { format!(": {}", text.headline(HEADLINE)) }
+}
+
+fn decision(made: &Decision) -> String {
+    let why = made.rationale.split_once(": ").map_or(&made.rationale[..], |(_, why)| why);
+    let hand_over = |rotation: &Rotation| {
+        let Rotation { subtask_id, rotated_from, rotated_to, locked_out_roster } = rotation;
+        let locked = if locked_out_roster.contains(rotated_from) { ", who is now locked out of it" } else { "" };
+        format!("{rotated_to} takes {subtask_id} over from {rotated_from}{locked}")
+    };
+    match made.decision {
+        Direction::Proceed => format!("a person is asked: {why}"),
+        Direction::Advisory => format!("noted: {why}"),
+        _ if !made.rotations.is_empty() => format!("hand-over: {}", list(made.rotations.iter().map(hand_over))),
+        Direction::InPlaceSteer => format!("{} to be revised in place: {why}", list(&made.subtask_ids)),
+        Direction::DispatchFresh => format!("{} to start a new conversation: {why}", list(&made.subtask_ids)),
+    }
+}
+
+pub fn verdict(verdict: Verdict) -> (Tone, &'static str) {
+    match verdict {
+        Verdict::Pass => (Tone::Good, "passes"),
+        Verdict::Advisory => (Tone::Notable, "passes, with advice"),
+        Verdict::RequestChanges => (Tone::Bad, "requests changes"),
+        Verdict::Blocking => (Tone::Bad, "blocks the work"),
+        Verdict::Error => (Tone::Bad, "could not run"),
+    }
+}
+
+/// Why a person is looking at the card.
+pub fn card(reason: CardReason) -> (Tone, &'static str) {
+    let why = match reason {
+        CardReason::GatesPassed => return (Tone::Good, "The work is ready for your review"),
+        CardReason::BudgetExhausted => "The agents could not satisfy the gates within their budget",
+        CardReason::LockoutNoContext => "The work was rejected with nothing to go on",
+        CardReason::RaiRed => "The safety gate stopped the work",
+        CardReason::BlockingFeedback => "Blocking feedback stopped the work",
+        CardReason::StaleFeedback => "Feedback arrived about an earlier tree",
+        CardReason::TurnFailed => "Some subtasks could not be done",
+        CardReason::GateError => "A gate could not run",
+        CardReason::SetupFailed => "The run could not be set up",
+        CardReason::MergeBlocked => "The approved work could not be delivered",
+        CardReason::CostLimit => "The run has reached its cost limit",
+    };
+    (Tone::Bad, why)
+}
+
+impl CardReason {
+    /// Whether the card is about something that `retry` runs again.
+    pub fn invites_retry(self) -> bool {
+        matches!(self, Self::TurnFailed | Self::GateError | Self::SetupFailed | Self::MergeBlocked | Self::CostLimit)
+    }
+}
+
+/// What was spent, as far as the agents said.
+pub fn usage(usage: view::UsageView) -> String {
+    let cost = usage.cost_usd.map_or("unknown".to_owned(), |dollars| format!("${dollars:.2}"));
+    match usage.input_tokens.zip(usage.output_tokens) {
+        Some((input, output)) => format!("{cost} ({input} tokens in, {output} out)"),
+        None => cost,
+    }
+}

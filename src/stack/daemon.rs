@@ -1,0 +1,102 @@
+//! A background process that outlives the command which started it, and is only ever ended by its own id.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::home::write_private;
+use crate::output::Excerpt;
+
+const START_DEADLINE: Duration = Duration::from_secs(120);
+const LOOK_EVERY: Duration = Duration::from_millis(25);
+
+pub(super) struct Daemon {
+    name: &'static str,
+    record: PathBuf,
+    log: PathBuf,
+}
+
+/// A command that runs `program` in a session of its own, away from the user's terminal and its signals.
+pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new("setsid");
+    command.arg(program);
+    command
+}
+
+impl Daemon {
+    pub fn new(folder: &Path, name: &'static str) -> Self {
+        Self { name, record: folder.join(format!("{name}.pid")), log: folder.join(format!("{name}.log")) }
+    }
+
+    /// Ids are given out again, so the process must also have started at the moment that was recorded.
+    fn pid(&self) -> Option<Pid> {
+        let record = fs::read_to_string(&self.record).ok()?;
+        let pid = record.lines().next()?.parse().ok()?;
+        Pid::from_raw(pid).filter(|_| identity(pid).is_some_and(|identity| identity == record))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.pid().is_some()
+    }
+
+    pub fn start(&self, command: &mut Command) -> Result<()> {
+        let _ = fs::rename(&self.log, self.log.with_extension("log.old"));
+        let log = File::create(&self.log)?;
+        command.current_dir(self.log.parent().unwrap_or(&self.log)).stdin(Stdio::null());
+        let child = command.stdout(log.try_clone()?).stderr(log).spawn();
+        let child = child.with_context(|| format!("cannot start {} with setsid; install util-linux", self.name))?;
+        write_private(&self.record, identity(child.id() as i32).unwrap_or_default())
+    }
+
+    pub async fn until_ready(&self, mut probe: impl AsyncFnMut() -> Result<()>) -> Result<()> {
+        let started = Instant::now();
+        while let Err(error) = probe().await {
+            if !self.is_running() {
+                bail!("{} did not start. The end of {}:\n{}", self.name, self.log.display(), self.last_words());
+            }
+            if started.elapsed() > START_DEADLINE {
+                return Err(error.context(format!(
+                    "{} is not ready after 2 minutes; see {}",
+                    self.name,
+                    self.log.display()
+                )));
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        Ok(())
+    }
+
+    fn last_words(&self) -> String {
+        let mut end = Excerpt::new(0, 2_000);
+        end.push(&fs::read(&self.log).unwrap_or_default());
+        end.text().to_string()
+    }
+
+    pub async fn stop(&self, signal: Signal, patience: Duration) -> Result<()> {
+        for signal in [signal, Signal::KILL] {
+            let (Some(pid), asked) = (self.pid(), Instant::now()) else { break };
+            let _ = kill_process(pid, signal);
+            while self.is_running() && asked.elapsed() < patience {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        }
+        if self.is_running() {
+            bail!("{} does not end; its id is in {}", self.name, self.record.display());
+        }
+        Ok(crate::home::remove(&self.record)?)
+    }
+}
+
+/// The id, the boot and the start time of a live process.
+fn identity(pid: i32) -> Option<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    let (state, started) = (fields.next()?, fields.nth(18)?);
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    (state != "Z").then(|| format!("{pid}\n{} {started}\n", boot.trim()))
+}

@@ -1,0 +1,86 @@
+//! The private RabbitMQ, with its console and an Erlang port mapper of its own.
+
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tokio::net::TcpStream;
+
+use super::daemon::detached;
+use super::{INSTALL, Ports, Stack, USER};
+use crate::broker::Link;
+use crate::home::{private_dir, write_private};
+
+/// Idle schedulers would otherwise spin, on a machine that has builds to do.
+const ERLANG_FLAGS: &str =
+    "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none";
+
+pub(super) struct RabbitMq {
+    server: PathBuf,
+    /// Where it finds Erlang.
+    path: OsString,
+    epmd: PathBuf,
+}
+
+impl RabbitMq {
+    /// The real script. What Debian puts on `PATH` is a wrapper that switches to the system's broker's user.
+    pub fn locate() -> Result<Self> {
+        let on_path = which::which("rabbitmq-server").ok();
+        let prefixes =
+            on_path.as_deref().and_then(|program| program.parent()?.parent()).into_iter().chain([Path::new("/usr")]);
+        let places = ["lib/rabbitmq/bin", "lib/rabbitmq/sbin"];
+        let scripts = prefixes.flat_map(|prefix| places.map(|place| prefix.join(place).join("rabbitmq-server")));
+        let server = scripts.chain(on_path.clone()).find(|script| script.exists());
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(std::env::split_paths(&path).chain(["/usr/bin".into(), "/bin".into()]))?;
+        let found = server.zip(which::which_in("epmd", Some(&path), "/").ok());
+        let (server, epmd) = found.with_context(|| format!("RabbitMQ is not installed; run `{INSTALL}`"))?;
+        Ok(Self { server, path, epmd })
+    }
+
+    pub async fn start(&self, stack: &Stack) -> Result<()> {
+        let Ports { console, epmd: epmd_port, .. } = stack.ports;
+        let accepts = async |port: u16| Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.map(drop)?);
+        let (epmd, daemon) = (stack.daemon("epmd"), stack.daemon("rabbitmq"));
+        if !epmd.is_running() {
+            epmd.start(detached(&self.epmd).args(["-address", "127.0.0.1", "-port", &epmd_port.to_string()]))?;
+        }
+        epmd.until_ready(async || accepts(epmd_port).await).await?;
+        if !daemon.is_running() {
+            daemon.start(&mut self.command(stack)?)?;
+        }
+        let link = Link::new(&stack.addresses().amqp_url, "up")?;
+        daemon.until_ready(async || accepts(console).await.and(link.channel().await).map(drop)).await
+    }
+
+    fn command(&self, stack: &Stack) -> Result<std::process::Command> {
+        let Ports { amqp, console, distribution, epmd, .. } = stack.ports;
+        let (folder, password) = (private_dir(stack.folder.join("rabbitmq"))?, &stack.rabbitmq_password);
+        let config = format!(
+            "listeners.tcp.1 = 127.0.0.1:{amqp}\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {console}\n\
+             default_user = {USER}\ndefault_pass = {password}\nlog.console = true\nlog.console.level = warning\nlog.file = false\n"
+        );
+        write_private(&folder.join("rabbitmq.conf"), config)?;
+        write_private(&folder.join("enabled_plugins"), "[rabbitmq_management].\n")?;
+
+        let mut command = detached(&self.server);
+        command.env_clear().env("PATH", &self.path).env("HOME", &folder).env("LANG", "C.UTF-8");
+        let files = [
+            ("CONF_ENV_FILE", "rabbitmq-env.conf"),
+            ("CONFIG_FILE", "rabbitmq.conf"),
+            ("CONFIG_FILES", "conf.d"),
+            ("ADVANCED_CONFIG_FILE", "advanced.config"),
+            ("ENABLED_PLUGINS_FILE", "enabled_plugins"),
+            ("MNESIA_BASE", "data"),
+            ("LOG_BASE", "log"),
+            ("PID_FILE", "pid"),
+        ];
+        command.envs(files.map(|(name, file)| (format!("RABBITMQ_{name}"), folder.join(file))));
+        command.env("RABBITMQ_NODENAME", "reconvene@localhost").env("RABBITMQ_DIST_PORT", distribution.to_string());
+        command.env("ERL_EPMD_ADDRESS", "127.0.0.1").env("ERL_EPMD_PORT", epmd.to_string());
+        // With this the script becomes the broker instead of being its parent, so the recorded id is the broker's.
+        command.env("RUNNING_UNDER_SYSTEMD", "true").env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS);
+        Ok(command)
+    }
+}

@@ -1,0 +1,47 @@
+//! The private stack's one worker.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::Signal;
+use sha2::{Digest, Sha256};
+
+use super::Stack;
+use super::daemon::detached;
+use crate::agent::PresetData;
+use crate::home::{Home, write_private};
+use crate::plan::Preset;
+use crate::sandbox::inherited;
+use crate::settings::WorkerRole;
+
+/// A worker that runs already is replaced only if it would now differ: in its program, its settings or agents' keys.
+pub(super) async fn start(home: &Home, stack: &Stack) -> Result<()> {
+    let program = std::env::current_exe()?.with_file_name("reconvene-worker");
+    let built = program.metadata().with_context(|| format!("{} is missing; build both programs", program.display()))?;
+    let keys = Preset::ALL.iter().flat_map(|&preset| PresetData::of(preset).variables).copied();
+    let mut variables =
+        inherited(keys.chain(["PATH"]).chain(stack.settings.confinement.pass_env().iter().map(String::as_str)))?;
+    variables.sort();
+    let arguments = stack.settings.arguments();
+    let identity = Sha256::digest(format!("{:?}", (built.modified()?, &arguments, variables, stack.addresses())));
+
+    let (daemon, record) = (stack.daemon("worker"), stack.folder.join("worker.identity"));
+    if std::fs::read(&record).is_ok_and(|running| running != identity[..]) {
+        stop(stack).await?;
+    }
+    if !daemon.is_running() {
+        let mut command = detached(program);
+        command.args(arguments).env("RECONVENE_HOME", home.path());
+        daemon.start(command.env_remove("RECONVENE_DATABASE_URL").env_remove("RECONVENE_AMQP_URL"))?;
+        write_private(&record, identity)?;
+    }
+    if !stack.settings.has(WorkerRole::Web) {
+        return Ok(());
+    }
+    let (http, url) = (crate::http::client("http://127.0.0.1")?, format!("{}/readyz", stack.addresses().api_url));
+    daemon.until_ready(async || Ok(http.get(&url).send().await?.error_for_status().map(drop)?)).await
+}
+
+pub(super) async fn stop(stack: &Stack) -> Result<()> {
+    stack.daemon("worker").stop(Signal::TERM, stack.settings.grace() + Duration::from_secs(40)).await
+}

@@ -1,0 +1,34 @@
+//! How much is waiting, for metrics.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use diesel::dsl::{count_star, min};
+use diesel::prelude::*;
+use diesel_async::RunQueryDsl;
+
+use super::Store;
+use super::tables::{jobs, runs};
+use crate::run::{Lane, RunStatus, Time};
+
+pub struct Load {
+    /// How many jobs wait in each lane, and for how long the oldest has.
+    pub queued: BTreeMap<Lane, (i64, Duration)>,
+    pub open_cards: i64,
+}
+
+impl Store {
+    pub async fn load(&self) -> Result<Load> {
+        let mut connection = self.connection().await?;
+        let waiting = jobs::table.filter(diesel::dsl::sql::<diesel::sql_types::Bool>("status = 'queued'"));
+        let by_lane = waiting.group_by(jobs::lane).select((jobs::lane, count_star(), min(jobs::created_at)));
+        let rows: Vec<(String, i64, Option<Time>)> = by_lane.load(&mut connection).await?;
+        let age = |since: Option<Time>| {
+            since.and_then(|since| (chrono::Utc::now() - since).to_std().ok()).unwrap_or_default()
+        };
+        let queued = rows.into_iter().map(|(lane, jobs, since)| Ok((lane.parse()?, (jobs, age(since)))));
+        let cards = runs::table.filter(runs::status.eq(RunStatus::AwaitingReview.as_str())).count();
+        Ok(Load { queued: queued.collect::<Result<_>>()?, open_cards: cards.get_result(&mut connection).await? })
+    }
+}

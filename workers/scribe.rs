@@ -1,0 +1,44 @@
+//! After delivery, an agent turns the run's feedback into lessons for later runs in the same repository.
+
+use anyhow::{Context, Result};
+use reconvene::agent::prompt::LESSON_MARK;
+use reconvene::agent::{Ending, Session, Talk};
+use reconvene::git::{SlotClass, stand_in_commit};
+use reconvene::output::Excerpt;
+use reconvene::pool::{Claim, Report};
+use reconvene::run::Outcome;
+use reconvene::text::Text;
+use uuid::Uuid;
+
+use crate::worker::Worker;
+use crate::workspace::{Checkout, Workspace};
+
+const MOST_LESSONS: usize = 5;
+const LONGEST_LESSON: usize = 400;
+
+pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
+    let run = &claim.run;
+    let agent = claim.spec.agent(run).and_then(|name| run.config.agent(name)).context("there is no scribe")?;
+    let (base, tree) = run.head.delivery.as_ref().map(|it| (it.base, it.tree)).context("nothing was delivered")?;
+    let cache = worker.objects(run, base).await?;
+    let head = cache.with(move |store| stand_in_commit(store, base, tree, "The delivered work")).await?;
+    let mut workspace =
+        Workspace::open(worker, claim, (&cache, SlotClass::Reviewer), Checkout { tree, head }, &[]).await?;
+    let briefing = workspace.brief(worker, claim).await?;
+
+    let (session, mut answer) = (Session::passing(&worker.home, Uuid::new_v4())?, Excerpt::default());
+    let talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
+    let reply = talk.ask(&briefing.to(agent, claim).scribe(), false, &mut |bytes| answer.push(bytes)).await;
+    let (outcome, notes) = match reply.ending {
+        Ending::Finished => (Outcome::Scribed, answer.text().lines().filter_map(lesson).take(MOST_LESSONS).collect()),
+        ending => (ending.without_work(claim.job(), &agent.name), Vec::new()),
+    };
+    Ok(Report { usage: reply.usage, notes, ..outcome.into() })
+}
+
+fn lesson(line: &str) -> Option<Text> {
+    let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t-*_#.)".contains(c));
+    let (mark, rest) = line.split_at_checked(LESSON_MARK.len())?;
+    let lesson = Text::from(rest.trim_start_matches(['*', '_'])).headline(LONGEST_LESSON);
+    (mark.eq_ignore_ascii_case(LESSON_MARK) && !lesson.is_empty()).then(|| lesson.into())
+}

@@ -1,0 +1,159 @@
+//! The `turn` role: one agent process on one subtask, and the saving of its work.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use git2::Repository;
+use reconvene::agent::{Ending, Reply, Session, Talk};
+use reconvene::git::*;
+use reconvene::plan::Agent;
+use reconvene::pool::{Claim, Report};
+use reconvene::run::*;
+use reconvene::text::list;
+
+use crate::worker::Worker;
+use crate::workspace::{Checkout, Workspace};
+
+/// Where a turn begins.
+struct Start {
+    /// The tree that the subtask's base was merged onto.
+    origin: Oid,
+    base: Oid,
+    /// The earlier work on that base, or just the base.
+    checkout: Checkout,
+    clashes: Vec<Clash>,
+}
+
+/// The workspace's files as the agent left them.
+struct Saved {
+    span: Span,
+    files: Vec<FileChange>,
+    marked: Vec<RepoPath>,
+    pack: Vec<u8>,
+}
+
+pub async fn run(worker: &Worker, claim: &Claim, turn: &TurnSpec) -> Result<Report> {
+    let agent = claim.run.config.agent(&turn.agent).context("the agent is not on the roster")?;
+    let Some(session) = session(worker, claim, turn, agent)? else {
+        return Ok(Outcome::Unresumable { detail: "the conversation is no longer on its host".into() }.into());
+    };
+    let (cache, start, mut workspace) = match set_up(worker, claim, turn).await {
+        Ok(Ok(ready)) => ready,
+        Ok(Err(conflicts)) => return Ok(Outcome::Conflicted { conflicts }.into()),
+        Err(_) if claim.stop.is_cancelled() => return Ok(stopped(claim, None, None).into()),
+        Err(error) => return Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
+    };
+    let briefing = workspace.brief(worker, claim).await?;
+    let prompt = briefing.to(agent, claim).author(turn, &start.clashes, workspace.setup_fault.as_ref());
+    let talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
+    let Reply { ending, usage, summary, suspected_limit } =
+        talk.ask(&prompt, turn.resume_on.is_some(), &mut |_| {}).await;
+
+    let report = |outcome, pack| Ok(Report { outcome, usage, pack, notes: Vec::new() });
+    let failed = |failure| report(Outcome::Failed { failure }, Vec::new());
+    let (is_stopped, limit) = match ending {
+        Ending::Failed(failure) => return failed(failure),
+        Ending::Unresumable(detail) => return report(Outcome::Unresumable { detail }, Vec::new()),
+        Ending::Finished => (false, None),
+        Ending::Stopped => (true, None),
+        Ending::RateLimited(limit) => (false, Some(limit)),
+    };
+    let Saved { span, files, marked, pack } = match save(worker, claim, &cache, workspace.slot, &start, turn).await? {
+        Ok(saved) => saved,
+        Err(_) if is_stopped => return report(stopped(claim, None, Some(worker.host)), Vec::new()),
+        Err(failure) => return failed(failure),
+    };
+    let draft = Some(span).filter(|span| span.tree != start.checkout.tree);
+    if is_stopped {
+        report(stopped(claim, draft, Some(worker.host)), pack)
+    } else if let Some(limit) = limit.or(suspected_limit.filter(|_| draft.is_none())) {
+        report(Outcome::RateLimited { pause: limit.pause(claim.job(), &agent.name), draft }, pack)
+    } else if marked.is_empty() {
+        report(Outcome::Worked { span, files, summary, host: worker.host }, pack)
+    } else {
+        failed(Failure::new(FailureReason::ConflictMarkers, format!("conflict markers are left in {}", list(marked))))
+    }
+}
+
+fn stopped(claim: &Claim, draft: Option<Span>, host: Option<HostId>) -> Outcome {
+    if claim.redirected.is_cancelled() { Outcome::CutShort { draft, host } } else { Outcome::HandedBack { draft } }
+}
+
+fn session(worker: &Worker, claim: &Claim, turn: &TurnSpec, agent: &Agent) -> Result<Option<Session>> {
+    let steering = &claim.run.config.steering;
+    let retention = steering.session_retention.0;
+    Ok(match turn.resume_on {
+        Some(_) => Session::resume(&worker.home, turn.child_run, retention),
+        None if steering.keep_sessions && agent.can_resume() => {
+            Some(Session::lasting(&worker.home, turn.child_run, retention)?)
+        }
+        None => Some(Session::passing(&worker.home, turn.child_run.0)?),
+    })
+}
+
+async fn set_up(
+    worker: &Worker,
+    claim: &Claim,
+    turn: &TurnSpec,
+) -> Result<Result<(RepoCache, Start, Workspace), Vec<Conflict>>> {
+    let (run, spec) = (Arc::clone(&claim.run), turn.clone());
+    let is_on_agents_work =
+        turn.start.is_some() || !turn.layers.is_empty() || run.subtasks[turn.subtask].earlier_work().is_some();
+    let cache = if is_on_agents_work {
+        worker.objects(&run, turn.root).await?
+    } else {
+        worker.base_objects(&run, turn.root).await?
+    };
+    let start = match cache.with(move |store| find_start(store, &run, &spec)).await? {
+        Ok(start) => start,
+        Err(conflicts) => return Ok(Err(conflicts)),
+    };
+    let variables = [
+        ("RECONVENE_SUBTASK", claim.run.planned(turn.subtask).id.to_string()),
+        ("RECONVENE_TURN", turn.turn.to_string()),
+    ];
+    let workspace = Workspace::open(worker, claim, (&cache, SlotClass::Author), start.checkout, &variables).await?;
+    // An agent may have broken a manifest, and then only an agent can mend it.
+    if let Some(fault) = workspace.setup_fault.as_ref().filter(|_| !is_on_agents_work || claim.stop.is_cancelled()) {
+        bail!("{fault}");
+    }
+    Ok(Ok((cache, start, workspace)))
+}
+
+fn find_start(store: &Repository, run: &Run, turn: &TurnSpec) -> Result<Result<Start, Vec<Conflict>>> {
+    let origin = turn.start.map_or_else(|| tree_of(store, turn.root), Ok)?;
+    let base = match merge_layers(store, origin, &turn.layers, run)? {
+        Ok(base) => base,
+        Err(conflicts) => return Ok(Err(conflicts)),
+    };
+    let earlier = run.subtasks[turn.subtask].earlier_work().unwrap_or(Span { base, tree: base });
+    let Carried { tree, clashes } = carry(store, base, earlier)?;
+    let head = stand_in_commit(store, turn.root, base, "The work that this subtask depends on")?;
+    Ok(Ok(Start { origin, base, checkout: Checkout { tree, head }, clashes }))
+}
+
+async fn save(
+    worker: &Worker,
+    claim: &Claim,
+    cache: &RepoCache,
+    slot: Slot,
+    &Start { origin, base, .. }: &Start,
+    turn: &TurnSpec,
+) -> Result<Result<Saved, Failure>> {
+    let rules = CommitRules {
+        stale_lock: worker.settings.stale_lock(),
+        max_new_bytes: worker.settings.max_turn_bytes(),
+        never: claim.run.config.workspace.copy.clone(),
+        confined: worker.sandbox.confines(),
+    };
+    let tree = match blocking(move || Ok(slot.commit(&rules))).await? {
+        Ok(tree) => tree,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let (span, layers) = (Span { base, tree }, turn.layers.clone());
+    let describe = move |store: &Repository| {
+        let pack = pack_spans(store, &[Span { base: origin, tree: base }, span], &layers)?;
+        Ok(Ok(Saved { span, files: changed_files(store, span)?, marked: conflict_markers_added(store, span)?, pack }))
+    };
+    cache.with(describe).await
+}

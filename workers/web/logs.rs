@@ -1,0 +1,51 @@
+//! What agents and gates printed.
+
+use axum::Json;
+use axum::extract::State as Shared;
+use reconvene::run::{JobId, JobSpec, RefusalKind, Run, RunId};
+use reconvene::text::list as listed;
+use reconvene::wire::{LogPage, LogQuery};
+
+use super::auth::Caller;
+use super::error::Answer;
+use super::extract::{Id, Params};
+use super::{State, Web};
+
+pub async fn list(
+    Shared(web): State,
+    _: Caller,
+    Id(id): Id<RunId>,
+    Params(query): Params<LogQuery>,
+) -> Answer<Json<LogPage>> {
+    web.logs(&web.run(id).await?, &query).await.map(Json)
+}
+
+impl Web {
+    pub(super) async fn logs(&self, run: &Run, query: &LogQuery) -> Answer<LogPage> {
+        let jobs = query.subject.as_deref().map(|subject| jobs_about(run, subject)).transpose()?;
+        let limit = query.limit.or(200);
+        let describe = |job| run.jobs.get(job).map(|job| (job.spec.subject(run).to_owned(), label(&job.spec)));
+        let chunks =
+            self.store().logs(run.id, jobs.as_deref(), (query.after.unwrap_or(0), limit as i64), describe).await?;
+        Ok(LogPage { next: chunks.last().filter(|_| chunks.len() == limit).map(|chunk| chunk.id), chunks })
+    }
+}
+
+fn jobs_about(run: &Run, subject: &str) -> Answer<Vec<JobId>> {
+    let jobs = run.jobs.ids_where(|job| job.spec.subject(run) == subject);
+    let gates = run.plan.gates.as_ref().unwrap_or(&run.config.gates).iter().map(|gate| gate.name.as_str());
+    let known = run.plan.subtasks.iter().map(|subtask| subtask.id.as_str()).chain(gates);
+    if jobs.is_empty() && !known.clone().any(|name| name == subject) {
+        let message = format!("this run has no subtask or gate `{subject}`; use one of {}", listed(known));
+        return Err(RefusalKind::NotFound.because(message).into());
+    }
+    Ok(jobs)
+}
+
+fn label(spec: &JobSpec) -> String {
+    match spec {
+        JobSpec::Turn(turn) => format!("turn {} by {}", turn.turn, turn.agent),
+        JobSpec::Gate(gate) => format!("round {}", gate.round),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,82 @@
+//! Reading runs and their events.
+
+use axum::Json;
+use axum::extract::State as Shared;
+use reconvene::run::view::{RunSummary, RunView};
+use reconvene::run::{RefusalKind, Run, RunId};
+use reconvene::store::RunFilter;
+use reconvene::wire::{EventPage, EventQuery, RunPage, RunQuery};
+use uuid::Uuid;
+
+use super::auth::Caller;
+use super::error::{Answer, unknown_run};
+use super::extract::{Id, Params};
+use super::{State, Web};
+
+impl Web {
+    pub(super) async fn view(&self, id: RunId) -> Answer<RunView> {
+        let mut view = self.store().view(id).await?.ok_or_else(|| unknown_run(id))?;
+        self.link(&mut view.summary);
+        Ok(view)
+    }
+
+    pub(super) async fn run(&self, id: RunId) -> Answer<Run> {
+        self.store().read(id, Run::clone).await?.ok_or_else(|| unknown_run(id))
+    }
+
+    fn link(&self, run: &mut RunSummary) {
+        run.url = Some(format!("{}/api/runs/{}", self.url, run.id));
+    }
+}
+
+pub async fn show(Shared(web): State, _: Caller, Id(id): Id<RunId>) -> Answer<Json<RunView>> {
+    web.view(id).await.map(Json)
+}
+
+pub async fn list(
+    Shared(web): State,
+    _: Caller,
+    Params(query): Params<RunQuery>,
+    Params(pairs): Params<Vec<(String, String)>>,
+) -> Answer<Json<RunPage>> {
+    let label = |(_, label): &(String, String)| {
+        let (key, value) =
+            label.split_once('=').ok_or_else(|| RefusalKind::Invalid.because("label: write KEY=VALUE"))?;
+        Ok((key.into(), value.into()))
+    };
+    let filter = RunFilter {
+        status: query.status,
+        repo: query.repo,
+        labels: pairs.iter().filter(|(name, _)| name == "label").map(label).collect::<Answer<_>>()?,
+        ids: query.id_prefix.as_deref().map(ids_starting_with).transpose()?,
+        after: query.after,
+    };
+    let limit = query.limit.or(50);
+    let mut runs = web.store().list(&filter, limit as i64 + 1).await?;
+    let next = (runs.len() > limit).then(|| runs[limit - 1].id);
+    runs.truncate(limit);
+    runs.iter_mut().for_each(|run| web.link(run));
+    Ok(Json(RunPage { runs, next }))
+}
+
+fn ids_starting_with(prefix: &str) -> Answer<(Uuid, Uuid)> {
+    let digits = prefix.replace('-', "");
+    let bounds = Uuid::try_parse(&format!("{digits:0<32}")).ok().zip(Uuid::try_parse(&format!("{digits:f<32}")).ok());
+    Ok(bounds.ok_or_else(|| RefusalKind::Invalid.because("id_prefix: that is not the start of a run's id"))?)
+}
+
+pub async fn events(
+    Shared(web): State,
+    _: Caller,
+    Id(id): Id<RunId>,
+    Params(query): Params<EventQuery>,
+) -> Answer<Json<EventPage>> {
+    let limit = query.limit.or(1_000);
+    let mut events = web.store().events(id, query.after.unwrap_or(0), limit as i64 + 1).await?;
+    if events.is_empty() {
+        web.store().status(id).await?.ok_or_else(|| unknown_run(id))?;
+    }
+    let next = (events.len() > limit).then(|| events[limit - 1].sequence);
+    events.truncate(limit);
+    Ok(Json(EventPage { events, next }))
+}

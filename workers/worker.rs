@@ -1,0 +1,103 @@
+//! What all of this process's jobs share, and the way from a claimed job to its body.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use futures::FutureExt;
+use globset::{Glob, GlobSet};
+use reconvene::git::RepoCache;
+use reconvene::home::Home;
+use reconvene::plan::RepoAddress;
+use reconvene::pool::{Claim, LaneSettings, Pool, Report};
+use reconvene::run::*;
+use reconvene::sandbox::Sandbox;
+use reconvene::settings::{WorkerRole, WorkerSettings};
+
+use crate::{assemble, gate, merge, prepare, scribe, turn};
+
+pub struct Worker {
+    pub pool: Arc<Pool>,
+    pub home: Home,
+    pub host: HostId,
+    pub sandbox: Sandbox,
+    pub settings: WorkerSettings,
+    allowed: GlobSet,
+}
+
+impl Worker {
+    pub async fn new(pool: Arc<Pool>, home: Home, settings: WorkerSettings, holds_stack: bool) -> Result<Self> {
+        let globs = settings.allow_repo.clone().unwrap_or_else(|| Vec::from_iter(holds_stack.then(|| "*".to_owned())));
+        let glob = |text: &String| Glob::new(text).with_context(|| format!("--allow-repo {text:?} is not a glob"));
+        let allowed = GlobSet::new(globs.iter().map(glob).collect::<Result<Vec<_>>>()?)?;
+        let sandbox = settings.confinement.sandbox(&home)?;
+
+        let runs_programs = settings.has(WorkerRole::Turn) || settings.has(WorkerRole::Gate);
+        if runs_programs && let Err(error) = sandbox.check().await {
+            tracing::error!("no agent or gate will run: {error:#}");
+        }
+        if globs.is_empty() && (runs_programs || settings.has(WorkerRole::Assemble) || settings.has(WorkerRole::Merge))
+        {
+            tracing::warn!("this worker serves no repository; name some with --allow-repo");
+        }
+        Ok(Self { pool, host: home.host_id()?, home, sandbox, settings, allowed })
+    }
+
+    pub fn lane(self: &Arc<Self>, lane: Lane) -> LaneSettings {
+        let (judge, doer) = (Arc::clone(self), Arc::clone(self));
+        LaneSettings {
+            lane,
+            slots: self.settings.slots(),
+            host: (lane == Lane::Turn).then_some(self.host),
+            serves: Box::new(move |repo| judge.serves(repo)),
+            body: Arc::new(move |claim| Arc::clone(&doer).perform(claim).boxed()),
+        }
+    }
+
+    /// Globs see the address without its credentials, so `https://host*` is not met by `https://host@elsewhere`.
+    fn serves(&self, repo: &RepoAddress) -> bool {
+        self.allowed.is_match(repo.to_string()) || repo.local_path().is_some_and(|path| self.allowed.is_match(path))
+    }
+
+    async fn perform(self: Arc<Self>, claim: Claim) -> Result<Report> {
+        match &*claim.spec {
+            JobSpec::Prepare => prepare::run(&self, &claim).await,
+            JobSpec::Turn(spec) => turn::run(&self, &claim, spec).await,
+            JobSpec::Assemble { base, layers } => assemble::run(&self, &claim, *base, layers).await,
+            JobSpec::Gate(spec) => gate::run(&self, &claim, spec).await,
+            JobSpec::Merge => merge::run(&self, &claim).await,
+            JobSpec::Scribe => scribe::run(&self, &claim).await,
+            JobSpec::Steer => bail!("a steering job is the coordinator's"),
+        }
+    }
+
+    /// The repository's object store, holding the commit `base`.
+    pub async fn base_objects(&self, run: &Run, base: Oid) -> Result<RepoCache> {
+        let cache = RepoCache::open(&self.home, &run.repo).await?;
+        cache.ensure_commit(base, target(run)?).await?;
+        Ok(cache)
+    }
+
+    /// The same, holding all of the run's work too.
+    pub async fn objects(&self, run: &Run, base: Oid) -> Result<RepoCache> {
+        let cache = self.base_objects(run, base).await?;
+        let roots = run.subtasks.values().filter_map(|subtask| Some(subtask.work.as_ref()?.root));
+        for earlier in roots.chain(run.rounds.values().map(|round| round.base)).collect::<BTreeSet<_>>() {
+            // After a forced push an earlier base may be gone, which matters only to a job that reads from it.
+            let _ = cache.ensure_commit(earlier, target(run)?).await;
+        }
+        let store = &self.pool.store;
+        loop {
+            let imported = cache.imported(run.id);
+            let packs = store.patiently(|| store.packs(run.id, imported)).await?;
+            if packs.is_empty() {
+                return Ok(cache);
+            }
+            cache.import(run.id, packs).await?;
+        }
+    }
+}
+
+pub fn target(run: &Run) -> Result<&reconvene::plan::Branch> {
+    run.head.target.as_ref().context("the run has no target yet")
+}
