@@ -1,3 +1,5 @@
-//! The whole suite, as one program.
+//! The whole suite, as one program. Only agents are scripted: Postgres, RabbitMQ, git and the sandbox are real.
 
+mod harness;
 mod pure;
+mod scenarios;

@@ -170,8 +170,11 @@ impl Pool {
 
     async fn finish(&self, run: RunId, attempt: Attempt, report: Report) -> Result<()> {
         let Report { outcome, usage, pack, notes } = report;
-        if let Outcome::Failed { failure } = &outcome {
-            tracing::info!(reason = %failure.reason, "failed: {}", failure.evidence.error.headline(300));
+        match &outcome {
+            Outcome::Failed { failure } => {
+                tracing::info!(reason = %failure.reason, "failed: {}", failure.evidence.error.headline(300))
+            }
+            _ => tracing::info!("finished"),
         }
         let baggage = Baggage { pack, notes, receipt: None };
         if let Err(error) = self.apply(run, &Input::Finish { attempt, outcome, usage }, &baggage, |_, _| ()).await {

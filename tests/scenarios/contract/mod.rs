@@ -1,0 +1,3 @@
+//! The queues and the API, as other systems use them.
+
+mod queues;

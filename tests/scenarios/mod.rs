@@ -1,0 +1,14 @@
+//! What users do, through the built programs.
+
+mod agents;
+mod bad_input;
+mod commands;
+mod contract;
+mod gates;
+mod pages;
+mod pool;
+mod races;
+mod repositories;
+mod stack;
+mod steering;
+mod whole_run;

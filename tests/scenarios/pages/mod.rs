@@ -1,0 +1,1 @@
+//! The pages, as a reviewer uses them.

@@ -1,0 +1,1 @@
+//! Real repositories and unruly agents.
