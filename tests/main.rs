@@ -3,3 +3,4 @@
 mod harness;
 mod pure;
 mod scenarios;
+mod schema;

@@ -149,7 +149,7 @@ CREATE TABLE jobs (
     CONSTRAINT only_a_queued_job_is_paused CHECK (paused_until IS NULL OR status = 'queued')
 ) WITH (fillfactor = 70);
 CREATE INDEX jobs_by_version ON jobs (run_id, version);
-CREATE INDEX open_jobs ON jobs (status, agent) WHERE status <> 'done';
+CREATE INDEX open_jobs ON jobs (status, lane, run_id, number) WHERE status <> 'done';
 
 CREATE TABLE events (
     run_id     uuid NOT NULL REFERENCES runs ON DELETE CASCADE,

@@ -1,4 +1,4 @@
-//! One attempt at one job: claim it, keep its lease and its log, and report its result.
+//! One attempt at one job: keep its lease and its log, and report its result.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,11 @@ use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::claim::Rotation;
 use super::{LaneSettings, Pool};
 use crate::output::Log;
 use crate::run::*;
-use crate::store::{Baggage, Hold, Outbox, Pulse, Rebuff};
+use crate::store::{Baggage, Outbox, Pulse};
 use crate::text::Text;
 use crate::wire::JobMessage;
 
@@ -60,9 +61,14 @@ fn worker_error(error: &anyhow::Error) -> Report {
 }
 
 impl Pool {
-    pub(super) async fn attempt(&self, message: JobMessage, settings: &LaneSettings) -> Result<()> {
-        let Some((run, attempt)) = self.claim(&message, settings).await? else { return Ok(()) };
-        let spec = Arc::clone(&run.jobs[attempt.job].spec);
+    pub(super) async fn attempt(
+        &self,
+        message: JobMessage,
+        settings: &LaneSettings,
+        rotation: &Rotation,
+    ) -> Result<()> {
+        let Some((run, attempt)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
+        let (run_id, spec) = (run.id, Arc::clone(&run.jobs[attempt.job].spec));
         let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
         let max_parallel = spec.agent(&run).and_then(|name| run.config.agent(name)?.max_parallel);
         let others_may_wait = max_parallel.is_some() || run.head.landing_since().is_some();
@@ -85,13 +91,13 @@ impl Pool {
                 let _guard = done.drop_guard_ref();
                 body.await.map_err(anyhow::Error::from).flatten().unwrap_or_else(|error| worker_error(&error))
             };
-            let (report, ()) = tokio::join!(result, self.keep_log(message.run_id, attempt, &log, &done));
-            self.finish(message.run_id, attempt, report).await
+            let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, &log, &done));
+            self.finish(run_id, attempt, report).await
         };
         let mut work = std::pin::pin!(work.instrument(span));
         tokio::select! {
             finished = &mut work => finished?,
-            () = self.keep_lease(message.run_id, attempt, &stop, &redirected) => {
+            () = self.keep_lease(run_id, attempt, &stop, &redirected) => {
                 // The attempt is over: by its own result, which must still be published, or by someone else's doing.
                 stop.cancel();
                 tokio::time::timeout(Duration::from_secs(10), work).await.unwrap_or(Ok(()))?;
@@ -101,40 +107,6 @@ impl Pool {
             self.post(Outbox { jobs: self.store.offer_rested_jobs().await?, events: Vec::new() });
         }
         Ok(())
-    }
-
-    /// None if the job is not this worker's to do now. The message is only a hint: the stored job decides.
-    async fn claim(&self, message: &JobMessage, settings: &LaneSettings) -> Result<Option<(Run, Attempt)>> {
-        let (store, run_id, job) = (&self.store, message.run_id, message.job);
-        let look = |run: &Run| {
-            let is_for_here = |job: &&Job| {
-                let host = job.turn().and_then(|turn| turn.resume_on);
-                job.spec.lane() == settings.lane && host.is_none_or(|host| Some(host) == settings.host)
-            };
-            let job = run.claimable(job, chrono::Utc::now()).filter(is_for_here)?;
-            Some(((settings.serves)(&run.repo), job.spec.agent(run).cloned()))
-        };
-        let Some((is_served, agent)) = store.patiently(|| store.read(run_id, look)).await?.flatten() else {
-            return Ok(None);
-        };
-        if !is_served {
-            return store.hold(run_id, job, Hold::RepoNotAllowed).await.map(|()| None);
-        }
-        if settings.lane == Lane::Merge && store.has_delivery_ahead(run_id, job).await? {
-            return store.hold(run_id, job, Hold::DeliveryAhead).await.map(|()| None);
-        }
-        if let Some(agent) = agent
-            && let Some(pause) = store.agent_pause(&agent).await?
-        {
-            return self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None);
-        }
-        let claimed =
-            |run: &Run, answer| if let Answer::Claimed(attempt) = answer { Some((run.clone(), attempt)) } else { None };
-        match self.apply(run_id, &Input::Claim { job }, &Baggage::default(), claimed).await? {
-            Ok(claim) => Ok(claim),
-            Err(Rebuff::AgentBusy) => store.hold(run_id, job, Hold::AgentBusy).await.map(|()| None),
-            Err(Rebuff::Refused(_) | Rebuff::Repeated) => Ok(None),
-        }
     }
 
     /// Returns only when the attempt is no longer the current one. An outage of Postgres does not end it.

@@ -14,7 +14,7 @@ use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::FieldTable;
 
 use super::Pool;
-use crate::broker::{Outgoing, Queue, STORED_REQUEST_HEADER};
+use crate::broker::{Outgoing, Queue, REQUEST_EXCHANGE, STORED_REQUEST_HEADER};
 use crate::plan::{self, Format};
 use crate::run::*;
 use crate::store::{Baggage, Rebuff, Receipt};
@@ -186,6 +186,10 @@ fn open(queue: Queue, delivery: &Delivery) -> Letter {
     let headers = delivery.properties.headers().as_ref();
     let stored = headers.and_then(|headers| headers.inner().get(STORED_REQUEST_HEADER)?.as_long_string());
     let letter = match (queue, stored) {
+        (Queue::Requests(kind), _) if !came_straight(kind, delivery) => Err(RefusalKind::Forbidden.because(format!(
+            "it was copied or forwarded to {}; publish it to the exchange reconvene with the key {kind}",
+            queue.name()
+        ))),
         (Queue::Requests(_), Some(key)) => {
             Ok(Letter::Stored(RequestKey(Text::from_bytes(key.as_bytes()).headline(64))))
         }
@@ -195,6 +199,16 @@ fn open(queue: Queue, delivery: &Delivery) -> Letter {
         _ => Err(RefusalKind::Invalid.because("unknown routing key; publish with run, signal, steer or review")),
     };
     letter.unwrap_or_else(Letter::Bad)
+}
+
+/// RabbitMQ checks a sender's right to the first exchange and key only. A `CC` header, a binding from the sender's own
+/// exchange or a dead-letter setting on the sender's own queue would each get round the topic permissions.
+fn came_straight(kind: RequestKind, delivery: &Delivery) -> bool {
+    let (exchange, key) = (delivery.exchange.as_str(), delivery.routing_key.as_str());
+    let headers = delivery.properties.headers().as_ref();
+    !headers.is_some_and(|headers| headers.contains_key("x-death"))
+        && ((exchange, key) == (REQUEST_EXCHANGE, kind.as_str())
+            || exchange.is_empty() && key == Queue::Requests(kind).name())
 }
 
 /// RabbitMQ refuses a `user_id` that is not the publisher's own, so one that is set can be believed.

@@ -11,6 +11,7 @@ use lapin::types::FieldTable;
 use lapin::{Channel, Consumer};
 use tokio::sync::Semaphore;
 
+use super::claim::Rotation;
 use super::{JobBody, Pool};
 use crate::broker::Queue;
 use crate::plan::{self, Format, RepoAddress};
@@ -61,6 +62,7 @@ impl Pool {
         // The host's own queue comes first: nobody else can serve it.
         let queues: Vec<_> = settings.host.map(Queue::Host).into_iter().chain([Queue::Jobs(settings.lane)]).collect();
         queues[0].declare(&channel).await?;
+        let rotation = Arc::<Rotation>::default();
         while self.draining.run_until_cancelled(slots.acquire()).await.map(drop).is_some() {
             let mut consumers = Vec::new();
             for queue in &queues {
@@ -79,12 +81,12 @@ impl Pool {
                 let delivery = next.flatten().context("the broker cancelled the consumer")??;
                 let slot = Arc::clone(slots).try_acquire_owned()?;
                 is_full = slots.available_permits() == 0;
-                let (pool, settings) = (Arc::clone(self), Arc::clone(settings));
+                let (pool, settings, rotation) = (Arc::clone(self), Arc::clone(settings), Arc::clone(&rotation));
                 let Delivery { data, routing_key, acker, .. } = delivery;
                 self.attempts.spawn(async move {
                     settings.busy_slots().increment(1);
                     let served = match plan::parse(&data, Format::Json) {
-                        Ok(message) => pool.attempt(message, &settings).await,
+                        Ok(message) => pool.attempt(message, &settings, &rotation).await,
                         Err(invalid) => pool.park(&invalid.into(), routing_key.as_str(), &data).await,
                     };
                     if let Err(error) = served {

@@ -3,6 +3,7 @@
 //! The bodies of the jobs are not here. The `reconvene-worker` program passes them in.
 
 mod attempt;
+mod claim;
 mod coordinator;
 mod lane;
 mod outbox;

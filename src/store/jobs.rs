@@ -151,6 +151,21 @@ impl Store {
         messages(query.bind::<sql::Interval, _>(interval(lease)).load(&mut self.connection().await?).await?)
     }
 
+    /// The first job on offer of the run whose id follows `after`, starting over from the lowest id after the highest.
+    pub async fn next_runs_job(&self, lane: Lane, after: RunId) -> Result<Option<JobMessage>> {
+        let first = |range| {
+            format!(
+                "(SELECT run_id, number, lane, subject, agent, resume_on FROM jobs WHERE status = 'queued' \
+                 AND lane = $1 AND run_id {range} $2 AND held IS NULL AND paused_until IS NULL AND resume_on IS NULL \
+                 ORDER BY run_id, number LIMIT 1)"
+            )
+        };
+        let query = diesel::sql_query(format!("{} UNION ALL {} LIMIT 1", first(">"), first("<=")))
+            .bind::<sql::Text, _>(lane.as_str())
+            .bind::<sql::Uuid, _>(after.0);
+        Ok(messages(query.load(&mut self.connection().await?).await?)?.pop())
+    }
+
     pub async fn hold(&self, run: RunId, job: JobId, hold: Hold) -> Result<()> {
         let queued = jobs::table.find((run.0, column(job))).filter(jobs::status.eq(JobStatus::Queued.as_str()));
         diesel::update(queued).set(jobs::held.eq(hold.as_str())).execute(&mut self.connection().await?).await?;

@@ -184,13 +184,5 @@ fn is_moving(loaded: &Loaded) -> bool {
 /// The jobs that the step queued. A paused one is offered by the sweeper when its time comes.
 fn offers(run: &Run) -> Vec<JobMessage> {
     let queued = run.jobs.changed().filter(|(_, job)| job.status == JobStatus::Queued && job.pause.is_none());
-    let message = |(id, job): (JobId, &Job)| JobMessage {
-        run_id: run.id,
-        job: id,
-        lane: job.spec.lane(),
-        subject: job.spec.subject(run).to_owned(),
-        agent: job.spec.agent(run).cloned(),
-        resume_on: job.turn().and_then(|turn| turn.resume_on),
-    };
-    queued.map(message).collect()
+    queued.map(|(id, _)| JobMessage::new(run, id)).collect()
 }

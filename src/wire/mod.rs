@@ -166,6 +166,20 @@ pub struct JobMessage {
     pub resume_on: Option<HostId>,
 }
 
+impl JobMessage {
+    pub fn new(run: &Run, id: JobId) -> Self {
+        let job = &run.jobs[id];
+        Self {
+            run_id: run.id,
+            job: id,
+            lane: job.spec.lane(),
+            subject: job.spec.subject(run).to_owned(),
+            agent: job.spec.agent(run).cloned(),
+            resume_on: job.turn().and_then(|turn| turn.resume_on),
+        }
+    }
+}
+
 impl RunStatus {
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::InProgress | Self::AwaitingReview)
