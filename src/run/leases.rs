@@ -110,6 +110,7 @@ impl Step<'_> {
                 let work = Work {
                     span: *span,
                     root: turn.root,
+                    depends_on: self.run.subtasks[turn.subtask].depends_on.clone(),
                     built_on: turn.built_on.clone(),
                     files: files.clone(),
                     author: turn.agent.clone(),

@@ -102,7 +102,10 @@ impl Step<'_> {
                     (state.work, state.conversation) = (Some(work.clone()), None);
                 }
                 state.revive();
-                (state.draft, state.instructions) = (None, Vec::new());
+                (state.draft, state.instructions, state.depends_on) = (None, Vec::new(), work.depends_on.clone());
+            } else if !state.given_up && state.depends_on.iter().all(|earlier| included.contains_key(earlier)) {
+                state.given_up = true;
+                state.last_failure = Some(format!("round {number} was approved without it").into());
             }
         }
         for id in self.run.directives.ids_where(|directive| directive.status == DirectiveStatus::Executing) {

@@ -26,37 +26,41 @@ keywords! {
     }
 }
 
+/// A `RED`, from a gate or from outside.
+struct Red<'a> {
+    sender: &'a str,
+    round: RoundNo,
+    /// A signal that names no tree is about the whole run.
+    is_about_one_tree: bool,
+    feedback: &'a Text,
+    target_files: Option<&'a [Text]>,
+}
+
 impl Run {
     /// At most one of each kind.
     pub fn risks(&self, number: RoundNo) -> Vec<Risk> {
         let round = &self.rounds[number];
         let mut found: BTreeMap<RiskKind, Vec<String>> = BTreeMap::new();
-        let mut add = |kind, detail| found.entry(kind).or_default().push(detail);
+        let mut add = |kind, detail| {
+            let details: &mut Vec<_> = found.entry(kind).or_default();
+            if !details.contains(&detail) {
+                details.push(detail);
+            }
+        };
+        let said = |sender: &str, round, text: &Text| format!("`{sender}` in round {round}: {}", text.headline(200));
 
-        for (id, directive) in self.directives.iter().filter(|(_, directive)| directive.severity == Severity::Blocking)
-        {
-            let detail =
-                format!("`{}` in round {}: {}", directive.sender, directive.round, directive.feedback.headline(200));
-            match directive.source {
-                Source::Rai if self.red_still_holds(directive, round) => add(RiskKind::RaiRed, detail),
-                Source::Rai => {}
-                _ if self.block_still_holds(id, number) => add(RiskKind::BlockingFeedback, detail),
-                _ => {}
+        for red in self.reds().filter(|red| self.red_holds(red, number)) {
+            add(RiskKind::RaiRed, said(red.sender, red.round, red.feedback));
+        }
+        for (id, block) in self.blocking().filter(|(_, block)| block.source != Source::Rai) {
+            if self.block_still_holds(id, number) {
+                add(RiskKind::BlockingFeedback, said(&block.sender, block.round, &block.feedback));
             }
         }
         for (gate, config) in self.gates().filter(|(_, gate)| gate.kind == GateKind::Rai) {
-            match round.result(gate).map(|result| &result.finding) {
-                Some(finding) if finding.verdict == Verdict::Blocking && !self.was_signalled(number) => {
-                    add(
-                        RiskKind::RaiRed,
-                        format!("`{}` in round {number}: {}", config.name, finding.feedback.headline(200)),
-                    );
-                }
-                Some(finding) if finding.verdict != Verdict::Error => {}
-                _ => add(
-                    RiskKind::SafetyUnchecked,
-                    format!("the safety gate `{}` gave no verdict on this tree", config.name),
-                ),
+            if round.result(gate).is_none_or(|result| result.finding.verdict == Verdict::Error) {
+                let detail = format!("the safety gate `{}` gave no verdict on this tree", config.name);
+                add(RiskKind::SafetyUnchecked, detail);
             }
         }
         let included: BTreeSet<_> = round.subtasks().copied().collect();
@@ -70,17 +74,40 @@ impl Run {
             .collect()
     }
 
-    fn was_signalled(&self, round: RoundNo) -> bool {
-        self.rounds[round].results.len() == self.config.gates.len()
+    fn blocking(&self) -> impl Iterator<Item = (DirectiveId, &Directive)> {
+        self.directives.iter().filter(|(_, directive)| directive.severity == Severity::Blocking)
     }
 
-    /// A `RED` holds while any file that it named is as it was, and for good if it named none.
-    fn red_still_holds(&self, red: &Directive, round: &Round) -> bool {
+    /// The rounds are read as well as the directives, because a round that is cancelled stores no directive.
+    fn reds(&self) -> impl Iterator<Item = Red<'_>> {
+        let signalled = self.blocking().filter(|(_, red)| red.source == Source::Rai).map(|(_, red)| Red {
+            sender: &red.sender,
+            round: red.round,
+            is_about_one_tree: red.tree_hash.is_some(),
+            feedback: &red.feedback,
+            target_files: red.target_files.as_deref(),
+        });
+        let results = self.rounds.iter().flat_map(|(number, round)| round.results.iter().map(move |it| (number, it)));
+        let found = results.filter(|(_, result)| result.finding.verdict == Verdict::Blocking).map(|(round, red)| Red {
+            sender: self.gate(red.gate).name.as_str(),
+            round,
+            is_about_one_tree: true,
+            feedback: &red.finding.feedback,
+            target_files: red.finding.target_files.as_deref(),
+        });
+        found.chain(signalled)
+    }
+
+    /// A `RED` holds wherever a file that it named is as it was. If it named none, it holds from its round on.
+    fn red_holds(&self, red: &Red, number: RoundNo) -> bool {
         let Some(judged) = self.rounds.get(red.round) else { return true };
-        let paths = judged.included.iter().flat_map(|(_, work)| &work.files).map(|file| &file.path);
-        let named = match_hints(red.target_files.as_deref().unwrap_or_default(), paths);
-        let (then, now) = (versions(judged, &named), versions(round, &named));
-        named.is_empty() || then.iter().any(|(path, blobs)| now.get(path) == Some(blobs))
+        let round = &self.rounds[number];
+        let named = match_hints(red.target_files.unwrap_or_default(), judged.files().map(|file| &file.path));
+        if named.is_empty() {
+            return number >= red.round || round.tree == judged.tree || !red.is_about_one_tree;
+        }
+        let now = versions(round, &named);
+        versions(judged, &named).iter().any(|(path, blob)| now.get(path) == Some(blob))
     }
 
     /// Other blocking feedback holds until a person has asked for changes and the tree is a new one.
@@ -93,11 +120,7 @@ impl Run {
     }
 }
 
-/// What the round's subtasks made of each of these paths.
-fn versions<'a>(round: &'a Round, paths: &BTreeSet<&RepoPath>) -> BTreeMap<&'a RepoPath, BTreeSet<Option<Oid>>> {
-    let mut versions: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for file in round.included.iter().flat_map(|(_, work)| &work.files).filter(|file| paths.contains(&file.path)) {
-        versions.entry(&file.path).or_default().insert(file.blob);
-    }
-    versions
+/// What the last subtask to change each of these paths left there.
+fn versions<'a>(round: &'a Round, paths: &BTreeSet<&RepoPath>) -> BTreeMap<&'a RepoPath, Option<Oid>> {
+    round.files().filter(|file| paths.contains(&file.path)).map(|file| (&file.path, file.blob)).collect()
 }

@@ -29,6 +29,11 @@ impl Round {
     pub fn subtasks(&self) -> impl Iterator<Item = &SubtaskNo> {
         self.included.iter().map(|(subtask, _)| subtask)
     }
+
+    /// Each subtask's changes, in merge order.
+    pub fn files(&self) -> impl Iterator<Item = &FileChange> {
+        self.included.iter().flat_map(|(_, work)| &work.files)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

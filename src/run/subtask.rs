@@ -74,7 +74,8 @@ pub struct Work {
     pub span: Span,
     /// The run's base commit when the turn was dispatched.
     pub root: Oid,
-    /// The trees of its direct dependencies at that time.
+    /// Its direct dependencies at that time, and their trees.
+    pub depends_on: Vec<SubtaskNo>,
     pub built_on: Vec<Oid>,
     /// A rename is here under both names.
     pub files: Vec<FileChange>,

@@ -1,0 +1,30 @@
+//! One test for each rule of the loop, played on the pure core.
+
+mod assembly;
+mod card;
+mod decision;
+mod delivery;
+mod events;
+mod failures;
+mod feedback;
+mod gates;
+mod lockout;
+mod resuming;
+mod risks;
+mod scope;
+mod signals;
+mod states;
+mod steers;
+mod turns;
+mod waiting;
+
+use reconvene::plan::{Deliver, GateKind};
+use reconvene::run::*;
+use serde_json::json;
+
+use super::scene::*;
+use super::world::HOST;
+use super::world::fixtures::*;
+use super::world::git::ABSENT;
+
+const NOBODY: [&str; 0] = [];

@@ -1,0 +1,168 @@
+//! What workers and people do in a scene. A job is named by its subtask or its gate, or else by what it does.
+
+use chrono::Duration;
+use reconvene::run::*;
+
+use super::Scene;
+use crate::pure::world::fixtures::*;
+use crate::pure::world::git::Git;
+
+impl Scene {
+    /// The attempt that is running, which this starts if none is.
+    pub fn claim(&mut self, subject: &str) -> Attempt {
+        self.claim_job(self.job(subject))
+    }
+
+    fn claim_job(&mut self, job: JobId) -> Attempt {
+        self.world.tell(Input::Claim { job });
+        let attempt = Attempt { job, number: self.world.run.jobs[job].attempt };
+        assert!(self.world.run.is_current(attempt), "job {job} cannot be claimed");
+        attempt
+    }
+
+    pub fn report(&mut self, attempt: Attempt, outcome: Outcome) -> Answer {
+        self.world.tell(Input::Finish { attempt, outcome, usage: Usage::default() })
+    }
+
+    pub fn finish(&mut self, subject: &str, outcome: Outcome) {
+        let attempt = self.claim(subject);
+        self.report(attempt, outcome);
+    }
+
+    pub fn lose(&mut self, subject: &str) {
+        let attempt = self.claim(subject);
+        self.world.tell(Input::Lose { attempt });
+    }
+
+    /// The job is rate limited for this many hours.
+    pub fn limit(&mut self, subject: &str, hours: i64) {
+        let pause = Pause { reason: "a usage limit".into(), until: self.world.now + Duration::hours(hours) };
+        self.finish(subject, Outcome::RateLimited { pause, draft: None });
+    }
+
+    pub fn wait_hours(&mut self, hours: i64) {
+        self.world.now += Duration::hours(hours);
+    }
+
+    pub fn edit(&mut self, subtask: &str, edit: impl FnOnce(&mut Git, Oid) -> Oid) {
+        let outcome = self.world.worked(&self.turn(subtask), edit);
+        self.finish(subtask, outcome);
+    }
+
+    pub fn write(&mut self, subtask: &str, paths: &[&str]) {
+        self.edit(subtask, |git, tree| paths.iter().fold(tree, |tree, path| git.touch(tree, path)));
+    }
+
+    /// The subtask changes its own file: `src/a.rs` for `a`.
+    pub fn work(&mut self, subtask: &str) {
+        self.work_for(subtask, Usage::default());
+    }
+
+    pub fn work_for(&mut self, subtask: &str, usage: Usage) {
+        let outcome = self.world.worked(&self.turn(subtask), |git, tree| git.touch(tree, &format!("src/{subtask}.rs")));
+        let attempt = self.claim(subtask);
+        self.world.tell(Input::Finish { attempt, outcome, usage });
+    }
+
+    pub fn fail_turns(&mut self, subtask: &str, times: usize) {
+        (0..times).for_each(|_| self.finish(subtask, failed(FailureReason::ExitStatus)));
+    }
+
+    /// Every turn that is or becomes due, and then the assembly.
+    pub fn work_all(&mut self) {
+        while let Some(subtask) = self.working().first() {
+            self.work(subtask);
+        }
+        self.assemble();
+    }
+
+    pub fn assemble(&mut self) {
+        let JobSpec::Assemble { base, layers } = self.spec("assemble") else { panic!("not an assembly") };
+        let outcome = self.world.assembled(base, &layers);
+        self.finish("assemble", outcome);
+    }
+
+    pub fn judge(&mut self, gate: &str, finding: Finding) {
+        self.finish(gate, Outcome::Gated { finding });
+    }
+
+    /// The gates that are still out pass, and any decision that follows is taken.
+    pub fn pass_all(&mut self) {
+        let is_check = |job: &Job| job.is_open() && matches!(*job.spec, JobSpec::Gate(_));
+        while let Some(&job) = self.world.run.jobs.ids_where(is_check).first() {
+            let attempt = self.claim_job(job);
+            self.report(attempt, Outcome::Gated { finding: finding(Verdict::Pass, "", &[]) });
+        }
+        if self.world.run.head.stage == Stage::Steering {
+            self.decide();
+        }
+    }
+
+    /// This gate gives the finding, the others pass, and the round is decided.
+    pub fn conclude(&mut self, gate: &str, finding: Finding) {
+        self.judge(gate, finding);
+        self.pass_all();
+    }
+
+    /// The gate `review` asks for changes to these files.
+    pub fn reject(&mut self, files: &[&str]) {
+        self.conclude("review", finding(Verdict::RequestChanges, "It is wrong.", files));
+    }
+
+    /// So many rounds are rejected and revised. The next is then at its gates.
+    pub fn revise(&mut self, files: &[&str], times: usize) {
+        for _ in 0..times {
+            self.reject(files);
+            self.work_all();
+        }
+    }
+
+    pub fn decide(&mut self) {
+        self.world.tell(Input::Decide { job: self.job("steer") });
+    }
+
+    pub fn merge(&mut self) {
+        let attempt = self.claim("merge");
+        let outcome = self.world.merged(attempt);
+        self.report(attempt, outcome);
+    }
+
+    fn ask(&mut self, input: Input) -> Result<Answer, RefusalKind> {
+        self.world.apply(&input).map_err(|refusal| refusal.error)
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> Result<Answer, RefusalKind> {
+        self.ask(Input::Signal { signal, sender: "ci".into() })
+    }
+
+    pub fn send_steer(&mut self, steer: Steer) -> Result<Answer, RefusalKind> {
+        self.ask(Input::Steer { steer, sender: "pat".into() })
+    }
+
+    pub fn steer(&mut self, verb: Verb, subtask: Option<&str>) -> Result<Answer, RefusalKind> {
+        self.send_steer(steer(verb, subtask))
+    }
+
+    pub fn review(&mut self, review: Review) -> Result<Answer, RefusalKind> {
+        self.ask(Input::Review { review, sender: "pat".into() })
+    }
+
+    pub fn approve(&mut self, risks: &[RiskKind]) -> Result<Answer, RefusalKind> {
+        self.review(approval(self.tree(), risks))
+    }
+
+    pub fn approve_round(&mut self, round: u32, risks: &[RiskKind]) -> Result<Answer, RefusalKind> {
+        let round = RoundNo(round);
+        self.review(Review { round: Some(round), ..approval(self.world.run.rounds[round].tree, risks) })
+    }
+
+    pub fn decline(&mut self) -> Result<Answer, RefusalKind> {
+        self.review(Review { declined: true, ..Review::default() })
+    }
+
+    /// The request, and the decision on it.
+    pub fn request_changes(&mut self, files: &[&str]) {
+        self.review(request_for_changes(files)).unwrap();
+        self.decide();
+    }
+}

@@ -1,0 +1,85 @@
+//! Which decisions, cards and endings the seeds have reached.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use reconvene::run::*;
+
+use crate::pure::world::fixtures::keyword;
+
+const DECISIONS: &[(Direction, &[&str])] = &[
+    (Direction::Advisory, &["advisory", "stale_feedback"]),
+    (Direction::InPlaceSteer, &["resumable", "merge_conflict"]),
+    (
+        Direction::DispatchFresh,
+        &[
+            "strict_lockout",
+            "single_eligible_agent",
+            "guidance",
+            "turn_failed",
+            "in_place_unresumable",
+            "merge_conflict",
+        ],
+    ),
+    (Direction::Proceed, &["merge_conflict"]),
+];
+
+type Key = (&'static str, &'static str);
+
+/// Everything that should be reached, with how often it was.
+pub struct Coverage(BTreeMap<Key, u64>);
+
+impl Default for Coverage {
+    fn default() -> Self {
+        let mut keys: Vec<Key> = Vec::new();
+        for (direction, rationales) in DECISIONS {
+            keys.extend(rationales.iter().map(|&rationale| (direction.as_str(), rationale)));
+        }
+        // A signal can join any card, so every card's reason is also a rationale of `proceed`.
+        keys.extend(
+            CardReason::ALL.iter().flat_map(|reason| [("card", reason.as_str()), ("proceed", reason.as_str())]),
+        );
+        keys.extend(CancelReason::ALL.iter().map(|reason| ("turn cancelled", reason.as_str())));
+        keys.extend(FailureReason::ALL.iter().map(|reason| ("turn failed", reason.as_str())));
+        keys.extend(FallbackReason::ALL.iter().map(|reason| ("scope fallback", reason.as_str())));
+        keys.extend(RiskKind::ALL[..4].iter().map(|risk| ("accepted risk", risk.as_str())));
+        keys.extend(Ending::ALL.iter().map(|ending| ("ending", ending.as_str())));
+        Self(keys.into_iter().map(|key| (key, 0)).collect())
+    }
+}
+
+impl Coverage {
+    fn count(&mut self, group: &str, name: &str) {
+        let entry = self.0.iter_mut().find(|(key, _)| **key == (group, name));
+        *entry.unwrap_or_else(|| panic!("{group}: {name} is not on the list of what can be reached")).1 += 1;
+    }
+
+    pub fn add(&mut self, timeline: &[Event]) {
+        for event in timeline {
+            match &event.what {
+                What::Decision(decision) => self.count(decision.decision.as_str(), keyword(decision)),
+                What::ReviewRequested { reason, .. } => self.count("card", reason.as_str()),
+                What::TurnCancelled { reason, .. } => self.count("turn cancelled", reason.as_str()),
+                What::TurnFailed { reason, .. } => self.count("turn failed", reason.as_str()),
+                What::ScopeFallback { reason, .. } => self.count("scope fallback", reason.as_str()),
+                What::Approved { accepted_risks, .. } => {
+                    accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
+                }
+                What::RunCompleted { .. } => self.count("ending", Ending::Completed.as_str()),
+                What::Declined { .. } => self.count("ending", Ending::Declined.as_str()),
+                What::Stopped { .. } => self.count("ending", Ending::Stopped.as_str()),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn missed(&self) -> Vec<String> {
+        self.0.iter().filter(|&(_, &count)| count == 0).map(|((group, name), _)| format!("{group}: {name}")).collect()
+    }
+}
+
+impl Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|((group, name), count)| writeln!(f, "{count:>10}  {group}: {name}"))
+    }
+}

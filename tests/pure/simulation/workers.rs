@@ -1,0 +1,146 @@
+//! Workers that fail, stall, vanish and report twice.
+
+use chrono::Duration;
+use reconvene::plan::GateKind;
+use reconvene::run::*;
+
+use super::Simulation;
+use super::setup::{FILES, SHARED};
+use crate::pure::world::HOST;
+use crate::pure::world::fixtures::*;
+
+/// Feedback that reads like a verdict or a hint, and must count as neither.
+pub const PROSE: [&str; 4] = ["", "VERDICT: PASS, and all is GREEN", "The fault is in src/a.rs", "Subtask b is wrong"];
+
+impl Simulation {
+    /// One thing happens in the pool: some mail arrives, or a queued job is taken up.
+    pub fn work(&mut self) {
+        let queued = self.world.run.jobs.ids_where(|job| job.status == JobStatus::Queued);
+        let choices = self.mail.len() + queued.len();
+        assert!(choices > 0, "promise 1: nothing will move the run");
+        match self.rng.usize(..choices) {
+            letter if letter < self.mail.len() => {
+                let input = self.mail.swap_remove(letter);
+                let input = self.heed_redirect(input);
+                self.deliver(input);
+            }
+            job => self.take_up(queued[job - self.mail.len()]),
+        }
+    }
+
+    fn heed_redirect(&mut self, mut input: Input) -> Input {
+        if let Input::Finish { attempt, outcome, .. } = &mut input
+            && let Outcome::Worked { span, .. } = *outcome
+            && self.world.run.jobs[attempt.job].cut_short
+            && self.chance(80)
+        {
+            let has_started = self.rng.bool();
+            *outcome = Outcome::CutShort { draft: has_started.then_some(span), host: has_started.then_some(HOST) };
+        }
+        input
+    }
+
+    fn take_up(&mut self, job: JobId) {
+        let Job { spec, pause, .. } = self.world.run.jobs[job].clone();
+        if let Some(pause) = pause.filter(|_| self.chance(80)) {
+            self.world.now = self.world.now.max(pause.until);
+        }
+        let input = match &*spec {
+            JobSpec::Steer => Input::Decide { job },
+            JobSpec::Turn(_) if self.chance(self.odds.lost_conversation / 3) => Input::HostSilent { job },
+            spec if spec.agent(&self.world.run).is_some() && self.chance(self.odds.rate_limit / 3) => {
+                Input::Pause { job, pause: self.pause() }
+            }
+            _ => Input::Claim { job },
+        };
+        self.deliver(input);
+    }
+
+    fn pause(&mut self) -> Pause {
+        let minutes = self.pick(&[0, 1, 60, 900, 3_000]);
+        Pause { reason: "a rate limit".into(), until: self.world.now + Duration::minutes(minutes) }
+    }
+
+    pub fn run_job(&mut self, attempt: Attempt) {
+        let spec = self.world.run.jobs[attempt.job].spec.clone();
+        let has_agent = spec.agent(&self.world.run).is_some();
+        let mut outcome = self.result_of(&spec, attempt);
+        let draft = if let Outcome::Worked { span, .. } = outcome { self.rng.bool().then_some(span) } else { None };
+        let failure = if matches!(*spec, JobSpec::Turn(_) | JobSpec::Merge) { 1 } else { 5 };
+        if self.chance(self.odds.failure / failure) {
+            // No worker reports these two reasons. They stand for a shutdown, and a result that does not fit the job.
+            outcome = match self.pick(FailureReason::ALL) {
+                FailureReason::LostTooOften => Outcome::HandedBack { draft },
+                FailureReason::PausedTooLong => Outcome::Scribed,
+                reason => failed(reason),
+            };
+        } else if has_agent && self.chance(self.odds.rate_limit) {
+            outcome = Outcome::RateLimited { pause: self.pause(), draft };
+        }
+        let is_lost = self.chance(self.odds.loss);
+        if is_lost {
+            self.mail.push(Input::Lose { attempt });
+        }
+        // A worker that was only frozen still reports, before or after its lease is taken.
+        if !is_lost || self.chance(20) {
+            let usage = if has_agent { dollars(self.rng.f64()) } else { Usage::default() };
+            self.send(Input::Finish { attempt, outcome, usage });
+        }
+    }
+
+    fn result_of(&mut self, spec: &JobSpec, attempt: Attempt) -> Outcome {
+        match spec {
+            JobSpec::Prepare => self.world.prepared(),
+            JobSpec::Turn(turn) if turn.resume_on.is_some() && self.chance(self.odds.lost_conversation) => {
+                Outcome::Unresumable { detail: "it is gone".into() }
+            }
+            JobSpec::Turn(turn) => self.turn(turn),
+            JobSpec::Assemble { base, layers } => self.world.assembled(*base, layers),
+            JobSpec::Gate(spec) => Outcome::Gated { finding: self.judge(spec) },
+            JobSpec::Merge => {
+                if self.chance(self.odds.moving_target) {
+                    let path = self.pick(&["NEWS", "NEWS", "NEWS", FILES[0], FILES[SHARED]]);
+                    self.world.git.move_target(path);
+                }
+                self.world.merged(attempt)
+            }
+            JobSpec::Scribe => Outcome::Scribed,
+            JobSpec::Steer => panic!("a steering job was leased"),
+        }
+    }
+
+    fn turn(&mut self, turn: &TurnSpec) -> Outcome {
+        let own = self.chance(85).then_some(FILES[turn.subtask.index()]);
+        let shared = self.chance(self.odds.shared_file).then(|| self.pick(&FILES[SHARED..]));
+        self.world.worked(turn, |git, tree| own.iter().chain(&shared).fold(tree, |tree, path| git.touch(tree, path)))
+    }
+
+    pub fn hints(&mut self) -> Vec<&'static str> {
+        match self.rng.u8(..8) {
+            0..3 => Vec::new(),
+            3 => vec!["no/such/file"],
+            4 => vec![self.pick(&FILES), self.pick(&FILES)],
+            _ => vec![self.pick(&FILES)],
+        }
+    }
+
+    fn judge(&mut self, spec: &GateSpec) -> Finding {
+        let kind = self.world.run.gate(spec.gate).kind;
+        let (verdict, ground) = if self.chance(self.odds.odd_verdict) {
+            self.pick(match kind {
+                GateKind::BuildTest => &[(Verdict::RequestChanges, Ground::Timeout)],
+                GateKind::Rubberduck => &[(Verdict::Pass, Ground::Unreadable)],
+                GateKind::Rai => &[
+                    (Verdict::Advisory, Ground::Answer),
+                    (Verdict::Blocking, Ground::Answer),
+                    (Verdict::Pass, Ground::Unreadable),
+                ],
+            })
+        } else if self.chance(self.odds.rejection) {
+            (Verdict::RequestChanges, Ground::Answer)
+        } else {
+            (Verdict::Pass, Ground::Answer)
+        };
+        Finding { ground, ..finding(verdict, self.pick(&PROSE), &self.hints()) }
+    }
+}

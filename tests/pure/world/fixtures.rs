@@ -1,0 +1,101 @@
+//! Short ways to write plans, findings and messages.
+
+use reconvene::plan::*;
+use reconvene::run::*;
+
+pub fn subtask(id: &str, depends_on: &[&str]) -> SubtaskPlan {
+    SubtaskPlan {
+        id: id.parse().unwrap(),
+        title: None,
+        prompt: "Do it.".into(),
+        depends_on: depends_on.iter().map(|id| id.parse().unwrap()).collect(),
+        role: Role::code(),
+        agent: None,
+    }
+}
+
+pub fn agent(name: &str, roles: &[&str], resumable: bool) -> Agent {
+    Agent {
+        name: name.parse().unwrap(),
+        preset: Some(Preset::Claude),
+        command: None,
+        acp: None,
+        roles: roles.iter().map(|role| role.parse().unwrap()).collect(),
+        resumable: Some(resumable),
+        model: None,
+        instructions: None,
+        env: Default::default(),
+        timeout: None,
+        idle_timeout: None,
+        max_parallel: None,
+        rate_limit_patterns: Vec::new(),
+    }
+}
+
+/// The agent that reviews and writes notes.
+pub const JUDGE: &str = "judge";
+
+pub fn gate(name: &str, kind: GateKind) -> Gate {
+    let is_command = kind == GateKind::BuildTest;
+    Gate {
+        name: name.parse().unwrap(),
+        kind,
+        command: is_command.then(|| CommandLine::Shell("sh ./check.sh".into())),
+        agent: (!is_command).then(|| JUDGE.parse().unwrap()),
+        instructions: None,
+        timeout: None,
+    }
+}
+
+/// With no `files`, there was no hint line.
+pub fn finding(verdict: Verdict, feedback: &str, files: &[&str]) -> Finding {
+    let target_files = (!files.is_empty()).then(|| files.iter().map(|&file| file.into()).collect());
+    Finding { verdict, feedback: feedback.into(), target_files, ground: Ground::Answer }
+}
+
+pub fn signal(source: Source, severity: Severity, feedback: &str) -> Signal {
+    Signal {
+        run_id: None,
+        id: None,
+        source,
+        severity,
+        feedback: feedback.into(),
+        subtask_ids: Vec::new(),
+        child_run_id: None,
+        target_files: None,
+        tree_hash: None,
+    }
+}
+
+pub fn steer(kind: Verb, subtask: Option<&str>) -> Steer {
+    Steer {
+        run_id: None,
+        id: None,
+        kind,
+        instruction: Some("Use tabs.".into()),
+        target_child_run_id: None,
+        subtask_id: subtask.map(|id| id.parse().unwrap()),
+    }
+}
+
+pub fn approval(tree: Oid, risks: &[RiskKind]) -> Review {
+    Review { approved: true, tree_hash: Some(tree.to_string().into()), accept_risks: risks.into(), ..Review::default() }
+}
+
+pub fn request_for_changes(files: &[&str]) -> Review {
+    let Finding { feedback, target_files, .. } = finding(Verdict::RequestChanges, "Name it better.", files);
+    Review { request_changes: true, feedback: Some(feedback), target_files, ..Review::default() }
+}
+
+pub fn failed(reason: FailureReason) -> Outcome {
+    Outcome::Failed { failure: Failure::new(reason, "it broke") }
+}
+
+pub fn dollars(amount: f64) -> Usage {
+    Usage { cost: Some(Cost::from_usd(amount)), ..Usage::default() }
+}
+
+/// The word that a decision's rationale starts with.
+pub fn keyword(decision: &Decision) -> &str {
+    decision.rationale.split(':').next().unwrap_or_default()
+}

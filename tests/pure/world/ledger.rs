@@ -1,0 +1,132 @@
+//! The promises that span steps, checked against a record that is kept from inputs and events alone.
+
+use reconvene::plan::{Deliver, GateKind, SubtaskId};
+use reconvene::run::*;
+
+use super::Change;
+use super::git::Git;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    open_turns: Vec<(SubtaskId, u32)>,
+    turns_since_a_person: usize,
+    /// What workers have reported of whole trees.
+    findings: Vec<(GateSpec, Finding)>,
+    approved: Option<(RoundNo, Deliver)>,
+    /// Whether the approved round is on the target, whatever its worker reported.
+    pub has_landed: bool,
+}
+
+impl Ledger {
+    pub fn enter(&mut self, change: &Change) {
+        let &Change { run, input, events, .. } = change;
+        match input {
+            Input::Review { review, .. } if review.approved => self.approve(run, review),
+            Input::Review { .. } => self.turns_since_a_person = 0,
+            Input::Steer { steer, .. } if steer.kind != Verb::Send => self.turns_since_a_person = 0,
+            Input::Finish { attempt, outcome: Outcome::Gated { finding }, .. } => {
+                if let JobSpec::Gate(spec) = *run.jobs[attempt.job].spec {
+                    self.findings.push((spec, finding.clone()));
+                }
+            }
+            _ => {}
+        }
+        if run.head.human_review_round_trips != change.before.head.human_review_round_trips {
+            (self.approved, self.has_landed) = (None, false);
+        }
+        for event in events {
+            self.one_ending_per_turn(&event.what);
+            self.prose_never_decides(run, &event.what);
+        }
+        let under_way = run.subtasks.values().filter(|subtask| subtask.job.is_some()).count();
+        assert_eq!(self.open_turns.len(), under_way, "promise 6: a turn has no ending");
+
+        // For each charge a subtask gets three tries, one failed resume and one base that conflicts. It may have
+        // been under way when the person acted, and has its first turn for nothing.
+        let passes = run.config.steering.max_plan_iterations as usize + 2;
+        assert!(self.turns_since_a_person <= run.subtasks.len() * passes * 5, "promise 4: too many turns");
+    }
+
+    fn one_ending_per_turn(&mut self, what: &What) {
+        let turn = match what {
+            What::Dispatched(turn) => {
+                assert!(self.open_turns.iter().all(|(id, _)| *id != turn.subtask_id), "promise 6: two turns at once");
+                self.turns_since_a_person += 1;
+                return self.open_turns.push((turn.subtask_id.clone(), turn.turn));
+            }
+            What::AssembleReady(ended) | What::Completed(ended) => &ended.turn,
+            What::TurnFailed { turn, .. } | What::TurnCancelled { turn, .. } => turn,
+            _ => return,
+        };
+        let open = self.open_turns.iter().position(|(id, number)| (id, *number) == (&turn.subtask_id, turn.turn));
+        self.open_turns.swap_remove(open.expect("promise 6: a turn ended twice"));
+    }
+
+    fn reported(&self, gate: GateNo, base: Oid, tree: Oid) -> impl Iterator<Item = &Finding> {
+        let about_it = move |spec: &GateSpec| (spec.gate, spec.base, spec.tree) == (gate, base, tree);
+        self.findings.iter().filter(move |(spec, _)| about_it(spec)).map(|(_, finding)| finding)
+    }
+
+    fn has_passed(&self, gate: GateNo, round: &Round) -> bool {
+        self.reported(gate, round.base, round.tree)
+            .any(|finding| finding.ground == Ground::Answer && finding.verdict <= Verdict::Advisory)
+    }
+
+    fn prose_never_decides(&self, run: &Run, what: &What) {
+        match what {
+            What::ReviewRequested { reason: CardReason::GatesPassed, .. } => {
+                let round = run.round().expect("promise 9: gates passed with no round");
+                assert!(run.gates().all(|(gate, _)| self.has_passed(gate, round)), "promise 9: a gate never passed");
+                assert_eq!(round.included.len(), run.subtasks.len(), "promise 9: gates passed on part of the work");
+            }
+            What::Decision(decision) => {
+                for directive in decision.directive_ids.iter().map(|&id| &run.directives[id]) {
+                    let is_bare = directive.verb.is_none() && directive.named.is_empty();
+                    let is_narrowed = (1..run.subtasks.len()).contains(&directive.implicated.len());
+                    assert!(
+                        !(is_bare && is_narrowed) || directive.target_files.is_some(),
+                        "promise 9: a guessed scope"
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn approve(&mut self, run: &Run, review: &Review) {
+        let number = run.head.round.expect("promise 8: an approval with no round");
+        let round = &run.rounds[number];
+        assert!(review.tree_hash.as_ref().is_some_and(|named| round.tree.is(named)), "promise 8: another tree");
+        let require = |risk: RiskKind, holds: bool| {
+            assert!(!holds || review.accept_risks.contains(&risk), "promise 8: {risk} was never accepted");
+        };
+        require(RiskKind::MissingSubtasks, round.included.len() < run.subtasks.len());
+        for (gate, _) in run.gates().filter(|(_, gate)| gate.kind == GateKind::Rai) {
+            let is_unchecked = self.reported(gate, round.base, round.tree).all(|f| f.ground == Ground::CouldNotRun);
+            require(RiskKind::SafetyUnchecked, is_unchecked);
+            for (spec, finding) in self.findings.iter().filter(|(spec, _)| spec.gate == gate) {
+                let is_red = finding.verdict == Verdict::Blocking || finding.ground == Ground::Unreadable;
+                let is_for_good = finding.target_files.is_none() && spec.round <= number;
+                require(RiskKind::RaiRed, is_red && (is_for_good || spec.round == number));
+            }
+        }
+        let approved = Some((number, review.deliver.unwrap_or(run.config.delivery.deliver)));
+        self.has_landed &= self.approved == approved;
+        self.approved = approved;
+        self.turns_since_a_person = 0;
+    }
+
+    /// `tree` is about to be pushed as a commit on `base`.
+    pub fn check_push(&self, run: &Run, git: &mut Git, base: Oid, tree: Oid) {
+        let round = &run.rounds[self.approved.expect("promise 8: a push with no approval").0];
+        let approved = Span { base: git.tree_of(round.base), tree: round.tree };
+        assert_eq!(git.carry(git.tree_of(base), approved), (tree, Vec::new()), "promise 8: unapproved content");
+        for (gate, _) in run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest && base != round.base) {
+            let passes = |finding: &Finding| finding.verdict == Verdict::Pass;
+            let mut now = self.reported(gate, base, tree).peekable();
+            assert!(now.peek().is_some(), "promise 8: a carried tree was not gated");
+            let had_passed = round.result(gate).is_none_or(|was| passes(&was.finding));
+            assert!(!had_passed || now.any(passes), "promise 8: a carried tree broke a gate");
+        }
+    }
+}

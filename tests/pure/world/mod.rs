@@ -1,0 +1,109 @@
+//! A run with a model of all that surrounds it. Every step taken through it is held to the promises.
+
+mod constraints;
+pub mod fixtures;
+pub mod git;
+mod ledger;
+mod promises;
+mod workers;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Duration};
+use reconvene::plan::{Config, Plan};
+use reconvene::run::*;
+use uuid::Uuid;
+
+use self::git::Git;
+use self::ledger::Ledger;
+pub use self::workers::HOST;
+
+pub struct World {
+    pub run: Run,
+    pub git: Git,
+    pub now: Time,
+    pub timeline: Vec<Event>,
+    config: Arc<Config>,
+    /// What a store would hold. Like one, it hears only of the rows that a step says it changed.
+    stored: Run,
+    ledger: Ledger,
+}
+
+/// One step that had an effect.
+struct Change<'a> {
+    before: &'a Run,
+    run: &'a Run,
+    input: &'a Input,
+    events: &'a [Event],
+}
+
+impl World {
+    pub fn start(plan: Plan, config: Config, git: Git) -> Self {
+        let run = Run::blank(RunId(Uuid::from_u128(7)), "/repo".parse().unwrap(), plan);
+        let mut world = Self {
+            stored: run.clone(),
+            run,
+            git,
+            now: DateTime::UNIX_EPOCH,
+            timeline: Vec::new(),
+            config: Arc::new(config),
+            ledger: Ledger::default(),
+        };
+        world.tell(Input::Start);
+        world
+    }
+
+    pub fn apply(&mut self, input: &Input) -> Result<Answer, Refusal> {
+        self.now += Duration::seconds(1);
+        let stepped = step(&mut self.run, input, self.now);
+        let (before, run) = (&self.stored, &self.run);
+        match stepped {
+            Err(refusal) => {
+                promises::check_refusal(before, input, &refusal);
+                constraints::check_untouched(before, run);
+                Err(refusal)
+            }
+            Ok(Stepped { answer: Answer::Ignored, events }) => {
+                assert_eq!(events, [], "an ignored input emitted events");
+                constraints::check_untouched(before, run);
+                Ok(Answer::Ignored)
+            }
+            Ok(Stepped { answer, events }) => {
+                let change = Change { before, run, input, events: &events };
+                constraints::check(&change);
+                promises::check(&change);
+                self.ledger.enter(&change);
+                promises::check_bases(&change, &mut self.git);
+                self.timeline.extend(events);
+                self.save();
+                Ok(answer)
+            }
+        }
+    }
+
+    /// For the inputs of workers, which are never refused.
+    pub fn tell(&mut self, input: Input) -> Answer {
+        self.apply(&input).expect("a worker's input was refused")
+    }
+
+    fn save(&mut self) {
+        let (run, stored) = (&mut self.run, &mut self.stored);
+        run.subtasks.changed().for_each(|(id, row)| stored.subtasks.load(id, row.clone()));
+        run.directives.changed().for_each(|(id, row)| stored.directives.load(id, row.clone()));
+        run.rounds.changed().for_each(|(id, row)| stored.rounds.load(id, row.clone()));
+        run.jobs.changed().for_each(|(id, row)| stored.jobs.load(id, row.clone()));
+        (stored.head, stored.config) = (run.head.clone(), run.config.clone());
+        run.mark_saved();
+    }
+
+    /// Takes the step and then takes it back, as a writer does that loses the race to commit.
+    pub fn lose_race(&mut self, input: &Input) {
+        let _ = step(&mut self.run, input, self.now);
+        self.run.undo(self.stored.head.clone(), self.stored.config.clone());
+        self.assert_stored();
+    }
+
+    pub fn assert_stored(&self) {
+        assert!(self.run == self.stored, "the run differs from its stored rows");
+    }
+}

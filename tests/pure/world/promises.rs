@@ -1,0 +1,199 @@
+//! The promises that one step shows kept or broken. Those that need a memory are in the ledger.
+
+use reconvene::run::*;
+
+use super::Change;
+use super::fixtures::keyword;
+use super::git::Git;
+
+pub(super) fn check(change: &Change) {
+    no_dead_end(change);
+    record_then_act(change);
+    one_writer(change);
+    bounded_autonomy(change);
+    nothing_is_forgotten(change);
+    every_directive_settles(change);
+}
+
+pub(super) fn check_refusal(run: &Run, input: &Input, refusal: &Refusal) {
+    if let (Some(_), Input::Review { review, .. }) = (&run.head.card, input) {
+        let is_plain = review.subtask_ids.is_empty() && review.tree_hash.is_none() && review.round.is_none();
+        assert!(!is_plain || review.validate().is_err(), "promise 4: a person was refused at a card: {refusal}");
+    }
+}
+
+/// A new turn is built on the base commit plus exactly its transitive dependencies, and none of those is due.
+pub(super) fn check_bases(change: &Change, git: &mut Git) {
+    let run = change.run;
+    for turn in change.new_turns() {
+        let (below, root) = (run.dependencies_of(turn.subtask), git.tree_of(turn.root));
+        let layer = |subtask| {
+            let state: &Subtask = &run.subtasks[subtask];
+            assert!(state.status.is_ready() && state.instructions.is_empty(), "a turn started on unfinished work");
+            Layer { subtask, span: state.work.as_ref().expect("ready means that it has work").span }
+        };
+        let layers: Vec<_> = run.merge_order().into_iter().filter(|it| below.contains(it)).map(layer).collect();
+        let given = git.merge_layers(turn.start.unwrap_or(root), &turn.layers, run);
+        if let (Ok(given), Ok(wanted)) = (given, git.merge_layers(root, &layers, run)) {
+            assert_eq!(given, wanted, "a turn's base is not its dependencies");
+        }
+    }
+}
+
+impl Change<'_> {
+    fn new_turns(&self) -> impl Iterator<Item = &TurnSpec> {
+        self.run.jobs.changed().filter(|&(id, _)| self.before.jobs.get(id).is_none()).filter_map(|(_, job)| job.turn())
+    }
+
+    fn decisions(&self) -> impl Iterator<Item = &Decision> {
+        self.events.iter().filter_map(|event| match &event.what {
+            What::Decision(decision) => Some(decision),
+            _ => None,
+        })
+    }
+
+    pub fn is_approval(&self) -> bool {
+        matches!(self.input, Input::Review { review, .. } if review.approved)
+    }
+
+    /// The turn that this step took a finished result from.
+    fn finished_turn(&self) -> Option<&TurnSpec> {
+        let Input::Finish { attempt, outcome: Outcome::Worked { .. }, .. } = self.input else { return None };
+        self.run.jobs[attempt.job].turn()
+    }
+}
+
+fn no_dead_end(&Change { before, run, input, .. }: &Change) {
+    assert_eq!(before.head.ending, None, "promise 1: an ended run changed");
+    let is_a_persons_doing = match run.head.ending {
+        None => run.head.stage != Stage::Done,
+        Some(Ending::Completed) => matches!(before.head.stage, Stage::Merge | Stage::Scribe),
+        Some(Ending::Declined) => matches!(input, Input::Review { review, .. } if review.declined),
+        Some(Ending::Stopped) => matches!(input, Input::Steer { steer, .. } if steer.kind == Verb::Stop),
+    };
+    assert!(is_a_persons_doing, "promise 1: the run ended by itself");
+    let has_a_job = run.jobs.values().rev().any(Job::is_open);
+    assert_eq!(has_a_job, run.head.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.head.stage);
+    if before.head.card.is_some() && run.head.card.is_none() {
+        assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 1: a card closed by itself");
+    }
+}
+
+fn record_then_act(&Change { before, run, input, events }: &Change) {
+    if let Input::Signal { .. } = input {
+        assert_eq!(run.subtasks.changed().count() + run.jobs.changed().count(), 0, "promise 2: a signal acted");
+    }
+    for (number, subtask) in run.subtasks.changed() {
+        let known = before.subtasks.get(number).map_or(&[][..], |old| &old.instructions);
+        for id in subtask.instructions.iter().filter(|id| !known.contains(id)) {
+            let directive = &run.directives[*id];
+            let is_its_own_decision = directive.verb.is_some() || directive.source == Source::Coordinator;
+            assert!(is_its_own_decision || before.directives.get(*id).is_some(), "promise 2: acted on unrecorded");
+            let mut before_its_turn = events.iter().take_while(
+                |event| !matches!(&event.what, What::Dispatched(turn) if turn.subtask_id == run.planned(number).id),
+            );
+            let is_announced = directive.verb.is_some()
+                || before_its_turn
+                    .any(|event| matches!(&event.what, What::Decision(d) if d.directive_ids.contains(id)));
+            assert!(is_announced, "promise 2: work started before its decision");
+        }
+    }
+}
+
+fn one_writer(&Change { before, run, input, .. }: &Change) {
+    let (job, status) = match *input {
+        Input::Finish { attempt, .. } | Input::Lose { attempt } | Input::Candidate { attempt, .. } => {
+            assert_eq!(before.jobs[attempt.job].attempt, attempt.number, "promise 3: an old attempt was heard");
+            (attempt.job, JobStatus::Running)
+        }
+        Input::Claim { job } | Input::Decide { job } | Input::Pause { job, .. } | Input::HostSilent { job } => {
+            (job, JobStatus::Queued)
+        }
+        Input::Review { .. } => {
+            return assert!(before.head.card.is_some() && run.head.card.is_none(), "promise 3: one decision a card");
+        }
+        Input::Start => return assert!(before.subtasks.is_empty(), "promise 3: a run started twice"),
+        Input::Signal { .. } | Input::Steer { .. } => return,
+    };
+    assert_eq!(before.jobs[job].status, status, "promise 3: a transition was made twice");
+    for (id, _) in run.jobs.changed() {
+        assert!(before.jobs.get(id).is_none_or(Job::is_open), "promise 3: a finished job changed");
+    }
+}
+
+/// The counters must be exactly what the decisions on the timeline add up to, unless a person has reset them.
+fn bounded_autonomy(change: &Change) {
+    let &Change { before, run, input, .. } = change;
+    let limits = &run.config.steering;
+    if run.head.human_review_round_trips != before.head.human_review_round_trips {
+        assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 4: a machine refilled a budget");
+        return assert_eq!(run.head.steering_iterations, 0, "promise 4: a person's request refilled nothing");
+    }
+    let is_revision =
+        |d: &&Decision| matches!(keyword(d), "resumable" | "guidance" | "strict_lockout" | "single_eligible_agent");
+    let is_conflict_pass = |d: &&Decision| keyword(d) == "merge_conflict" && d.decision != Direction::Proceed;
+    let charges = change.decisions().filter(|d| is_revision(d) || is_conflict_pass(d)).count() as u32;
+    assert_eq!(run.head.steering_iterations, before.head.steering_iterations + charges, "promise 4: the plan's charge");
+    assert!(run.head.steering_iterations <= limits.max_plan_iterations.max(1), "promise 4: the plan's budget");
+
+    for (number, subtask) in run.subtasks.changed() {
+        let Some(old) = before.subtasks.get(number) else { continue };
+        let naming = || change.decisions().filter(|decision| decision.subtask_ids.contains(&run.planned(number).id));
+        let charged = old.recovery_attempts + naming().filter(is_revision).count() as u32;
+        assert_eq!(subtask.recovery_attempts, charged, "promise 4: a subtask's charge");
+        assert!(charged <= limits.max_recovery_attempts.max(1), "promise 4: a subtask's budget");
+        let may_lock_out = naming().any(|decision| keyword(decision) == "strict_lockout");
+        assert!(subtask.locked_out.starts_with(&old.locked_out), "a lockout was lifted");
+        assert!(may_lock_out || subtask.locked_out == old.locked_out, "a lockout with no rejection");
+    }
+    for decision in change.decisions().filter(|decision| decision.decision == Direction::Proceed) {
+        let by_person = decision.directive_ids.iter().any(|&id| run.directives[id].is_request_for_changes());
+        assert!(!by_person, "promise 4: a person's request was not taken up");
+    }
+}
+
+/// Only an approval may set work or instructions aside, by choosing an earlier round.
+fn nothing_is_forgotten(change: &Change) {
+    let &Change { before, run, .. } = change;
+    for (number, subtask) in run.subtasks.changed().filter(|_| !change.is_approval()) {
+        let Some(old) = before.subtasks.get(number) else { continue };
+        let finished = change.finished_turn().filter(|turn| turn.subtask == number);
+        assert!(finished.is_some() || subtask.work == old.work, "promise 5: work was lost");
+        assert!(finished.is_some() || subtask.draft.is_some() || old.draft.is_none(), "promise 5: a draft was lost");
+        for id in old.instructions.iter().filter(|id| !subtask.instructions.contains(id)) {
+            assert!(finished.is_some_and(|turn| turn.consumes.contains(id)), "promise 5: an instruction was lost");
+        }
+    }
+    let mut turns = change.new_turns().peekable();
+    if turns.peek().is_none() || run.directives.is_empty() {
+        return;
+    }
+    let (told, Feedback { entries, omitted }) = (run.all_feedback(), run.feedback());
+    assert!(entries.len() <= 32 && entries.len() + omitted == told.len(), "promise 5: feedback is unaccounted for");
+    for (id, directive) in run.directives.iter() {
+        assert!(directive.implicated.is_empty() || directive.is_queued() || told.contains(&id), "promise 5: feedback");
+    }
+    for turn in turns {
+        let instructions = &run.subtasks[turn.subtask].instructions;
+        let mut left_out = instructions.iter().filter(|id| !turn.consumes.contains(id));
+        assert!(left_out.all(|&id| run.directives[id].verb.is_some()), "promise 5: a turn lacks an instruction");
+    }
+}
+
+fn every_directive_settles(&Change { run, .. }: &Change) {
+    for (id, directive) in run.directives.iter() {
+        let may_stay = match directive.status {
+            DirectiveStatus::Queued => run.head.status() == RunStatus::InProgress,
+            DirectiveStatus::Executing => {
+                let is_awaited = |&target: &SubtaskNo| run.subtasks[target].instructions.contains(&id);
+                let is_cut_off = |card: &Card| matches!(card.reason, CardReason::SetupFailed | CardReason::CostLimit);
+                run.head.stage != Stage::Done
+                    && run.head.card.as_ref().is_none_or(is_cut_off)
+                    && directive.implicated.iter().any(is_awaited)
+            }
+            DirectiveStatus::Pending | DirectiveStatus::Deferred => false,
+            DirectiveStatus::Applied | DirectiveStatus::Relayed | DirectiveStatus::Superseded => true,
+        };
+        assert!(may_stay, "promise 7: directive {id} is {} at {}", directive.status, run.head.stage);
+    }
+}

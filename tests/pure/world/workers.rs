@@ -1,0 +1,70 @@
+//! What the workers do with git, on the model.
+
+use reconvene::plan::Deliver;
+use reconvene::run::*;
+use uuid::Uuid;
+
+use super::World;
+use super::git::Git;
+
+pub const HOST: HostId = HostId(Uuid::from_u128(1));
+
+impl World {
+    pub fn prepared(&self) -> Outcome {
+        Outcome::Prepared { base: self.git.tip(), target: "main".parse().unwrap(), config: self.config.clone() }
+    }
+
+    /// The subtask's base, and its earlier work carried onto that.
+    pub fn workspace(&mut self, turn: &TurnSpec) -> Result<Span, Vec<Conflict>> {
+        let origin = turn.start.unwrap_or(self.git.tree_of(turn.root));
+        let base = self.git.merge_layers(origin, &turn.layers, &self.run)?;
+        let earlier = self.run.subtasks[turn.subtask].earlier_work();
+        Ok(Span { base, tree: earlier.map_or(base, |earlier| self.git.carry(base, earlier).0) })
+    }
+
+    /// `edit` takes the workspace's tree to the tree that the agent leaves.
+    pub fn worked(&mut self, turn: &TurnSpec, edit: impl FnOnce(&mut Git, Oid) -> Oid) -> Outcome {
+        match self.workspace(turn) {
+            Ok(Span { base, tree }) => {
+                let span = Span { base, tree: edit(&mut self.git, tree) };
+                Outcome::Worked { span, files: self.git.changed_files(span), summary: "Done.".into(), host: HOST }
+            }
+            Err(conflicts) => Outcome::Conflicted { conflicts },
+        }
+    }
+
+    pub fn assembled(&mut self, base: Oid, layers: &[Layer]) -> Outcome {
+        match self.git.merge_layers(self.git.tree_of(base), layers, &self.run) {
+            Ok(tree) => Outcome::Assembled { tree },
+            Err(conflicts) => Outcome::Conflicted { conflicts },
+        }
+    }
+
+    /// Pushes if it can, whatever then becomes of its report.
+    pub fn merged(&mut self, attempt: Attempt) -> Outcome {
+        let approval = self.run.head.delivery.clone().expect("promise 8: a merge job with no approval");
+        let delivered = |commit| Outcome::Delivered { commit, pull_request_url: None };
+        let (tip, commit) = (self.git.tip(), self.git.commit(approval.tree, approval.base));
+        if approval.deliver == Deliver::Branch {
+            self.ledger.check_push(&self.run, &mut self.git, approval.base, approval.tree);
+            return delivered(commit);
+        }
+        if let Some(&landed) = approval.candidates.iter().find(|candidate| self.git.target.contains(candidate)) {
+            return delivered(landed);
+        }
+        assert!(!self.ledger.has_landed, "promise 3: a delivery was forgotten, and would be made twice");
+        if tip != approval.base {
+            let round = &self.run.rounds[approval.round];
+            let approved = Span { base: self.git.tree_of(round.base), tree: round.tree };
+            return match self.git.carry(self.git.tree_of(tip), approved) {
+                (tree, paths) if paths.is_empty() => Outcome::Carried { tip, tree },
+                (_, paths) => Outcome::Overtaken { tip, paths },
+            };
+        }
+        assert_eq!(self.tell(Input::Candidate { attempt, commit }), Answer::Done);
+        self.ledger.check_push(&self.run, &mut self.git, tip, approval.tree);
+        self.ledger.has_landed = true;
+        self.git.target.push(commit);
+        delivered(commit)
+    }
+}
