@@ -1,6 +1,8 @@
 //! The user's verbs, on the built programs. Each test has a database, a virtual host, a home and a repository of its own.
 
 mod broker;
+#[allow(dead_code)]
+mod browser;
 mod command;
 mod repo;
 mod run;
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub use self::broker::Broker;
+pub use self::browser::Browser;
 pub use self::command::{Finished, clean_command};
 pub use self::repo::Repo;
 pub use self::run::Run;
