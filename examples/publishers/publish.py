@@ -10,29 +10,31 @@ import os
 import sys
 import uuid
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import pika
 
-address = pika.URLParameters(os.environ["RECONVENE_AMQP_URL"])
-channel = pika.BlockingConnection(address).channel()
+address: str = os.environ["RECONVENE_AMQP_URL"]
+user: str = unquote(urlsplit(address).username or "guest")
+channel = pika.BlockingConnection(pika.URLParameters(address)).channel()
 channel.confirm_delivery()
 
 # One queue gets the events and the replies. It is bound first, so that no event is missed.
-inbox: str = channel.queue_declare("", exclusive=True).method.queue
+inbox = str(channel.queue_declare("", exclusive=True).method.queue)
 channel.queue_bind(inbox, "reconvene.events", "#")
 run_id = str(uuid.uuid4())
 
 
 def send(key: str, body: dict[str, Any]) -> None:
     # The broker checks user_id, and Reconvene records it as the reviewer.
-    properties = pika.BasicProperties(reply_to=inbox, user_id=address.credentials.username, delivery_mode=2)
+    properties = pika.BasicProperties(reply_to=inbox, user_id=user, delivery_mode=2)
     channel.basic_publish("reconvene", key, json.dumps({**body, "run_id": run_id}), properties)
 
 
 with open(sys.argv[1], "rb") as plan:
     send("run", json.load(plan))
 
-for _, _, body in channel.consume(inbox, auto_ack=True):
+for _method, _properties, body in channel.consume(inbox, auto_ack=True):
     message: dict[str, Any] = json.loads(body)
     if message.get("status") == "refused":
         sys.exit(f"refused: {message['message']}")

@@ -59,6 +59,7 @@ pub enum Input {
 /// Feedback from another system.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("not" = { "properties": { "source": { "const": "human-review" } } }))]
 pub struct Signal {
     /// Required on the queue. Over HTTP it is in the path.
     pub run_id: Option<RunId>,
@@ -79,6 +80,7 @@ pub struct Signal {
 /// An operator's act.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("anyOf" = [{ "properties": { "kind": { "enum": ["retry", "stop"] } } }, with_text("instruction")]))]
 pub struct Steer {
     /// Required on the queue. Over HTTP it is in the path.
     pub run_id: Option<RunId>,
@@ -95,6 +97,11 @@ pub struct Steer {
 /// A person's decision on a card. Exactly one of `approved`, `declined` and `request_changes` is true.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("oneOf" = [with_true("approved"), with_true("declined"), with_true("request_changes")]))]
+#[schemars(extend("allOf" = [
+    { "anyOf": [{ "not": with_true("approved") }, with_text("tree_hash")] },
+    { "anyOf": [{ "not": with_true("request_changes") }, with_text("feedback")] },
+]))]
 pub struct Review {
     /// Required on the queue. Over HTTP it is in the path.
     pub run_id: Option<RunId>,
@@ -114,6 +121,14 @@ pub struct Review {
     pub round: Option<RoundNo>,
     /// Overrides the configuration's way of delivering.
     pub deliver: Option<Deliver>,
+}
+
+fn with_true(key: &str) -> schemars::Schema {
+    schemars::json_schema!({ "required": [key], "properties": { key: { "const": true } } })
+}
+
+fn with_text(key: &str) -> schemars::Schema {
+    schemars::json_schema!({ "required": [key], "properties": { key: { "type": "string", "pattern": "\\S" } } })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

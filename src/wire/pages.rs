@@ -26,6 +26,7 @@ pub struct RunQuery {
     /// As the run resource shows it.
     pub repo: Option<Text>,
     /// The start of a run's id.
+    #[schemars(regex(pattern = r"^([0-9a-fA-F]-?){0,32}$"))]
     pub id_prefix: Option<String>,
     /// The `next` of the page before.
     pub after: Option<RunId>,

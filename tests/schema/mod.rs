@@ -10,7 +10,8 @@ use reconvene::run::view::RunView;
 use reconvene::run::{Event, Review, Signal, Steer};
 use reconvene::wire::{JobMessage, Rejection, Reply};
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 pub use self::openapi::openapi;
@@ -49,12 +50,29 @@ impl Components {
     }
 }
 
+fn dialect() -> SchemaSettings {
+    SchemaSettings::draft2020_12().with_transform(RecursiveTransform(bound_integers))
+}
+
+/// A `format` is only a comment to most validators.
+fn bound_integers(schema: &mut Schema) {
+    let (lowest, highest) = match schema.get("format").and_then(Value::as_str) {
+        Some("uint32") => (0, u64::from(u32::MAX)),
+        Some("uint64" | "uint") => (0, u64::MAX),
+        Some("int64") => (i64::MIN, i64::MAX as u64),
+        _ => return,
+    };
+    for (key, bound) in [("minimum", json!(lowest)), ("maximum", json!(highest))] {
+        schema.ensure_object().entry(key).or_insert(bound);
+    }
+}
+
 fn sent<T: JsonSchema>() -> Value {
-    SchemaSettings::draft2020_12().into_generator().into_root_schema_for::<T>().into()
+    dialect().into_generator().into_root_schema_for::<T>().into()
 }
 
 fn read<T: JsonSchema>() -> Value {
-    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>().into()
+    dialect().for_serialize().into_generator().into_root_schema_for::<T>().into()
 }
 
 #[test]

@@ -25,9 +25,14 @@ impl Components {
         answer(description, "application/json", self.read::<T>())
     }
 
+    /// The run is in the path. A body may repeat it, which is not worth promising.
+    fn less_run_id<T: JsonSchema>(&mut self) -> Value {
+        json!({ "allOf": [self.sent::<T>(), { "properties": { "run_id": { "type": "null" } } }] })
+    }
+
     /// A parameter for each of `T`'s fields.
     fn query<T: JsonSchema>(&mut self) -> Vec<Value> {
-        let mut settings = SchemaSettings::draft2020_12();
+        let mut settings = dialect();
         settings.inline_subschemas = true;
         let whole = Value::from(settings.into_generator().into_root_schema_for::<T>());
         let parameter = |(name, schema): (&String, &Value)| {
@@ -69,13 +74,14 @@ impl Components {
 }
 
 pub fn openapi() -> Value {
-    let mut c = Components::new(SchemaSettings::draft2020_12());
+    let mut c = Components::new(dialect());
     let (text, mut paths) = (json!({ "type": "string" }), json!({}));
     let label = json!({
         "name": "label", "in": "query", "description": "KEY=VALUE. Give it again to require several.",
         "schema": { "type": "array", "items": { "type": "string", "pattern": "=" } },
     });
-    let resume = json!({ "name": "Last-Event-ID", "in": "header", "schema": { "type": "integer", "minimum": 0 } });
+    let resume =
+        json!({ "name": "Last-Event-ID", "in": "header", "schema": { "type": "string", "pattern": "^[0-9]{1,18}$" } });
 
     #[rustfmt::skip]
     let reads = [
@@ -108,9 +114,9 @@ pub fn openapi() -> Value {
     let writes = [
         ("/api/runs", RequestKind::Run, "Submit a plan", c.sent_with::<Plan>("repo"),
             json!({ "201": c.json::<RunView>("The run.") })),
-        ("/api/runs/{id}/signals", RequestKind::Signal, "Send feedback", c.sent::<Signal>(), directive.clone()),
-        ("/api/runs/{id}/steer", RequestKind::Steer, "Steer a run", c.sent::<Steer>(), directive),
-        ("/api/runs/{id}/assembly/review", RequestKind::Review, "Decide a card", c.sent::<Review>(),
+        ("/api/runs/{id}/signals", RequestKind::Signal, "Send feedback", c.less_run_id::<Signal>(), directive.clone()),
+        ("/api/runs/{id}/steer", RequestKind::Steer, "Steer a run", c.less_run_id::<Steer>(), directive),
+        ("/api/runs/{id}/assembly/review", RequestKind::Review, "Decide a card", c.less_run_id::<Review>(),
             json!({ "200": c.json::<RunView>("The run, with the decision applied.") })),
     ];
     for (path, kind, summary, body, answers) in writes {
