@@ -34,7 +34,7 @@ impl Diff {
         let query = DiffQuery {
             round: self.round.map(RoundNo),
             since_round: self.since_round.map(RoundNo),
-            subtask: self.subtask,
+            subtask: self.subtask.map(|id| id.as_str().into()),
         };
         let patch = api.open(&format!("runs/{id}/diff"), &query).await?.bytes().await?;
         if context.json {

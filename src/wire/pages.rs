@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::SubtaskId;
 use crate::run::view::RunSummary;
 use crate::run::*;
 use crate::text::Text;
@@ -59,7 +58,7 @@ pub struct DiffQuery {
     /// Only what has changed since this round, leaving out what came from the target.
     pub since_round: Option<RoundNo>,
     /// Only this subtask's work.
-    pub subtask: Option<SubtaskId>,
+    pub subtask: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

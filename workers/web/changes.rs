@@ -36,7 +36,7 @@ impl Web {
         let shown = round(run, query.round)?;
         let earlier = query.since_round.map(|number| round(run, Some(number))).transpose()?;
         let work = query.subtask.as_ref().map(|id| {
-            let work = shown.included.iter().find(|(subtask, _)| run.planned(*subtask).id == *id);
+            let work = shown.included.iter().find(|(subtask, _)| run.planned(*subtask).id.as_str() == &**id);
             work.map(|(_, work)| work.span)
                 .ok_or_else(|| RefusalKind::NotFound.because(format!("that round has no subtask `{id}`")))
         });
