@@ -1,12 +1,14 @@
 //! After delivery, an agent turns the run's feedback into lessons for later runs in the same repository.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use reconvene::agent::prompt::LESSON_MARK;
 use reconvene::agent::{Ending, Session, Talk};
 use reconvene::git::{SlotClass, stand_in_commit};
 use reconvene::output::Excerpt;
 use reconvene::pool::{Claim, Report};
-use reconvene::run::Outcome;
+use reconvene::run::{Failure, FailureReason, Outcome};
 use reconvene::text::Text;
 use uuid::Uuid;
 
@@ -29,8 +31,18 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     let (session, mut answer) = (Session::passing(&worker.home, Uuid::new_v4())?, Excerpt::default());
     let talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
     let reply = talk.ask(&briefing.to(agent, claim).scribe(), false, &mut |bytes| answer.push(bytes)).await;
-    let (outcome, notes) = match reply.ending {
-        Ending::Finished => (Outcome::Scribed, answer.text().lines().filter_map(lesson).take(MOST_LESSONS).collect()),
+    let mut known: HashSet<_> = briefing.to(agent, claim).lessons.iter().cloned().collect();
+    let lessons: Vec<_> = answer.text().lines().filter_map(lesson).collect();
+    let (outcome, notes) = match reply.ending.unless_limited(reply.suspected_limit.filter(|_| lessons.is_empty())) {
+        Ending::Finished => {
+            let new = lessons.into_iter().filter(|lesson| known.insert(lesson.clone()));
+            (Outcome::Scribed, new.take(MOST_LESSONS).collect())
+        }
+        // Waiting would keep a delivered run open for hours, in a stage where nobody can stop it.
+        Ending::RateLimited(limit) => {
+            let reason = limit.pause(claim.job(), &agent.name).reason;
+            (Outcome::Failed { failure: Failure::new(FailureReason::AgentError, reason) }, Vec::new())
+        }
         ending => (ending.without_work(claim.job(), &agent.name), Vec::new()),
     };
     Ok(Report { usage: reply.usage, notes, ..outcome.into() })
@@ -38,7 +50,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
 
 fn lesson(line: &str) -> Option<Text> {
     let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t-*_#.)".contains(c));
-    let (mark, rest) = line.split_at_checked(LESSON_MARK.len())?;
+    let (mark, rest) = line.split_at(line.find(':')? + 1);
     let lesson = Text::from(rest.trim_start_matches(['*', '_'])).headline(LONGEST_LESSON);
-    (mark.eq_ignore_ascii_case(LESSON_MARK) && !lesson.is_empty()).then(|| lesson.into())
+    (mark.replace(['*', '_'], "").eq_ignore_ascii_case(LESSON_MARK) && !lesson.is_empty()).then(|| lesson.into())
 }

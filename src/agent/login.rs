@@ -3,9 +3,11 @@
 //! It gets copies in a folder of its conversation. With the real folder it could read every other project's history,
 //! and plant a hook that runs unconfined the next time the user starts it.
 
+use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use rustix::fs::{Mode, OFlags};
@@ -37,7 +39,7 @@ impl PresetData {
 
         let own_variables = inherited(self.variables.iter().copied())?;
         let has_key = own_variables.iter().any(|(name, _)| !name.to_string_lossy().contains("_DISABLE_"));
-        let has_file = self.logins.iter().chain(self.settings).any(|file| home.join(file).exists());
+        let has_file = self.logins.iter().chain(self.settings).any(|file| self.users_own(home, file).exists());
         if self.runs_without_login && !has_key && !has_file && talk.agent.model.is_none() {
             bail!("it is not signed in; {}", self.sign_in);
         }
@@ -61,8 +63,20 @@ impl PresetData {
             (ModelChoice::Flag(flag), Some(model)) => words.push(format!("{flag}={model}")),
             (ModelChoice::ConfigOption, _) | (_, None) => {}
         }
-        let logins = if talk.sandbox.confines() { self.lend_state(talk, place)? } else { Logins::default() };
-        Ok((words, logins))
+        if talk.sandbox.confines() {
+            return Ok((words, self.lend_state(talk, place)?));
+        }
+        place.env.extend(inherited(self.state_variable)?);
+        Ok((words, Logins::default()))
+    }
+
+    /// Where the user has a file that is usually below the home.
+    fn users_own(&self, home: &Path, file: &str) -> PathBuf {
+        let moved = self.state_variable.and_then(std::env::var_os).filter(|folder| !folder.is_empty());
+        match (moved, Path::new(file).strip_prefix(self.state[0])) {
+            (Some(folder), Ok(name)) => Path::new(&folder).join(name),
+            _ => home.join(file),
+        }
     }
 
     fn lend_state(&self, talk: &Talk, place: &mut Place) -> Result<Logins> {
@@ -70,14 +84,15 @@ impl PresetData {
         for state in self.state {
             let folder = talk.session.state_folder(state)?;
             for file in self.logins.iter().chain(self.settings) {
-                let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(home.join(file))) else {
+                let original = self.users_own(home, file);
+                let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(&original)) else {
                     continue;
                 };
                 let copy = folder.join(name);
                 remove(&copy)?;
                 write_private(&copy, &contents)?;
                 if self.logins.contains(file) {
-                    logins.0.push(Login { original: home.join(file).canonicalize()?, copy, contents });
+                    logins.0.push(Login { original: original.canonicalize()?, copy, contents });
                 }
             }
             place.mounts.push(Mount::writable(folder, home.join(state)));
@@ -94,8 +109,25 @@ fn install_folder(program: &Path, home: &Path) -> PathBuf {
 }
 
 impl Logins {
-    /// Refreshing a token can void the old one, so the user's file must get the new one, and soon.
-    pub fn carry_back(&mut self) {
+    /// Refreshing a token can void the old one, so the user's file and the other turns must get the new one, and soon.
+    pub async fn keep_in_step(&mut self) -> Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.carry_back();
+            self.carry_in();
+        }
+    }
+
+    fn carry_in(&mut self) {
+        for login in &mut self.0 {
+            let newer = read_json_file(&login.original).filter(|theirs| *theirs != login.contents);
+            if let Some(newer) = newer.filter(|newer| write_private(&login.copy, newer).is_ok()) {
+                login.contents = newer;
+            }
+        }
+    }
+
+    fn carry_back(&mut self) {
         for login in &mut self.0 {
             let Some(now) = read_json_file(&login.copy).filter(|now| *now != login.contents) else { continue };
             let user_has_not_changed_it = fs::read(&login.original).is_ok_and(|theirs| theirs == login.contents);

@@ -2,6 +2,7 @@
 
 mod acp;
 mod command;
+mod complaint;
 mod file_hint;
 mod login;
 mod marks;
@@ -11,7 +12,7 @@ mod rate_limit;
 mod session;
 mod verdict;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
 pub use self::marks::{MarkReader, Marks};
@@ -56,6 +57,14 @@ pub enum Ending {
 }
 
 impl Ending {
+    /// An agent that finished with nothing to show but a usage-limit message has not finished.
+    pub fn unless_limited(self, suspected: Option<RateLimit>) -> Self {
+        match (self, suspected) {
+            (Self::Finished, Some(limit)) => Self::RateLimited(limit),
+            (ending, _) => ending,
+        }
+    }
+
     /// The result of a job that keeps no files, when its agent gave no answer.
     pub fn without_work(self, job: &Job, agent: &AgentName) -> Outcome {
         match self {
@@ -103,27 +112,24 @@ impl<'a> Talk<'a> {
         asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into())
     }
 
-    /// Checks that the agent can start, and asks it nothing.
+    /// Has an ACP agent open a conversation, and asks it nothing.
     pub async fn probe(mut self) -> Result<()> {
         self.deadlines = Deadlines::within(std::time::Duration::from_secs(60));
-        let Some(command) = &self.agent.command else {
-            return match acp::ask(&self, None, false, &mut |_| {}).await?.ending {
-                Ending::Failed(failure) => bail!("{}", failure.evidence.error),
-                _ => Ok(()),
-            };
-        };
-        // A relative path is in the repository, which is not checked out here.
-        let look =
-            ["sh", "-c", r#"case $0 in [!/]*/*) ;; *) command -v "$0" ;; esac"#, &command.words()[0]].map(String::from);
-        let process = self.sandbox.spawn(&look, &self.place, true).await?;
-        let is_there = process.run(b"", self.deadlines, self.stop, |_, _| {}).await? == Exit::Status(0);
-        ensure!(is_there, "{} is not found in the sandbox; install it in a folder on PATH", look[3]);
-        Ok(())
+        match acp::ask(&self, None, false, &mut |_| {}).await?.ending {
+            Ending::Failed(failure) => bail!("{}", failure.evidence.error),
+            _ => Ok(()),
+        }
     }
 
     fn setup_failed(&self, cause: &str) -> Ending {
         let error = format!("the agent `{}` cannot run: {cause}", self.agent.name);
         Ending::Failed(Failure::new(FailureReason::SetupFailed, error))
+    }
+
+    fn not_signed_in(&self, said: &str) -> Ending {
+        let own = "give it its key with the worker's --pass-env, or its folder with --writable";
+        let cure = self.agent.preset.map_or(own, |preset| PresetData::of(preset).sign_in);
+        self.setup_failed(&format!("it is not signed in ({}); {cure}", Text::from(said).headline(300)))
     }
 
     /// What it means that the process ended this way before its work was done. `said` is the end of its output.
@@ -138,12 +144,13 @@ impl<'a> Talk<'a> {
             Exit::FellSilent => {
                 failed(FailureReason::IdleTimeout, format!("it was silent for {}", shown(self.deadlines.idle)))
             }
-            Exit::Status(status) if status == 127 || (status == 1 && said.starts_with("bwrap: ")) => {
+            Exit::Status(status) if matches!(status, 126 | 127) || (status == 1 && said.starts_with("bwrap: ")) => {
                 self.setup_failed(&format!("{said}\nInstall it where the worker's PATH has it, then retry."))
             }
-            Exit::Status(status) => match RateLimit::in_output(self.agent, said) {
-                Some(limit) => Ending::RateLimited(limit),
-                None => failed(FailureReason::ExitStatus, format!("it exited with status {status}")),
+            Exit::Status(status) => match (RateLimit::in_output(self.agent, said), complaint::login_line(said)) {
+                (Some(limit), _) => Ending::RateLimited(limit),
+                (None, Some(line)) => self.not_signed_in(line),
+                (None, None) => failed(FailureReason::ExitStatus, format!("it exited with status {status}")),
             },
         }
     }

@@ -21,7 +21,7 @@ pub struct PresetData {
     pub variables: &'static [&'static str],
     /// Set unless the user has.
     pub defaults: &'static [(&'static str, &'static str)],
-    /// A variable to point at its first state folder, so that it keeps nothing elsewhere in the home.
+    /// The variable that moves its first state folder. Setting it also stops it keeping files elsewhere in the home.
     pub state_variable: Option<&'static str>,
     /// A variable to point at a file with these contents.
     pub defaults_file: Option<(&'static str, &'static str)>,
@@ -92,6 +92,7 @@ const CODEX: PresetData = PresetData {
     settings: &[".codex/config.toml", ".codex/AGENTS.md"],
     variables: &["OPENAI_*", "CODEX_{API_KEY,CONFIG}"],
     defaults: &[("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#)],
+    state_variable: Some("CODEX_HOME"),
     ..PLAIN
 };
 
@@ -163,6 +164,7 @@ const COPILOT: PresetData = PresetData {
     state: &[".copilot"],
     settings: &[".copilot/config.json", ".copilot/settings.json"],
     variables: &["COPILOT_{GITHUB_TOKEN,MODEL,OFFLINE,PROVIDER_*}", "GH_HOST"],
+    state_variable: Some("COPILOT_HOME"),
     ..PLAIN
 };
 

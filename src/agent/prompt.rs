@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Scale;
 use crate::git::Clash;
-use crate::plan::{Agent, Gate};
+use crate::plan::{Agent, Gate, Invalid};
 use crate::run::*;
 use crate::text::{Text, list};
 
@@ -273,8 +273,8 @@ pub fn ask_again(scale: Scale, first_answer: &Text) -> String {
     )
 }
 
-/// Has an agent draft a plan file. `fault` is what was wrong with its last draft.
-pub fn planner(goal: &Text, roles: &[String], file: &str, fault: Option<&str>) -> String {
+/// Has an agent draft a plan file. `refused` is its last draft, and what was wrong with it.
+pub fn planner(goal: &Text, roles: &[String], file: &str, refused: Option<&(Text, Invalid)>) -> String {
     let mut page = Page::default();
     page.text(
         "Read the git repository in your current folder, and split the goal below into subtasks for coding agents. Do not \
@@ -298,9 +298,9 @@ pub fn planner(goal: &Text, roles: &[String], file: &str, fault: Option<&str>) -
             roles.join(", ")
         ),
     );
-    page.section(
-        "Your last draft was refused",
-        fault.map(|fault| format!("{fault}\n\nCorrect the file.")).unwrap_or_default(),
-    );
+    if let Some((draft, fault)) = refused {
+        let draft = quoted(&draft.shortened(INLINE_DIFF));
+        page.section("Your last draft was refused", format!("{draft}\n{fault}\n\nWrite the file again, corrected."));
+    }
     page.0
 }

@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
@@ -11,13 +12,14 @@ use super::project::Project;
 use crate::broker::Link;
 use crate::git::git;
 use crate::narrate::Tone;
-use crate::plan::{Agent, CONFIG_FILE, Config};
+use crate::plan::{Agent, CONFIG_FILE, CommandLine, Config};
+use crate::sandbox::{Deadlines, Exit};
 use crate::stack::Stack;
 use crate::store::Store;
 use crate::text::{Text, count};
 use crate::wire::RunPage;
 
-/// Check git, the servers, the sandbox and each agent. No model is called
+/// Check git, the servers, the sandbox, each agent and each gate. No model is called
 #[derive(Args)]
 #[command(after_help = "Example:\n  reconvene doctor")]
 pub struct Doctor {
@@ -43,6 +45,11 @@ fn check(name: &str, result: Result<impl Into<Text>>) -> Check {
     Check { name: name.to_owned(), ok: result.is_ok(), detail: result.map_or_else(|error| (&error).into(), Into::into) }
 }
 
+fn server(name: &str, setting: &str, answered: Result<()>) -> Check {
+    let with_cure = |error| anyhow!("{error:#}; start it, or correct {setting}");
+    check(name, answered.map(|()| "it answers").map_err(with_cure))
+}
+
 impl Doctor {
     pub async fn run(self, context: &Context) -> Result<()> {
         let local = self.options.set_up(context)?;
@@ -52,13 +59,18 @@ impl Doctor {
         checks.push(check("sandbox", local.sandbox.check().await.map(|()| confined)));
 
         let config = configuration().await;
-        let agents = config.as_ref().map(|config| config.iter().flat_map(|config| config.agents.clone()).collect());
-        let agents: Vec<Agent> = agents.unwrap_or_default();
+        let found = config.as_ref().ok().cloned().flatten().unwrap_or_default();
         let valid =
             |config: Option<Config>| config.map_or("there is none here; `reconvene init` writes one", |_| "valid");
         checks.push(check(CONFIG_FILE, config.map(valid)));
-        for agent in &agents {
+        for agent in &found.agents {
             checks.push(check(&format!("agent {}", agent.name), probe(&local, agent).await));
+        }
+        let gates = found.gates.iter().map(|gate| (format!("gate {}", gate.name), &gate.command));
+        for (name, command) in gates.chain([("setup".to_owned(), &found.workspace.setup)]) {
+            if let Some(command) = command {
+                checks.push(check(&name, find_program(&local, command).await));
+            }
         }
 
         let row = |check: &Check| {
@@ -85,13 +97,12 @@ impl Doctor {
         }
         let mut checks = Vec::new();
         if let Some(url) = self.database_url.as_ref().or(stack.as_ref().map(|stack| &stack.database_url)) {
-            checks.push(check("Postgres", async { Store::new(url, 1)?.ping().await.map(|()| "it answers") }.await));
+            let answered = async { Store::new(url, 1)?.ping().await }.await;
+            checks.push(server("Postgres", "RECONVENE_DATABASE_URL", answered));
         }
         if let Some(url) = self.amqp_url.as_ref().or(stack.as_ref().map(|stack| &stack.amqp_url)) {
-            checks.push(check(
-                "RabbitMQ",
-                async { Link::new(url, "doctor")?.channel().await.map(|_| "it answers") }.await,
-            ));
+            let answered = async { Link::new(url, "doctor")?.channel().await.map(drop) }.await;
+            checks.push(server("RabbitMQ", "RECONVENE_AMQP_URL", answered));
         }
         if context.url.is_some() || stack.is_some() {
             let listed = async { context.api().await?.get::<RunPage>("runs", &[("limit", 1)]).await };
@@ -108,8 +119,32 @@ async fn configuration() -> Result<Option<Config>> {
     Ok(config)
 }
 
-async fn probe(local: &Local, agent: &Agent) -> Result<&'static str> {
+async fn probe(local: &Local, agent: &Agent) -> Result<String> {
+    if let Some(command) = &agent.command {
+        return find_program(local, command).await;
+    }
     let (folder, session) = (local.home.scratch()?, local.session()?);
     local.talk(agent, local.place(folder.path()), &session).probe().await?;
-    Ok(if agent.command.is_some() { "its program is there" } else { "it starts and opens a conversation" })
+    Ok("it starts and opens a conversation".to_owned())
+}
+
+/// Looks for the command's first program, as the sandbox shows the machine.
+async fn find_program(local: &Local, command: &CommandLine) -> Result<String> {
+    let first = match command {
+        CommandLine::Shell(script) => shlex::Shlex::new(script).find(|word| !word.contains('=')),
+        CommandLine::Words(words) => words.first().cloned(),
+    };
+    // A relative path is in a workspace, and shell syntax names no program.
+    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "/._+-".contains(c));
+    let Some(program) = first.filter(|word| is_plain(word) && (word.starts_with('/') || !word.contains('/'))) else {
+        return Ok("not checked: it can only be tried in a workspace".to_owned());
+    };
+    let (folder, look) = (local.home.scratch()?, ["sh", "-c", r#"command -v "$0""#, &program].map(String::from));
+    let process = local.sandbox.spawn(&look, &local.place(folder.path()), true).await?;
+    let exit = process.run(b"", Deadlines::within(Duration::from_secs(60)), &local.stop, |_, _| {}).await?;
+    ensure!(
+        exit == Exit::Status(0),
+        "{program} is not found where agents and gates run; install it in a folder on PATH"
+    );
+    Ok(format!("{program} is there"))
 }

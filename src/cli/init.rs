@@ -1,10 +1,9 @@
-use std::path::Path;
-
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 
 use super::context::Context;
 use super::project::Project;
+use super::toolchain::Toolchain;
 use crate::agent::PresetData;
 use crate::plan::{CONFIG_FILE, Preset};
 use crate::text::list;
@@ -35,14 +34,6 @@ pub struct Init {
     force: bool,
 }
 
-/// How one kind of project is tested.
-struct Toolchain {
-    gate: &'static str,
-    test: &'static str,
-    setup: Option<String>,
-    keep: Option<&'static str>,
-}
-
 impl Init {
     pub async fn run(self, context: &Context) -> Result<()> {
         let root = Project::find(None).await?.working_tree.context("this repository has no working tree")?;
@@ -69,7 +60,7 @@ impl Init {
         if agents.is_empty() {
             agents = lacking;
         }
-        let toolchains = toolchains(&root);
+        let toolchains = Toolchain::all_in(&root);
         if toolchains.is_empty() {
             advice.push(format!("No test command was found. Add yours to {CONFIG_FILE}, as a build-test gate."));
         }
@@ -91,42 +82,6 @@ impl Init {
             },
         )
     }
-}
-
-fn toolchains(root: &Path) -> Vec<Toolchain> {
-    let has = |file: &str| root.join(file).exists();
-    let mut found = Vec::new();
-    if has("Cargo.toml") {
-        found.push(Toolchain { gate: "rust", test: "cargo test", setup: None, keep: Some("target") });
-    }
-    if has("go.mod") {
-        found.push(Toolchain { gate: "go", test: "go test ./...", setup: None, keep: None });
-    }
-    if let Ok(manifest) = std::fs::read_to_string(root.join("package.json")) {
-        let managers = [
-            ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm test"),
-            ("yarn.lock", "yarn install --frozen-lockfile", "yarn test"),
-            ("package-lock.json", "npm ci", "npm test"),
-        ];
-        let manager = managers.into_iter().find(|(lock, ..)| has(lock));
-        let (_, setup, test) = manager.unwrap_or(("", "npm install --no-package-lock", "npm test"));
-        // `npm init` writes a test script that always fails.
-        let test =
-            if manifest.contains("\"test\"") && !manifest.contains("no test specified") { test } else { "node --test" };
-        found.push(Toolchain { gate: "node", test, setup: Some(setup.to_owned()), keep: Some("node_modules") });
-    }
-    let is_package = has("pyproject.toml") || has("setup.py");
-    if has("uv.lock") {
-        let setup = Some("uv sync --frozen".to_owned());
-        found.push(Toolchain { gate: "python", test: "uv run --with pytest pytest", setup, keep: Some(".venv") });
-    } else if is_package || ["requirements.txt", "pytest.ini", "tox.ini"].into_iter().any(has) {
-        let lists = ["requirements.txt", "requirements-dev.txt"].into_iter().filter(|file| has(file));
-        let wanted: String =
-            lists.map(|file| format!(" -r {file}")).chain(is_package.then(|| " -e .".into())).collect();
-        let setup = Some(format!("python3 -m venv .venv && .venv/bin/pip install -q pytest{wanted}"));
-        found.push(Toolchain { gate: "python", test: ".venv/bin/python -m pytest", setup, keep: Some(".venv") });
-    }
-    found
 }
 
 fn configuration(agents: &[Preset], has_agent: bool, toolchains: &[Toolchain]) -> String {

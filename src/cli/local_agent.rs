@@ -25,8 +25,8 @@ pub struct LocalOptions {
 pub struct Local {
     pub home: Home,
     pub sandbox: Sandbox,
-    pub log: Log,
-    stop: CancellationToken,
+    log: Log,
+    pub stop: CancellationToken,
 }
 
 impl LocalOptions {

@@ -9,6 +9,7 @@ mod local_agent;
 mod output;
 mod project;
 mod show;
+mod toolchain;
 
 mod approve;
 mod checkout;

@@ -59,7 +59,8 @@ impl Draft {
 
         let text = toml::to_string_pretty(&plan)?;
         let Some(file) = self.output else { return context.print(&plan, || text.trim_end()) };
-        std::fs::write(&file, &text)
+        let is_json = Format::of(&file, b"") == Format::Json;
+        std::fs::write(&file, if is_json { serde_json::to_string_pretty(&plan)? + "\n" } else { text.clone() })
             .with_context(|| format!("cannot write {}; the draft was:\n{text}", file.display()))?;
         let (size, file) = (count(plan.subtasks.len(), "subtask"), file.display());
         context.print(&plan, || format!("Wrote {file}, with {size}. Read it, and then:\n  reconvene run {file}"))
@@ -80,20 +81,27 @@ async fn check_out(local: &Local, project: &Project) -> Result<(Slot, PathBuf)> 
 async fn draft(talk: &Talk<'_>, goal: &Text, config: &Config) -> Result<Plan> {
     let roles: std::collections::BTreeSet<_> =
         config.agents.iter().flat_map(|agent| &agent.roles).map(ToString::to_string).collect();
-    let (roles, mut fault) = (Vec::from_iter(roles), None::<String>);
+    let (roles, file, mut refused) = (Vec::from_iter(roles), talk.place.workspace.join(DRAFT_FILE), None);
     for _ in 0..TRIES {
+        crate::home::remove(&file)?;
         let mut answer = Excerpt::new(0, 1 << 20);
-        let prompt = prompt::planner(goal, &roles, DRAFT_FILE, fault.as_deref());
-        match talk.ask(&prompt, false, &mut |bytes| answer.push(bytes)).await.ending {
+        let prompt = prompt::planner(goal, &roles, DRAFT_FILE, refused.as_ref());
+        let reply = talk.ask(&prompt, false, &mut |bytes| answer.push(bytes)).await;
+        let draft = written(&file, &answer.text());
+        let plan = checked(&draft, config);
+        match reply.ending.unless_limited(reply.suspected_limit.filter(|_| plan.is_err())) {
             Ending::Failed(failure) => bail!("{}", failure.evidence.error),
             Ending::RateLimited(limit) => {
                 bail!("{} is rate limited; try again later: {}", talk.agent.name, limit.message)
             }
             Ending::Finished | Ending::Stopped | Ending::Unresumable(_) => {}
         }
-        match checked(&written(&talk.place.workspace.join(DRAFT_FILE), &answer.text()), config) {
+        match plan {
             Ok(plan) => return Ok(plan),
-            Err(invalid) => output::note(format!("The draft is invalid: {}", fault.insert(invalid.to_string()))),
+            Err(invalid) => {
+                output::note(format!("The draft is invalid: {invalid}"));
+                refused = Some((Text::from_bytes(&draft), invalid));
+            }
         }
     }
     bail!("{} gave no valid plan in {TRIES} tries; write one by hand, or try another --agent", talk.agent.name)

@@ -4,7 +4,7 @@ use console::style;
 
 use super::output::{table, toned};
 use crate::narrate::{self, Tone};
-use crate::run::view::{CardView, GateView, RunView, SubtaskView};
+use crate::run::view::{CardView, GateView, RunView, SubtaskView, UsageView, Waiting};
 use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
 use crate::text::{Text, count, list};
 
@@ -24,7 +24,7 @@ pub fn run(view: &RunView) -> String {
     let facts = [
         ("run", Some(run.id.to_string())),
         ("status", Some(state)),
-        ("waiting", view.waiting.as_ref().map(|waiting| waiting.reason.to_string())),
+        ("waiting", view.waiting.as_ref().map(waiting)),
         ("repo", Some(format!("{}{target}", run.repo))),
         ("labels", Some(list(labels)).filter(|labels| !labels.is_empty())),
         ("tree", view.tree_hash.map(|tree| format!("{tree} (round {})", run.round))),
@@ -57,7 +57,7 @@ fn indented(text: &str, indent: &str) -> String {
     text.trim_end().lines().map(|line| format!("{indent}{line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
-fn subtask(subtask: &SubtaskView) -> [String; 5] {
+fn subtask(subtask: &SubtaskView) -> [String; 6] {
     let (tone, files) = match subtask.status {
         SubtaskStatus::AssembleReady => (Tone::Good, count(subtask.files.len(), "file")),
         SubtaskStatus::Completed => (Tone::Good, "changed nothing".to_owned()),
@@ -68,16 +68,36 @@ fn subtask(subtask: &SubtaskView) -> [String; 5] {
     if !subtask.locked_out_agents.is_empty() {
         author += &format!(" (locked out: {})", list(&subtask.locked_out_agents));
     }
-    [subtask.id.to_string(), toned(tone, subtask.status), author, count(subtask.turns as usize, "turn"), files]
+    [
+        subtask.id.to_string(),
+        toned(tone, subtask.status),
+        author,
+        count(subtask.turns as usize, "turn"),
+        files,
+        spent(subtask.usage),
+    ]
 }
 
-fn gate(gate: &GateView) -> [String; 3] {
+fn gate(gate: &GateView) -> [String; 4] {
     let (tone, said) = gate.verdict.map_or((Tone::Plain, "has no result yet"), narrate::verdict);
     [
         gate.name.to_string(),
         gate.kind.to_string(),
         toned(tone, format!("{said}{}", if gate.flaky { " (flaky)" } else { "" })),
+        spent(gate.usage),
     ]
+}
+
+/// Nothing where nothing was reported: the run's own line says "unknown".
+fn spent(usage: UsageView) -> String {
+    if usage.cost_usd.is_some() || usage.input_tokens.is_some() { narrate::usage(usage) } else { String::new() }
+}
+
+fn waiting(waiting: &Waiting) -> String {
+    match waiting.until {
+        Some(until) => format!("until {} UTC: {}", until.format("%F %T"), waiting.reason),
+        None => waiting.reason.to_string(),
+    }
 }
 
 fn card(id: &str, card: &CardView) -> Vec<String> {

@@ -27,6 +27,10 @@ pub(super) struct RpcError {
 }
 
 impl RpcError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { code: 0, message: message.into(), data: Value::Null }
+    }
+
     pub fn describe(&self) -> String {
         let details = ["details", "errorKind"].iter().filter_map(|key| self.data[key].as_str());
         [self.message.as_str()].into_iter().chain(details).collect::<Vec<_>>().join(": ")
@@ -56,12 +60,13 @@ pub(super) struct Inbox<'a> {
     line: Vec<u8>,
     log: &'a Log,
     transcript: Transcript<'a>,
-    answer_to_prompt: Option<Answer>,
+    is_answered: bool,
     _writer: AbortOnDropHandle<()>,
 }
 
 #[derive(Deserialize)]
 struct Message {
+    jsonrpc: String,
     id: Option<Value>,
     method: Option<String>,
     #[serde(default)]
@@ -93,7 +98,7 @@ impl Peer {
         };
         self.send(json!({ "id": id, "method": method, "params": params }));
         match answered.await {
-            Ok(answer) => typed(answer),
+            Ok(answer) => from_value(answer?).map_err(|error| RpcError::new(format!("its answer is not ACP: {error}"))),
             Err(_) => std::future::pending().await,
         }
     }
@@ -101,6 +106,14 @@ impl Peer {
     pub async fn prompt(&self, session: SessionId, prompt: &str) -> Result<PromptResponse, RpcError> {
         self.lock().prompted = Some(session.clone());
         self.call("session/prompt", PromptRequest::new(session, vec![prompt.into()])).await
+    }
+
+    pub fn was_greeted(&self) -> bool {
+        self.lock().calls > 1
+    }
+
+    pub fn has_prompted(&self) -> bool {
+        self.lock().prompted.is_some()
     }
 
     pub fn cancel_prompt(&self) {
@@ -115,14 +128,6 @@ impl Peer {
     }
 }
 
-fn typed<T: DeserializeOwned>(answer: Answer) -> Result<T, RpcError> {
-    from_value(answer?).map_err(|error| RpcError {
-        code: 0,
-        message: format!("its answer is not ACP: {error}"),
-        data: Value::Null,
-    })
-}
-
 impl<'a> Inbox<'a> {
     pub fn connect(mut stdin: ChildStdin, log: &'a Log, listen: &'a mut (dyn FnMut(&[u8]) + Send)) -> (Peer, Self) {
         let (outgoing, mut lines) = mpsc::channel::<String>(1_024);
@@ -133,7 +138,7 @@ impl<'a> Inbox<'a> {
         });
         let peer = Peer(Arc::new(Mutex::new(Shared { outgoing: Some(outgoing), ..Shared::default() })));
         let (transcript, _writer) = (Transcript::new(log, listen), AbortOnDropHandle::new(writer));
-        (peer.clone(), Self { peer, line: Vec::new(), log, transcript, answer_to_prompt: None, _writer })
+        (peer.clone(), Self { peer, line: Vec::new(), log, transcript, is_answered: false, _writer })
     }
 
     pub fn receive(&mut self, bytes: &[u8]) {
@@ -145,24 +150,24 @@ impl<'a> Inbox<'a> {
         }
     }
 
-    pub fn finish(mut self) -> (Transcript<'a>, Option<Result<PromptResponse, RpcError>>) {
+    pub fn finish(mut self) -> Transcript<'a> {
         self.end_line();
-        (self.transcript, self.answer_to_prompt.map(typed))
+        self.transcript
     }
 
     fn end_line(&mut self) {
         let line = std::mem::take(&mut self.line);
-        match serde_json::from_slice(&line) {
-            Ok(message) if line.trim_ascii_start().starts_with(b"{") => self.handle(message),
+        match serde_json::from_slice::<Message>(&line) {
+            Ok(message) if message.jsonrpc == "2.0" => self.handle(message),
             _ => self.log.write(&line),
         }
     }
 
-    fn handle(&mut self, Message { id, method, params, result, error }: Message) {
-        let is_prompted = self.peer.lock().prompted.is_some();
+    fn handle(&mut self, Message { id, method, params, result, error, .. }: Message) {
+        let is_prompted = self.peer.has_prompted();
         match (id, method.as_deref()) {
             // What comes before the prompt is a replay of the history, or a notice about the mode.
-            (None, Some("session/update")) if is_prompted && self.answer_to_prompt.is_none() => {
+            (None, Some("session/update")) if is_prompted && !self.is_answered => {
                 from_value(params)
                     .into_iter()
                     .for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
@@ -173,10 +178,10 @@ impl<'a> Inbox<'a> {
             (Some(id), Some(_)) => self.peer.send(json!({ "id": id, "error": Error::method_not_found() })),
             (Some(id), None) if id == self.peer.lock().calls => {
                 let answer = error.map_or(Ok(result), Err);
-                if is_prompted {
-                    self.answer_to_prompt.get_or_insert(answer.clone());
+                self.is_answered |= is_prompted;
+                if let Some(awaited) = self.peer.lock().awaited.take() {
+                    let _ = awaited.send(answer);
                 }
-                self.peer.lock().awaited.take().into_iter().for_each(|awaited| drop(awaited.send(answer.clone())));
             }
             _ => {}
         }

@@ -76,12 +76,13 @@ impl<'a> Transcript<'a> {
         }
         if !self.is_in_message {
             self.message = Excerpt::new(500, 1_500);
-        }
-        (self.is_in_message, self.has_acted, self.message_id) = (true, true, chunk.message_id);
-        if !content.text.trim().is_empty() {
+            // An adapter's error comes in one piece, and opens its message. A model's words may break anywhere.
             let is_error = ERROR_OPENINGS.iter().any(|opening| content.text.trim_start().starts_with(opening));
             self.error = is_error.then(|| Text::from(content.text.trim()).shortened(2_000));
+        } else if !content.text.trim().is_empty() {
+            self.error = None;
         }
+        (self.is_in_message, self.has_acted, self.message_id) = (true, true, chunk.message_id);
         self.say(content.text.as_bytes());
     }
 

@@ -1,1 +1,54 @@
-//! Coding agents, over the Agent Client Protocol.
+//! Coding agents: the two drivers, the presets, what agents cost, and the commands that run one.
+
+mod conversations;
+mod cost;
+mod doctor;
+mod failures;
+mod init;
+mod limits;
+mod planning;
+mod presets;
+mod scribe;
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::harness::*;
+
+/// Puts the scripted ACP agent on the `PATH` of this world's programs.
+fn install(world: &World, program: &str) {
+    let path = world.folder().join("bin").join(program);
+    std::fs::write(&path, include_str!("acp_agent.py")).unwrap();
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// A world in which `acp` agents can run.
+fn acp_world() -> World {
+    let world = World::new();
+    install(&world, "acp-agent");
+    world
+}
+
+/// The `env` key that gives the scripted agent its hooks.
+fn hooks(hooks: &[(&str, &str)]) -> String {
+    let pairs: Vec<_> = hooks.iter().map(|(name, code)| format!("{name} = {}", json!(code))).collect();
+    format!("env = {{ {} }}\n", pairs.join(", "))
+}
+
+/// An `[[agents]]` table for the scripted ACP agent. Further keys may follow it.
+fn acp(name: &str, with: &[(&str, &str)]) -> String {
+    format!("\n[[agents]]\nname = \"{name}\"\nacp = [\"acp-agent\"]\n{}", hooks(with))
+}
+
+/// A `rubberduck` gate named `review`, with the scripted ACP agent behind it.
+fn acp_reviewer(with: &[(&str, &str)]) -> String {
+    acp("critic", with) + "roles = []\n[[gates]]\nname = \"review\"\nkind = \"rubberduck\"\nagent = \"critic\"\n"
+}
+
+/// The methods that this agent has been called with, without their `session/`.
+fn calls(world: &World, name: &str) -> String {
+    world.told(&format!("calls-{name}")).trim_end().replace('\n', " ")
+}
+
+/// Rejects the first round only.
+const WANTS_A_REVISION: &str =
+    r#"[ "$RECONVENE_ROUND" -gt 1 ] || { echo "Too short."; echo "TARGET_FILES: a.txt"; exit 1; }"#;

@@ -1,0 +1,98 @@
+//! The calls of one turn, in order: greet, open or reopen a conversation, choose the mode and the model, prompt.
+
+use std::time::Duration;
+
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::*;
+use serde_json::Value;
+
+use super::peer::{Peer, RpcError};
+use crate::agent::Talk;
+use crate::agent::presets::{ModelChoice, PresetData};
+use crate::run::Cost;
+
+/// An agent that waits for a sign-in in a browser may print all the while, so the idle timeout would not end it.
+const OPENING: Duration = Duration::from_secs(180);
+
+/// How far the exchange got.
+pub(super) enum Upshot {
+    Answered(PromptResponse),
+    NotPrompted,
+    NotStarted(RpcError),
+    NotResumed(String),
+    PromptFailed(RpcError),
+}
+
+pub(super) async fn converse(talk: &Talk<'_>, peer: &Peer, prompt: Option<&str>, resume: bool) -> Upshot {
+    let session = match tokio::time::timeout(OPENING, prepare(talk, peer, resume)).await {
+        Ok(Ok(session)) => session,
+        Ok(Err(upshot)) => return upshot,
+        Err(_) if resume => return Upshot::NotResumed("the agent did not reopen it within 3 minutes".into()),
+        Err(_) => return Upshot::NotStarted(RpcError::new("it opened no conversation within 3 minutes")),
+    };
+    let Some(prompt) = prompt.filter(|_| !talk.stop.is_cancelled()) else { return Upshot::NotPrompted };
+    peer.prompt(session, prompt).await.map_or_else(Upshot::PromptFailed, Upshot::Answered)
+}
+
+async fn prepare(talk: &Talk<'_>, peer: &Peer, resume: bool) -> Result<SessionId, Upshot> {
+    // No file or terminal capability: the agent works in its sandbox, not through the worker.
+    let notices = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
+    let hello = InitializeRequest::new(ProtocolVersion::V1)
+        .client_capabilities(ClientCapabilities::new().session(notices))
+        .client_info(Implementation::new("reconvene", env!("CARGO_PKG_VERSION")));
+    let greeting: InitializeResponse = peer.call("initialize", hello).await.map_err(Upshot::NotStarted)?;
+    if greeting.protocol_version != ProtocolVersion::V1 {
+        let version = greeting.protocol_version;
+        return Err(Upshot::NotStarted(RpcError::new(format!(
+            "it speaks version {version} of ACP, and not version 1"
+        ))));
+    }
+    let session = if resume {
+        reopen(talk, peer, &greeting.agent_capabilities).await.map_err(Upshot::NotResumed)?
+    } else {
+        open(talk, peer).await.map_err(Upshot::NotStarted)?
+    };
+    let preset = talk.agent.preset.map(PresetData::of);
+    // An agent that refuses the mode asks for each permission instead, and gets it.
+    if let Some(mode) = preset.and_then(|preset| preset.mode) {
+        let _ = peer.call::<Value>("session/set_mode", SetSessionModeRequest::new(session.clone(), mode)).await;
+    }
+    let takes_option = preset.is_none_or(|preset| matches!(preset.model, ModelChoice::ConfigOption));
+    if let Some(model) = talk.agent.model.as_deref().filter(|_| takes_option) {
+        let choice = SetSessionConfigOptionRequest::new(session.clone(), "model", SessionConfigValueId::new(model));
+        peer.call::<Value>("session/set_config_option", choice).await.map_err(|error| {
+            let message = format!("it does not take the model {model}: {}", error.message);
+            Upshot::NotStarted(RpcError { message, ..error })
+        })?;
+    }
+    Ok(session)
+}
+
+async fn open(talk: &Talk<'_>, peer: &Peer) -> Result<SessionId, RpcError> {
+    let workspace = talk.sandbox.workspace_inside(&talk.place);
+    let session = peer.call::<NewSessionResponse>("session/new", NewSessionRequest::new(workspace)).await?.session_id;
+    let mut record = talk.session.record();
+    (record.acp_session, record.workspace, record.cost_so_far) =
+        (Some(session.to_string()), workspace.to_owned(), Cost(0));
+    // Without the record the next turn starts a new conversation, which is no reason to fail this one.
+    let _ = talk.session.save(record);
+    Ok(session)
+}
+
+/// Agents differ in how they say that a conversation is unknown, so any error counts alike.
+async fn reopen(talk: &Talk<'_>, peer: &Peer, capabilities: &AgentCapabilities) -> Result<SessionId, String> {
+    let (record, workspace) = (talk.session.record(), talk.sandbox.workspace_inside(&talk.place));
+    let session = SessionId::new(record.acp_session.ok_or("no conversation was started")?);
+    // From another folder, some agents lose the conversation and others write into the old folder.
+    if record.workspace != workspace {
+        return Err("the conversation belongs to another folder".to_owned());
+    }
+    let reopened = if capabilities.session_capabilities.resume.is_some() {
+        peer.call::<Value>("session/resume", ResumeSessionRequest::new(session.clone(), workspace)).await
+    } else if capabilities.load_session {
+        peer.call::<Value>("session/load", LoadSessionRequest::new(session.clone(), workspace)).await
+    } else {
+        return Err("the agent cannot resume a conversation".to_owned());
+    };
+    reopened.map(|_| session).map_err(|error| error.describe())
+}

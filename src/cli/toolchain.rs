@@ -1,0 +1,67 @@
+//! How each kind of project is set up and tested, going by the files at its root.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::project::read;
+
+pub struct Toolchain {
+    pub gate: &'static str,
+    pub test: &'static str,
+    pub setup: Option<String>,
+    pub keep: Option<&'static str>,
+}
+
+impl Toolchain {
+    pub fn all_in(root: &Path) -> Vec<Self> {
+        [rust, go, node, python].into_iter().filter_map(|find| find(root)).collect()
+    }
+}
+
+fn rust(root: &Path) -> Option<Toolchain> {
+    let test = "cargo test --workspace";
+    root.join("Cargo.toml").exists().then_some(Toolchain { gate: "rust", test, setup: None, keep: Some("target") })
+}
+
+fn go(root: &Path) -> Option<Toolchain> {
+    root.join("go.mod").exists().then_some(Toolchain { gate: "go", test: "go test ./...", setup: None, keep: None })
+}
+
+fn node(root: &Path) -> Option<Toolchain> {
+    let manifest: Value = read(&root.join("package.json")).ok()?;
+    let managers = [
+        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm test"),
+        ("yarn.lock", "yarn install --frozen-lockfile", "yarn test"),
+        ("bun.lock", "bun install --frozen-lockfile", "bun run test"),
+        ("package-lock.json", "npm ci", "npm test"),
+    ];
+    let manager = managers.into_iter().find(|(lock, ..)| root.join(lock).exists());
+    let (_, setup, test) = manager.unwrap_or(("", "npm install --no-package-lock", "npm test"));
+    // `npm init` writes a test script that always fails.
+    let has_script = manifest["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
+    let test = if has_script { test } else { "node --test" };
+    Some(Toolchain { gate: "node", test, setup: Some(setup.to_owned()), keep: Some("node_modules") })
+}
+
+fn python(root: &Path) -> Option<Toolchain> {
+    let has = |file: &&str| root.join(file).exists();
+    let toolchain = |test, setup| Toolchain { gate: "python", test, setup: Some(setup), keep: Some(".venv") };
+    if has(&"uv.lock") {
+        return Some(toolchain("uv run --with pytest python -m pytest", "uv sync --frozen".to_owned()));
+    }
+    ["pyproject.toml", "setup.py", "requirements.txt", "pytest.ini", "tox.ini"].into_iter().find(has)?;
+    let lists = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt"].into_iter().filter(has);
+    let mut wanted: String = lists.map(|file| format!(" -r {file}")).collect();
+    // A pyproject.toml may hold nothing but tools' settings, and then there is nothing to install.
+    let manifest: Value = read(&root.join("pyproject.toml")).unwrap_or_default();
+    if has(&"setup.py") || manifest["project"].is_object() || manifest["build-system"].is_object() {
+        let extras = &manifest["project"]["optional-dependencies"];
+        let extra = ["test", "tests", "dev"].into_iter().find(|name| extras[name].is_array());
+        wanted += &extra.map_or(" -e .".to_owned(), |name| format!(" -e '.[{name}]'"));
+    }
+    Some(toolchain(
+        ".venv/bin/python -m pytest",
+        format!("python3 -m venv .venv && .venv/bin/pip install -q pytest{wanted}"),
+    ))
+}
