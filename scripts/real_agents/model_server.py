@@ -21,7 +21,7 @@ import wire_anthropic
 import wire_chat
 import wire_gemini
 import wire_responses
-from script import RateLimit, Request, Say, Script
+from script import RateLimit, Request, Say, Script, Unauthorized
 from wire import Format, Response, json_response, shell_call, shell_tool
 
 FORMATS: tuple[Format, ...] = (wire_anthropic, wire_responses, wire_gemini, wire_chat)
@@ -74,6 +74,8 @@ class ModelServer:
         reply = self.script(request)
         if isinstance(reply, RateLimit):
             return json_response(api.RATE_LIMIT, 429)
+        if isinstance(reply, Unauthorized):
+            return _error(401, "Incorrect API key provided.")
         if isinstance(reply, Say):
             return api.respond(path, body, reply)
         if shell is None:

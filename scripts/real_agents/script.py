@@ -34,7 +34,12 @@ class RateLimit:
     """Refuse with HTTP 429, in the API's own shape."""
 
 
-Reply = Say | Shell | RateLimit
+@dataclass(frozen=True)
+class Unauthorized:
+    """Refuse the key with HTTP 401."""
+
+
+Reply = Say | Shell | RateLimit | Unauthorized
 
 
 @dataclass(frozen=True)

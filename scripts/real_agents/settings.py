@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 DUMMY_KEY: str = "dummy-key"
 MODEL: str = "scripted-model"
@@ -15,12 +14,6 @@ class Settings:
     # Contents by path, relative to the home.
     files: dict[str, str] = field(default_factory=dict)
 
-    def write(self, home: Path) -> None:
-        for name, content in self.files.items():
-            path = home / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content)
-
 
 def settings(preset: str, url: str) -> Settings:
     """What a user of `preset` would set to use the model server at `url`."""
@@ -28,14 +21,7 @@ def settings(preset: str, url: str) -> Settings:
 
 
 def _claude(url: str) -> Settings:
-    return Settings(
-        {
-            "ANTHROPIC_BASE_URL": url,
-            "ANTHROPIC_API_KEY": DUMMY_KEY,
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "2",
-        }
-    )
+    return Settings({"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": DUMMY_KEY})
 
 
 def _codex(url: str) -> Settings:
@@ -64,7 +50,7 @@ def _gemini(url: str) -> Settings:
     config = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "model": {"name": MODEL},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 2},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
     }
@@ -82,11 +68,9 @@ def _opencode(url: str) -> Settings:
     config = {"model": f"scripted/{MODEL}", "enabled_providers": ["scripted"], "provider": {"scripted": provider}}
     env = {
         "OPENAI_API_KEY": DUMMY_KEY,
-        "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
-        "npm_config_offline": "true",
     }
     return Settings(env, {".config/opencode/opencode.json": json.dumps(config)})
 
@@ -94,8 +78,6 @@ def _opencode(url: str) -> Settings:
 def _qwen(url: str) -> Settings:
     config = {
         "security": {"auth": {"selectedType": "openai"}},
-        # By default Qwen waits out a rate limit ten times, for a minute or more each, in silence.
-        "model": {"generationConfig": {"maxRetries": 0}},
         "general": {"enableAutoUpdate": False},
         "privacy": {"usageStatisticsEnabled": False},
     }

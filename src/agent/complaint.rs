@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::plan::Agent;
 
 const LIMIT: &str = concat!(
-    r"(usage|rate|session|weekly|hour) limit (has been |was |is )?(reached|exceeded|hit)\b",
+    r"(usage|rate|session|weekly|daily|[0-9]+-hour) limit (has been |was |is )?(reached|exceeded|hit)\b",
     r"|(hit|reached|exceeded) your ([a-z0-9-]+ ){0,2}(limit|quota)|quota (exceeded|exhausted)",
 );
 const LIMIT_ERROR: &str = r"\b(429|529)\b|rate[ _-]?limit|usage[ _]limit|too many requests|quota|overloaded|resource[ _](has been )?exhausted";
