@@ -92,7 +92,9 @@ def main() -> None:
         enter_namespace(given)
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("error: the network namespace has more than loopback")
-    with tempfile.TemporaryDirectory(prefix="reconvene-agents-") as folder, ModelServer(lambda _: Say("")) as server:
+    # Codex withholds some of its tools if its home is below /tmp.
+    scratch = tempfile.TemporaryDirectory(prefix="reconvene-agents-", dir="/var/tmp")
+    with scratch as folder, ModelServer(lambda _: Say("")) as server:
         reconvene = Reconvene(given.reconvene, Path(folder), os.environ["PATH"])
         try:
             results = try_all(given, reconvene, server)

@@ -9,11 +9,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, ensure};
 use rustix::fs::{Mode, OFlags};
 
 use super::Talk;
-use super::presets::{ModelChoice, PresetData};
+use super::presets::{ModelChoice, PresetData, SignedOut};
 use crate::home::{remove, write_private};
 use crate::sandbox::{Mount, Place, inherited};
 use crate::store::new_secret;
@@ -37,14 +37,11 @@ impl PresetData {
         let install = install_folder(&program.canonicalize()?, home);
         place.mounts.push(Mount::read_only(&install, &install));
 
-        let own_variables = inherited(self.variables.iter().copied())?;
-        let has_key = own_variables.iter().any(|(name, _)| !name.to_string_lossy().contains("_DISABLE_"));
-        let has_file = self.logins.iter().chain(self.settings).any(|file| self.users_own(home, file).exists());
-        if self.runs_without_login && !has_key && !has_file && talk.agent.model.is_none() {
-            bail!("it is not signed in; {}", self.sign_in);
+        if self.signed_out == SignedOut::CarriesOn && talk.agent.model.is_none() {
+            self.require_login(talk)?;
         }
         self.defaults.iter().for_each(|(name, value)| place.set(name, value));
-        place.env.extend(own_variables);
+        place.env.extend(inherited(self.variables.iter().copied())?);
         self.password_variable.into_iter().for_each(|name| place.set(name, new_secret()));
         if let Some((name, contents)) = self.defaults_file {
             write_private(&talk.session.file("defaults.json"), contents)?;
@@ -68,6 +65,17 @@ impl PresetData {
         }
         place.env.extend(inherited(self.state_variable)?);
         Ok((words, Logins::default()))
+    }
+
+    /// Fails if there is nothing at all that could hold a login.
+    pub(super) fn require_login(&self, talk: &Talk) -> Result<()> {
+        let (home, variables) = (talk.sandbox.user_home(), inherited(self.variables.iter().copied())?);
+        let mut names =
+            variables.iter().map(|(name, _)| name.to_string_lossy()).chain(talk.agent.env.keys().map(Into::into));
+        let has_key = names.any(|name| ["KEY", "TOKEN", "_USE_", "CONFIG"].iter().any(|sign| name.contains(sign)));
+        let has_file = self.logins.iter().chain(self.settings).any(|file| self.users_own(home, file).exists());
+        ensure!(has_key || has_file, "it is not signed in; {}", self.sign_in);
+        Ok(())
     }
 
     /// Where the user has a file that is usually below the home.

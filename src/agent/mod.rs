@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::marks::{MarkReader, Marks};
 pub use self::presets::PresetData;
+use self::presets::SignedOut;
 pub use self::rate_limit::RateLimit;
 pub use self::session::Session;
 pub use self::verdict::Scale;
@@ -115,10 +116,14 @@ impl<'a> Talk<'a> {
     /// Has an ACP agent open a conversation, and asks it nothing.
     pub async fn probe(mut self) -> Result<()> {
         self.deadlines = Deadlines::within(std::time::Duration::from_secs(60));
-        match acp::ask(&self, None, false, &mut |_| {}).await?.ending {
-            Ending::Failed(failure) => bail!("{}", failure.evidence.error),
-            _ => Ok(()),
+        if let Ending::Failed(failure) = acp::ask(&self, None, false, &mut |_| {}).await?.ending {
+            bail!("{}", failure.evidence.error);
         }
+        // Unconfined, it may find a login in the system's keyring.
+        let preset = self.agent.preset.map(PresetData::of).filter(|_| self.sandbox.confines());
+        preset
+            .filter(|preset| preset.signed_out == SignedOut::RefusesPrompt)
+            .map_or(Ok(()), |it| it.require_login(&self))
     }
 
     fn setup_failed(&self, cause: &str) -> Ending {

@@ -27,8 +27,16 @@ pub struct PresetData {
     pub defaults_file: Option<(&'static str, &'static str)>,
     /// A variable to hold a new password each turn, for a server that it opens on loopback.
     pub password_variable: Option<&'static str>,
-    /// With no login it would send the code to a free hosted model instead of failing.
-    pub runs_without_login: bool,
+    pub signed_out: SignedOut,
+}
+
+/// What an agent does when it has no login.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SignedOut {
+    RefusesConversation,
+    RefusesPrompt,
+    /// It would send the code to a free hosted model.
+    CarriesOn,
 }
 
 pub enum ModelChoice {
@@ -55,7 +63,7 @@ const PLAIN: PresetData = PresetData {
     state_variable: None,
     defaults_file: None,
     password_variable: None,
-    runs_without_login: false,
+    signed_out: SignedOut::RefusesConversation,
 };
 
 const CLAUDE: PresetData = PresetData {
@@ -77,6 +85,7 @@ const CLAUDE: PresetData = PresetData {
     // With its usual retries it sits out a rate limit in silence for three minutes.
     defaults: &[("CLAUDE_CODE_MAX_RETRIES", "2"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
     state_variable: Some("CLAUDE_CONFIG_DIR"),
+    signed_out: SignedOut::RefusesPrompt,
     ..PLAIN
 };
 
@@ -131,7 +140,7 @@ const OPENCODE: PresetData = PresetData {
     ],
     defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
-    runs_without_login: true,
+    signed_out: SignedOut::CarriesOn,
     ..PLAIN
 };
 
@@ -143,6 +152,7 @@ const QWEN: PresetData = PresetData {
     mode: Some("yolo"),
     model: ModelChoice::Flag("--model"),
     state: &[".qwen"],
+    logins: &[".qwen/oauth_creds.json"],
     settings: &[".qwen/settings.json", ".qwen/.env"],
     variables: &["OPENAI_*", "QWEN_MODEL", "DASHSCOPE_API_KEY", "BAILIAN_*"],
     // It would otherwise sit out a rate limit in silence, and make two model calls a turn that nobody reads.

@@ -152,6 +152,8 @@ pub struct TurnEnded {
     pub turn: TurnRef,
     pub files_changed: usize,
     pub cost_usd: Option<f64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -26,6 +26,8 @@ impl Step<'_> {
             turn: self.run.turn_ref(turn),
             files_changed: work.files.len(),
             cost_usd: self.run.jobs[job].usage.cost.map(Cost::usd),
+            input_tokens: self.run.jobs[job].usage.input_tokens,
+            output_tokens: self.run.jobs[job].usage.output_tokens,
         };
         self.emit(if work.files.is_empty() { What::Completed(ended) } else { What::AssembleReady(ended) });
         self.remember_conversation(turn, host);

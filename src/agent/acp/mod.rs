@@ -17,7 +17,7 @@ use self::transcript::Transcript;
 use super::login::Logins;
 use super::presets::PresetData;
 use super::{Ending, RateLimit, Reply, Talk, complaint};
-use crate::output::Excerpt;
+use crate::output::{Excerpt, Log};
 use crate::run::{Cost, Failure, FailureReason, Usage};
 use crate::sandbox::{Exit, Stream};
 use crate::text::Text;
@@ -49,12 +49,13 @@ pub(super) async fn ask(
         peer.hang_up();
         tokio::time::sleep(COURTESY).await;
     };
-    let mut complaints = Excerpt::new(0, 2_000);
+    // Agents chatter on standard error as they start and stop. That is only worth reading after a failure.
+    let (mut complaints, chatter) = (Excerpt::new(0, 2_000), Log::default());
     let hear = |stream, bytes: &[u8]| match stream {
         Stream::Out => inbox.receive(bytes),
         Stream::Err => {
             complaints.push(bytes);
-            talk.log.write(bytes);
+            if inbox.is_at_work() { talk.log.write(bytes) } else { chatter.write(bytes) }
         }
     };
     let exit = tokio::select! {
@@ -85,6 +86,9 @@ pub(super) async fn ask(
         None if was_prompted => talk.ended_early(exit, &complaints.text()),
         None => ended_unprompted(talk, &peer, exit, &complaints.text(), resume),
     };
+    if let (Ending::Failed(_) | Ending::Unresumable(_), Some(chatter)) = (&ending, chatter.take()) {
+        talk.log.write(chatter.as_bytes());
+    }
     Ok(Reply { ending, usage, suspected_limit: RateLimit::in_output(talk.agent, &summary), summary })
 }
 
@@ -123,8 +127,10 @@ fn spent(talk: &Talk, transcript: &Transcript, upshot: Option<&Upshot>) -> Usage
     usage += match upshot {
         Some(Upshot::Answered(PromptResponse { usage: Some(tokens), .. })) => {
             // Some agents count cached input within `input_tokens` and some beside it. The total has it once.
-            let output = tokens.output_tokens.saturating_add(tokens.thought_tokens.unwrap_or(0));
-            let input = tokens.input_tokens.max(tokens.total_tokens.saturating_sub(output));
+            let parts = [Some(tokens.input_tokens), tokens.cached_read_tokens, tokens.cached_write_tokens];
+            let with_cached = parts.into_iter().flatten().fold(0, u64::saturating_add);
+            let is_beside = with_cached.saturating_add(tokens.output_tokens) <= tokens.total_tokens;
+            let input = if is_beside { with_cached } else { tokens.input_tokens };
             Usage { input_tokens: Some(input), output_tokens: Some(tokens.output_tokens), cost: None }
         }
         _ => transcript.tokens,

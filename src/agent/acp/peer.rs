@@ -152,7 +152,13 @@ impl<'a> Inbox<'a> {
 
     pub fn finish(mut self) -> Transcript<'a> {
         self.end_line();
+        self.transcript.end_message();
         self.transcript
+    }
+
+    /// From the prompt until its answer.
+    pub fn is_at_work(&self) -> bool {
+        self.peer.has_prompted() && !self.is_answered
     }
 
     fn end_line(&mut self) {
@@ -164,10 +170,9 @@ impl<'a> Inbox<'a> {
     }
 
     fn handle(&mut self, Message { id, method, params, result, error, .. }: Message) {
-        let is_prompted = self.peer.has_prompted();
         match (id, method.as_deref()) {
             // What comes before the prompt is a replay of the history, or a notice about the mode.
-            (None, Some("session/update")) if is_prompted && !self.is_answered => {
+            (None, Some("session/update")) if self.is_at_work() => {
                 from_value(params)
                     .into_iter()
                     .for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
@@ -178,7 +183,7 @@ impl<'a> Inbox<'a> {
             (Some(id), Some(_)) => self.peer.send(json!({ "id": id, "error": Error::method_not_found() })),
             (Some(id), None) if id == self.peer.lock().calls => {
                 let answer = error.map_or(Ok(result), Err);
-                self.is_answered |= is_prompted;
+                self.is_answered |= self.peer.has_prompted();
                 if let Some(awaited) = self.peer.lock().awaited.take() {
                     let _ = awaited.send(answer);
                 }

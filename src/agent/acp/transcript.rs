@@ -1,6 +1,9 @@
 //! What an agent says and does during its turn.
 
-use agent_client_protocol_schema::v1::{ContentBlock, ContentChunk, MessageId, SessionUpdate};
+use std::collections::HashMap;
+
+use agent_client_protocol_schema::v1::{ContentBlock, ContentChunk, MessageId, SessionUpdate, ToolCallId};
+use serde_json::Value;
 
 use crate::output::{Excerpt, Log};
 use crate::run::{Cost, Usage};
@@ -8,6 +11,9 @@ use crate::text::Text;
 
 /// How adapters begin an error that they pass off as a message, before ending the turn as if all were well.
 const ERROR_OPENINGS: [&str; 3] = ["Error: ", "API Error: ", "exceeded retry limit"];
+/// The same, for an adapter's remark on its own doings.
+const REMARK_OPENING: &str = "Info: ";
+const MOST_UNANNOUNCED: usize = 64;
 
 pub(super) struct Transcript<'a> {
     log: &'a Log,
@@ -15,6 +21,9 @@ pub(super) struct Transcript<'a> {
     message: Excerpt,
     message_id: Option<MessageId>,
     is_in_message: bool,
+    is_in_sentence: bool,
+    /// The titles of the tool calls whose input is still to come.
+    unannounced: HashMap<ToolCallId, String>,
     has_acted: bool,
     error: Option<Text>,
     has_system_error: bool,
@@ -31,6 +40,8 @@ impl<'a> Transcript<'a> {
             message: Excerpt::new(0, 0),
             message_id: None,
             is_in_message: false,
+            is_in_sentence: false,
+            unannounced: HashMap::new(),
             has_acted: false,
             error: None,
             has_system_error: false,
@@ -44,7 +55,21 @@ impl<'a> Transcript<'a> {
             SessionUpdate::AgentMessageChunk(chunk) => self.hear_words(chunk),
             SessionUpdate::ToolCall(call) => {
                 (self.has_acted, self.error) = (true, None);
-                self.note("tool", &call.title);
+                self.end_message();
+                let is_bare = call.raw_input.as_ref().is_some_and(is_empty);
+                if is_bare && self.unannounced.len() < MOST_UNANNOUNCED {
+                    self.unannounced.insert(call.tool_call_id, Text::from(call.title).headline(300));
+                } else {
+                    self.announce(&call.title, call.raw_input);
+                }
+            }
+            SessionUpdate::ToolCallUpdate(update) => {
+                let input = update.fields.raw_input.filter(|input| !is_empty(input));
+                if (input.is_some() || update.fields.status.is_some())
+                    && let Some(title) = self.unannounced.remove(&update.tool_call_id)
+                {
+                    self.announce(&update.fields.title.unwrap_or(title), input);
+                }
             }
             SessionUpdate::Notice(notice) => self.log.write(format!("[notice] {}\n", notice.title).as_bytes()),
             SessionUpdate::UsageUpdate(update) => {
@@ -71,37 +96,43 @@ impl<'a> Transcript<'a> {
         if content.text.is_empty() {
             return;
         }
-        if chunk.message_id != self.message_id {
+        // An adapter's words come in one piece, and are not led up to as a model's quotation of an error would be.
+        let opens_with =
+            |opening: &str| !self.is_in_sentence && content.text.trim_start_matches('\n').starts_with(opening);
+        let (is_error, is_remark) = (ERROR_OPENINGS.into_iter().any(opens_with), opens_with(REMARK_OPENING));
+        if is_remark || chunk.message_id != self.message_id {
             self.end_message();
         }
         if !self.is_in_message {
             self.message = Excerpt::new(500, 1_500);
-            // An adapter's error comes in one piece, and opens its message. A model's words may break anywhere.
-            let is_error = ERROR_OPENINGS.iter().any(|opening| content.text.trim_start().starts_with(opening));
-            self.error = is_error.then(|| Text::from(content.text.trim()).shortened(2_000));
-        } else if !content.text.trim().is_empty() {
-            self.error = None;
         }
         (self.is_in_message, self.has_acted, self.message_id) = (true, true, chunk.message_id);
+        if !content.text.trim().is_empty() {
+            self.error = is_error.then(|| Text::from(content.text.trim()).shortened(2_000));
+        }
         self.say(content.text.as_bytes());
+        if is_remark {
+            self.end_message();
+        }
     }
 
     fn say(&mut self, words: &[u8]) {
+        self.is_in_sentence = words.last().is_some_and(|last| b" `\"'(*".contains(last));
         self.message.push(words);
         self.log.write(words);
         (self.listen)(words);
     }
 
     /// Messages come with nothing between them, and a verdict line must still start a line.
-    fn end_message(&mut self) {
+    pub fn end_message(&mut self) {
         if std::mem::take(&mut self.is_in_message) {
             self.say(b"\n");
         }
     }
 
-    fn note(&mut self, kind: &str, text: &str) {
-        self.end_message();
-        self.log.write(format!("[{kind}] {}\n", Text::from(text).headline(300)).as_bytes());
+    fn announce(&self, title: &str, input: Option<Value>) {
+        let command = input.as_ref().and_then(|input| input["command"].as_str());
+        self.log.write(format!("[tool] {}\n", Text::from(command.unwrap_or(title)).headline(300)).as_bytes());
     }
 
     pub fn last_message(&self) -> Text {
@@ -113,4 +144,8 @@ impl<'a> Transcript<'a> {
         let silent = (!self.has_acted).then(|| "it ended its turn without a word or a tool call".into());
         self.error.clone().or(self.has_system_error.then(|| self.last_message())).or(silent)
     }
+}
+
+fn is_empty(input: &Value) -> bool {
+    input.as_object().is_some_and(|fields| fields.is_empty())
 }

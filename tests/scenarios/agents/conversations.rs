@@ -86,12 +86,13 @@ tell('started'); until_cancelled(); tell('cancelled'); time.sleep(600)";
 #[test]
 fn what_the_agent_does_is_streamed_while_it_works_and_its_last_message_is_the_summary() {
     let world = acp_world();
-    let script =
-        "say('Let me ', 'look.'); tool('Read README.md'); hold('seen'); write('x'); say('I added ', 'a line.')";
+    let script = "say('Let me ', 'look.'); update('tool_call', toolCallId='1', title='Terminal', rawInput={})
+update('tool_call_update', toolCallId='1', rawInput={'command': 'cat README.md'})
+hold('seen'); write('x'); say('I added ', 'a line.')";
     let run = world.submit(&[&subtasks("a"), &acp("one", &[("ON_PROMPT", script)])]);
     let mut follower = world.command(&["logs", &run.id, "--follow"]).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap).skip(1);
-    assert_eq!(lines.by_ref().take(2).collect::<Vec<_>>(), ["Let me look.", "[tool] Read README.md"]);
+    assert_eq!(lines.by_ref().take(2).collect::<Vec<_>>(), ["Let me look.", "[tool] cat README.md"]);
     world.release("seen");
     assert_eq!(lines.collect::<Vec<_>>(), ["[tool] Edit a.txt", "I added a line."]);
     assert!(follower.wait().unwrap().success());

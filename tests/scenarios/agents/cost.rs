@@ -16,6 +16,7 @@ fn each_turn_gate_and_run_has_its_own_share_of_a_conversations_total() {
     let run = world.submit(&[&subtasks("a"), &author, &acp_reviewer(&[("ON_PROMPT", script)])]);
     let card = run.card("gates_passed");
     assert_eq!(each(&run.events("subtask.assemble_ready"), "costUsd"), json!([0.25, 0.5, 0.125]));
+    assert_eq!(each(&run.events("subtask.assemble_ready"), "inputTokens"), json!([1_000, 1_000, 1_000]));
     assert_eq!(usage(&card["subtasks"][0]), json!([0.875, 3_000, 30]));
     assert_eq!(usage(&card["review"]["gates"][0]), json!([0.5, 20, 2]));
     assert_eq!(usage(&card), json!([2.375, 3_060, 36]));
@@ -31,6 +32,7 @@ fn what_is_not_reported_is_unknown_and_what_a_failed_turn_spent_counts() {
     let cases = [
         ("write('x')", json!([null, null, null]), "unknown"),
         ("write('x'); spend(None, 7, 3)", json!([null, 7, 3]), "unknown (7 tokens in, 3 out)"),
+        ("write('x'); spend(None, 7, 3, 5); answer['usage']['totalTokens'] = 10", json!([null, 7, 3]), "7 tokens"),
         ("spend(1.0, 7, 3); write('x'); assert turn > 1", json!([2.0, 7, 3]), "$2.00"),
     ];
     for (script, expected, shown) in cases {

@@ -54,6 +54,11 @@ fn each_fault_is_named_with_its_cure() {
         assert!(failure.starts_with(name) && failure.contains(cure), "{failure}");
     }
 
+    install(&world, "claude-agent-acp");
+    world.repo.write("reconvene.toml", "[[agents]]\nname = 'claude'\npreset = 'claude'");
+    assert_contains(&failures(doctor(&world, &[]))[0], "not signed in");
+    doctor(&world, &[("ANTHROPIC_API_KEY", "dummy")]).ok();
+
     world.repo.write("reconvene.toml", "[[agents]]\nname = 'one'\nprest = 'claude'");
     let (database, broker) = (format!("{}_gone", world.database_url), format!("{}_gone", world.amqp_url));
     let found = failures(doctor(&world, &[("RECONVENE_DATABASE_URL", &database), ("RECONVENE_AMQP_URL", &broker)]));

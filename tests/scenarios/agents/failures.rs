@@ -18,6 +18,8 @@ fn a_turn_that_did_not_succeed_is_a_failure_however_it_is_reported() {
         update('session_info_update', _meta={'codex': {'threadStatus': {'type': 'systemError'}}})";
     let cases = [
         ("say('Error: the model is unreachable')", "agent_error", "the model is unreachable"),
+        ("say('Let me', 'Info: Retrying...', 'Error: no route')", "agent_error", "no route"),
+        ("say('Let me see', 'Error: cut off')", "agent_error", "cut off"),
         (system_error, "agent_error", "stream disconnected"),
         ("refuse(-32603, 'Internal error', details='14010 tokens is too long')", "agent_error", "too long"),
         ("answer['stopReason'] = 'refusal'", "agent_error", "refusal"),
