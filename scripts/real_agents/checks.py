@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from model_server import ModelServer
 from product import PATIENCE_SECONDS, Reconvene, Run, eventually, expect
 from script import INPUT_TOKENS, Json, RateLimit, Reply, Request, Say, Script, Shell, Unauthorized
-from settings import PRESETS
+from settings import OTHER_MODEL, PRESETS, Settings, with_keys, with_saved_logins
 
 Cells = dict[str, str]
 
@@ -151,6 +151,25 @@ def rate_limit(trial: Trial) -> Cells:
     return {"Rate limit": f"paused after {seconds:.0f} s"}
 
 
+def model_choice(trial: Trial) -> Cells:
+    model = f"scripted/{OTHER_MODEL}" if trial.preset == "opencode" else OTHER_MODEL
+    trial.submit(author, agents=[roster(trial.preset)[0] | {"model": model}]).card("gates_passed")
+    models = {request.model for request in trial.server.requests if request.is_main}
+    expect(models == {OTHER_MODEL}, f"it asked for {models}")
+    return {"`model`": "yes"}
+
+
+def saved_login(trial: Trial) -> Cells:
+    if trial.preset == "copilot":
+        return {"Saved login": "not tried"}
+    run = trial.submit(author)
+    run.card("gates_passed")
+    expect(run.added_lines() == ["first"], "it did no work")
+    check = trial.reconvene.doctor(trial.preset)
+    expect(check["ok"], f"doctor says: {check['detail']}")
+    return {"Saved login": "yes"}
+
+
 def asks_to_sign_in(run: Run) -> str:
     detail = run.card("setup_failed")["review"]["detail"]
     expect("not signed in" in detail, f"the card says: {detail}")
@@ -162,8 +181,14 @@ def refused_key(trial: Trial) -> Cells:
 
 
 def no_login(trial: Trial) -> Cells:
+    check = trial.reconvene.doctor(trial.preset)
+    expect("not signed in" in check["detail"], f"doctor says: {check['detail']}")
     return {"No login": asks_to_sign_in(trial.submit(author))}
 
 
-SIGNED_IN: list[Callable[[Trial], Cells]] = [loop, hand_over, redirect, two_at_once, rate_limit, refused_key]
-SIGNED_OUT: list[Callable[[Trial], Cells]] = [no_login]
+# Each user, given the model server's address, and the checks to make as that user.
+STAGES: list[tuple[Callable[[str], Settings], list[Callable[[Trial], Cells]]]] = [
+    (with_keys, [loop, hand_over, redirect, two_at_once, model_choice, rate_limit, refused_key]),
+    (with_saved_logins, [saved_login]),
+    (lambda _: Settings({}), [no_login]),
+]

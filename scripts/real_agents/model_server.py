@@ -22,6 +22,7 @@ import wire_chat
 import wire_gemini
 import wire_responses
 from script import RateLimit, Request, Say, Script, Unauthorized
+from settings import DUMMY_KEY
 from wire import Format, Response, json_response, shell_call, shell_tool
 
 FORMATS: tuple[Format, ...] = (wire_anthropic, wire_responses, wire_gemini, wire_chat)
@@ -54,11 +55,13 @@ class ModelServer:
         if self._failures:
             raise self._failures[0]
 
-    def answer(self, path: str, payload: bytes) -> Response:
+    def answer(self, path: str, payload: bytes, headers: str) -> Response:
         api = next((api for api in FORMATS if api.handles(path)), None)
         if api is None or not payload:
             self.unknown_paths.append(path)
             return _error(404, f"nothing is served at {path}")
+        if DUMMY_KEY not in headers:
+            return _error(401, "No API key was provided.")
         try:
             return self._complete(api, path, payload)
         except Exception as failure:
@@ -104,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         payload = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        response = self.server.model.answer(urlsplit(self.path).path, payload)
+        response = self.server.model.answer(urlsplit(self.path).path, payload, str(self.headers))
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(len(response.body)))

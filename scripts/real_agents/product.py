@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from script import Json
+from settings import Settings
 
 PATIENCE_SECONDS: int = 600
 T = TypeVar("T")
@@ -39,35 +40,48 @@ class Reconvene:
         self.folder: Path = folder
         self.home: Path = folder / "user"
         self.env: dict[str, str] = {"HOME": str(self.home), "PATH": path, "RECONVENE_HOME": str(folder / "state")}
+        self.keys: dict[str, str] = {}
         self.runs: list[Run] = []
 
-    def call(self, *arguments: str, env: dict[str, str] | None = None) -> str:
-        command = [str(self.program), *arguments]
-        done = subprocess.run(command, env=self.env | (env or {}), capture_output=True, text=True, check=False)
+    def attempt(self, *arguments: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+        command, env = [str(self.program), *arguments], self.env | self.keys
+        return subprocess.run(command, cwd=folder or self.folder, env=env, capture_output=True, text=True, check=False)
+
+    def call(self, *arguments: str) -> str:
+        done = self.attempt(*arguments)
         expect(done.returncode == 0, f"reconvene {arguments[0]} failed: {done.stderr}")
         return done.stdout
 
-    def up(self, env: dict[str, str], files: dict[str, str]) -> None:
+    def up(self, user: Settings) -> None:
         """Starts a worker whose user has these variables, and these files in the home."""
         shutil.rmtree(self.home, ignore_errors=True)
         self.home.mkdir()
-        for name, content in files.items():
+        for name, content in user.files.items():
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(content)
         # opencode would otherwise wait for npm's registry, which is out of reach.
-        offline = {"npm_config_offline": "true"}
-        self.call("up", "--sandbox", "bubblewrap", "--pass-env", *offline, env=env | offline)
+        self.keys = user.env | {"npm_config_offline": "true"}
+        self.call("up", "--sandbox", "bubblewrap", "--pass-env", "npm_config_offline")
 
-    def submit(self, plan: Json) -> "Run":
-        """Runs the plan on a new repository."""
+    def doctor(self, preset: str) -> Json:
+        """The outcome of the agent's check."""
+        repo = self.repository()
+        (repo / "reconvene.toml").write_text(f'[[agents]]\nname = "{preset}"\npreset = "{preset}"\n')
+        check: Json = json.loads(self.attempt("doctor", "--json", folder=repo).stdout)["checks"][-1]
+        return check
+
+    def repository(self) -> Path:
         repo = Path(tempfile.mkdtemp(prefix="repo-", dir=self.folder))
         (repo / "README.md").write_text("A project\n")
         git = ["git", "-c", "user.name=Tester", "-c", "user.email=tester@localhost"]
         for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
             subprocess.run([*git, *arguments], cwd=repo, env=self.env, check=True)
+        return repo
+
+    def submit(self, plan: Json) -> "Run":
         file = self.folder / "plan.json"
         file.write_text(json.dumps(plan))
-        answer = self.call("run", str(file), "--repo", str(repo), "--detach", "--json")
+        answer = self.call("run", str(file), "--repo", str(self.repository()), "--detach", "--json")
         self.runs.append(Run(self, json.loads(answer)["id"]))
         return self.runs[-1]
 

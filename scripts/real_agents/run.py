@@ -15,19 +15,19 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-from checks import SIGNED_IN, SIGNED_OUT, Cells, Trial
+from checks import STAGES, Cells, Trial
 from install import PACKAGES, InstallError, install
 from model_server import ModelServer
 from product import Failed, Reconvene
 from script import Say
-from settings import PRESETS, settings
+from settings import PRESETS
 
 ROOT: Path = Path(__file__).resolve().parents[2]
 SYSTEM_PATH: str = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 
 def options() -> argparse.Namespace:
-    checks = [check.__name__ for check in SIGNED_IN + SIGNED_OUT]
+    checks = [check.__name__ for _, checks in STAGES for check in checks]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=Path, default=ROOT / "target/real-agents", help="where to install them")
     parser.add_argument("--reconvene", type=Path, help="the program to try (default: build it)")
@@ -56,10 +56,8 @@ def enter_namespace(given: argparse.Namespace) -> None:
 
 def try_all(given: argparse.Namespace, reconvene: Reconvene, server: ModelServer) -> dict[str, Cells]:
     results: dict[str, Cells] = {preset: {} for preset in given.presets}
-    everyone = [settings(preset, server.url) for preset in PRESETS]
-    for checks, users in ((SIGNED_IN, everyone), (SIGNED_OUT, [])):
-        env = {name: value for user in users for name, value in user.env.items()}
-        reconvene.up(env, {name: text for user in users for name, text in user.files.items()})
+    for user, checks in STAGES:
+        reconvene.up(user(server.url))
         for preset in given.presets:
             for check in (check for check in checks if check.__name__ in given.checks):
                 has_failed = False

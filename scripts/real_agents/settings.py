@@ -3,9 +3,12 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 DUMMY_KEY: str = "dummy-key"
 MODEL: str = "scripted-model"
+OTHER_MODEL: str = "other-model"
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,30 @@ class Settings:
     # Contents by path, relative to the home.
     files: dict[str, str] = field(default_factory=dict)
 
+    def __or__(self, other: "Settings") -> "Settings":
+        return Settings(self.env | other.env, self.files | other.files)
 
-def settings(preset: str, url: str) -> Settings:
-    """What a user of `preset` would set to use the model server at `url`."""
-    return PRESETS[preset](url)
+
+def with_keys(url: str) -> Settings:
+    """A user who has all six agents use the model server at `url`, with the keys in variables."""
+    return reduce(or_, (preset(url) for preset in PRESETS.values()))
+
+
+def with_saved_logins(url: str) -> Settings:
+    """The same user, with the keys in the files where each agent saves a login. Copilot saves none that it could use."""
+    user = with_keys(url)
+    oauth = {"accessToken": DUMMY_KEY, "refreshToken": "none", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    codex, opencode = ".codex/config.toml", ".config/opencode/opencode.json"
+    files = {
+        ".claude/.credentials.json": json.dumps({"claudeAiOauth": oauth}),
+        ".codex/auth.json": json.dumps({"OPENAI_API_KEY": DUMMY_KEY}),
+        codex: user.files[codex].replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true"),
+        ".gemini/.env": f"GEMINI_API_KEY={DUMMY_KEY}\n",
+        ".local/share/opencode/auth.json": json.dumps({"scripted": {"type": "api", "key": DUMMY_KEY}}),
+        opencode: user.files[opencode].replace(', "apiKey": "{env:OPENAI_API_KEY}"', ""),
+        ".qwen/.env": f"OPENAI_API_KEY={DUMMY_KEY}\n",
+    }
+    return Settings({name: value for name, value in user.env.items() if value != DUMMY_KEY}, user.files | files)
 
 
 def _claude(url: str) -> Settings:
@@ -59,11 +82,12 @@ def _gemini(url: str) -> Settings:
 
 
 def _opencode(url: str) -> Settings:
+    # opencode works out its cost from these prices, in dollars per million tokens.
+    model = {"cost": {"input": 3, "output": 15}, "limit": {"context": 200_000, "output": 8_000}}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "{env:OPENAI_API_KEY}"},
-        # opencode works out its cost from these prices, in dollars per million tokens.
-        "models": {MODEL: {"cost": {"input": 3, "output": 15}, "limit": {"context": 200_000, "output": 8_000}}},
+        "models": {MODEL: model, OTHER_MODEL: model},
     }
     config = {"model": f"scripted/{MODEL}", "enabled_providers": ["scripted"], "provider": {"scripted": provider}}
     env = {
