@@ -220,6 +220,13 @@ CREATE TABLE tokens (
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
+CREATE TABLE sign_ins (
+    sha256     bytea PRIMARY KEY,
+    kind       text NOT NULL,
+    token      text NOT NULL REFERENCES tokens ON DELETE CASCADE,
+    expires_at timestamptz NOT NULL
+);
+
 CREATE TABLE notes (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     repo       text NOT NULL,

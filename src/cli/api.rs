@@ -14,7 +14,7 @@ use crate::plan::without_password;
 use crate::run::view::RunView;
 use crate::run::{Refusal, RefusalKind, Review, RunId};
 use crate::text::list;
-use crate::wire::{RunPage, RunQuery};
+use crate::wire::{RunPage, RunQuery, SignIn};
 
 /// How long a command waits for a coordinator to apply what it sent.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -88,6 +88,12 @@ impl Api {
             }
         }
         bail!("no coordinator has answered. The request is stored, and is applied when a worker with that role starts")
+    }
+
+    /// The address of a page, with a code that signs a browser in.
+    pub async fn sign_in_link(&self, page: &str) -> Result<String> {
+        let link: SignIn = self.send(self.request(Method::POST, "sign-in/link")).await?.json().await?;
+        Ok(format!("{}/{page}#sign-in={}", without_password(&self.url), link.secret))
     }
 
     pub async fn view(&self, id: RunId) -> Result<RunView> {

@@ -25,6 +25,7 @@ mod list;
 mod logs;
 mod migrate;
 mod notes;
+mod open;
 mod plan;
 mod request_changes;
 mod run;
@@ -71,6 +72,7 @@ enum Command {
     Events(events::Events),
     Logs(logs::Logs),
     Diff(diff::Diff),
+    Open(open::Open),
     Checkout(checkout::Checkout),
     Approve(approve::Approve),
     Decline(decline::Decline),
@@ -98,6 +100,7 @@ impl Command {
             Self::Events(command) => command.run(context).await,
             Self::Logs(command) => command.run(context).await,
             Self::Diff(command) => command.run(context).await,
+            Self::Open(command) => command.run(context).await,
             Self::Checkout(command) => command.run(context).await,
             Self::Approve(command) => command.run(context).await,
             Self::Decline(command) => command.run(context).await,

@@ -23,6 +23,7 @@ pub fn run(view: &RunView) -> String {
     let labels = run.labels.iter().map(|(key, value)| format!("{}={}", key.headline(60), value.headline(60)));
     let facts = [
         ("run", Some(run.id.to_string())),
+        ("page", run.url.clone()),
         ("status", Some(state)),
         ("waiting", view.waiting.as_ref().map(waiting)),
         ("repo", Some(format!("{}{target}", run.repo))),
@@ -110,7 +111,7 @@ fn card(id: &str, card: &CardView) -> Vec<String> {
         card.risks.iter().map(|risk| format!("  {}\n{}", toned(Tone::Bad, risk.kind), indented(&risk.detail, "    ")));
     let (tone, why) = narrate::card(card.reason);
 
-    let mut next = Vec::new();
+    let mut next = vec![format!("reconvene open {id}")];
     if card.reason == CardReason::SetupFailed {
         next.push("reconvene up    # lets the private stack's worker see a new PATH or key".to_owned());
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use git2::{DiffFormat, Repository, Signature};
+use git2::{Diff, DiffFormat, DiffOptions, Repository, Signature};
 
 use super::tree::{Edits, difference, edit, tree_of};
 use crate::plan::History;
@@ -61,11 +61,17 @@ pub fn stand_in_commit(repository: &Repository, parent: Oid, tree: Oid, message:
         .into())
 }
 
-/// The change as a patch, with renames found.
-pub fn diff(repository: &Repository, span: Span) -> Result<Vec<u8>> {
+/// The change, with renames found.
+pub fn compare<'a>(repository: &'a Repository, span: Span, options: &mut DiffOptions) -> Result<Diff<'a>> {
     let (old, new) = (repository.find_tree(span.base.into())?, repository.find_tree(span.tree.into())?);
-    let mut diff = repository.diff_tree_to_tree(Some(&old), Some(&new), None)?;
+    let mut diff = repository.diff_tree_to_tree(Some(&old), Some(&new), Some(options))?;
     diff.find_similar(None)?;
+    Ok(diff)
+}
+
+/// The change as a patch.
+pub fn diff(repository: &Repository, span: Span) -> Result<Vec<u8>> {
+    let diff = compare(repository, span, &mut DiffOptions::new())?;
     let mut patch = Vec::new();
     diff.print(DiffFormat::Patch, |_, _, line| {
         if matches!(line.origin(), '+' | '-' | ' ') {

@@ -43,7 +43,7 @@ impl Run {
     }
 
     /// The subtasks that a message names, by id or through any of their child runs.
-    pub(super) fn resolve(&self, ids: &[SubtaskId], child_run: Option<ChildRunId>) -> Result<Vec<SubtaskNo>, Refusal> {
+    pub fn resolve(&self, ids: &[SubtaskId], child_run: Option<ChildRunId>) -> Result<Vec<SubtaskNo>, Refusal> {
         let mut wanted: BTreeSet<_> = ids.iter().collect();
         let mut named: BTreeSet<_> = self.subtasks.ids().filter(|&n| wanted.remove(&self.planned(n).id)).collect();
         if let Some(unknown) = wanted.first() {

@@ -3,6 +3,7 @@
 mod cache;
 mod connect;
 mod figures;
+mod inbox;
 mod jobs;
 mod load;
 mod logs;
@@ -11,6 +12,7 @@ mod queries;
 mod requests;
 mod rows;
 mod save;
+mod sign_ins;
 mod tables;
 mod tokens;
 mod writer;
@@ -19,9 +21,11 @@ use anyhow::{Context, Result};
 use diesel_async::pooled_connection::deadpool::{Object, Pool};
 use diesel_async::{AsyncPgConnection, SimpleAsyncConnection};
 
+pub use self::inbox::{InboxEntry, Shelf};
 pub use self::jobs::{Backlog, Hold, Pulse};
 pub use self::queries::RunFilter;
 pub use self::requests::{Awaiting, Receipt};
+pub use self::sign_ins::SignInKind;
 pub use self::tokens::{Token, new_secret};
 pub use self::writer::{Applied, Baggage, Outbox, Rebuff};
 use crate::plan::without_password;

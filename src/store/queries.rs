@@ -24,8 +24,38 @@ pub struct RunFilter {
     pub labels: std::collections::BTreeMap<Text, Text>,
     /// The lowest and highest id that start with what was typed.
     pub ids: Option<(Uuid, Uuid)>,
+    /// Each is in the goal, the repository or the id, in any letter case.
+    pub words: Vec<Text>,
     /// The last run of the page before.
     pub after: Option<RunId>,
+}
+
+impl RunFilter {
+    pub(super) fn query(&self) -> runs::BoxedQuery<'_, diesel::pg::Pg> {
+        let mut query = runs::table.into_boxed();
+        if let Some(status) = self.status {
+            query = query.filter(runs::status.eq(status.as_str()));
+        }
+        if let Some(repo) = &self.repo {
+            query = query.filter(runs::repo.eq(&**repo));
+        }
+        if !self.labels.is_empty() {
+            query = query.filter(runs::labels.contains(json(&self.labels)));
+        }
+        if let Some((lowest, highest)) = self.ids {
+            query = query.filter(runs::id.between(lowest, highest));
+        }
+        if let Some(after) = self.after {
+            let older =
+                diesel::dsl::sql::<sql::Bool>("(created_at, id) < (SELECT created_at, id FROM runs WHERE id = ");
+            query = query.filter(older.bind::<sql::Uuid, _>(after.0).sql(")"));
+        }
+        for word in &self.words {
+            let found = diesel::dsl::sql::<sql::Bool>("strpos(lower(concat_ws(' ', id, repo, goal)), lower(");
+            query = query.filter(found.bind::<sql::Text, _>(&**word).sql(")) > 0"));
+        }
+        query
+    }
 }
 
 impl Store {
@@ -45,25 +75,7 @@ impl Store {
 
     /// Newest first.
     pub async fn list(&self, filter: &RunFilter, limit: i64) -> Result<Vec<RunSummary>> {
-        let mut query = runs::table.into_boxed();
-        if let Some(status) = filter.status {
-            query = query.filter(runs::status.eq(status.as_str()));
-        }
-        if let Some(repo) = &filter.repo {
-            query = query.filter(runs::repo.eq(&**repo));
-        }
-        if !filter.labels.is_empty() {
-            query = query.filter(runs::labels.contains(json(&filter.labels)));
-        }
-        if let Some((lowest, highest)) = filter.ids {
-            query = query.filter(runs::id.between(lowest, highest));
-        }
-        if let Some(after) = filter.after {
-            let older =
-                diesel::dsl::sql::<sql::Bool>("(created_at, id) < (SELECT created_at, id FROM runs WHERE id = ");
-            query = query.filter(older.bind::<sql::Uuid, _>(after.0).sql(")"));
-        }
-        let query = query.order((runs::created_at.desc(), runs::id.desc())).limit(limit);
+        let query = filter.query().order((runs::created_at.desc(), runs::id.desc())).limit(limit);
         let columns = (runs::id, runs::goal, runs::repo, runs::labels, HeadRow::as_select());
         let rows: Vec<(Uuid, String, String, Value, HeadRow)> =
             query.select(columns).load(&mut self.connection().await?).await?;

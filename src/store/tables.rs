@@ -204,3 +204,14 @@ diesel::table! {
         created_at -> Timestamptz,
     }
 }
+
+diesel::table! {
+    sign_ins (sha256) {
+        sha256 -> Bytea,
+        kind -> Text,
+        token -> Text,
+        expires_at -> Timestamptz,
+    }
+}
+
+diesel::allow_tables_to_appear_in_same_query!(sign_ins, tokens);

@@ -20,9 +20,10 @@ pub struct Token {
     pub created_at: Time,
 }
 
-const COLUMNS: (tokens::name, tokens::scope, tokens::created_at) = (tokens::name, tokens::scope, tokens::created_at);
+pub(super) const COLUMNS: (tokens::name, tokens::scope, tokens::created_at) =
+    (tokens::name, tokens::scope, tokens::created_at);
 
-fn token((name, scope, created_at): (String, String, Time)) -> Result<Token> {
+pub(super) fn token((name, scope, created_at): (String, String, Time)) -> Result<Token> {
     Ok(Token { name: name.into(), scope: scope.parse()?, created_at })
 }
 
@@ -31,7 +32,7 @@ pub fn new_secret() -> String {
     Uuid::new_v4().simple().to_string()
 }
 
-fn hash(secret: &str) -> Vec<u8> {
+pub(super) fn hash(secret: &str) -> Vec<u8> {
     Sha256::digest(secret).to_vec()
 }
 

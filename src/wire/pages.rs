@@ -125,3 +125,10 @@ pub struct NoteList {
     /// Newest first.
     pub notes: Vec<Note>,
 }
+
+/// A secret that stands for a token until it expires, or the token is revoked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SignIn {
+    pub secret: String,
+    pub expires_at: Time,
+}

@@ -125,6 +125,18 @@ pub fn openapi() -> Value {
     let gone = json!({ "204": { "description": "It is deleted." } });
     paths["/api/notes/{id}"]["delete"] = c.operation("delete_note", "Forget a lesson", Vec::new(), gone, "403 404");
 
+    let made = json!({ "200": c.json::<SignIn>("The secret, and when it expires.") });
+    let ended = json!({ "204": { "description": "The session has ended." } });
+    #[rustfmt::skip]
+    let sign_ins = [
+        ("/api/sign-in/link", "post", "make_link", "Make a code that can sign in once, within 5 minutes", made.clone()),
+        ("/api/sign-in", "post", "sign_in", "Exchange a token or a code for a session, which serves as a token", made),
+        ("/api/sign-in", "delete", "sign_out", "End the session that is sent", ended),
+    ];
+    for (path, method, id, summary, answers) in sign_ins {
+        paths[path][method] = c.operation(id, summary, Vec::new(), answers, "");
+    }
+
     for (path, item) in paths.as_object_mut().unwrap().iter_mut().filter(|(path, _)| path.contains("{id}")) {
         let id = if path.contains("runs") { c.sent::<RunId>() } else { c.sent::<i64>() };
         item["parameters"] = json!([{ "name": "id", "in": "path", "required": true, "schema": id }]);

@@ -3,7 +3,7 @@
 use axum::extract::State as Shared;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use reconvene::git::{self, pack_commits, round_commits, tree_of};
+use reconvene::git::{self, RepoCache, pack_commits, round_commits, tree_of};
 use reconvene::run::{RefusalKind, Round, RoundNo, Run, RunId, Span};
 use reconvene::wire::{DiffQuery, RoundQuery};
 
@@ -33,6 +33,12 @@ pub async fn diff(
 
 impl Web {
     pub(super) async fn diff(&self, run: &Run, query: &DiffQuery) -> Answer<Vec<u8>> {
+        let (cache, span) = self.span(run, query).await?;
+        Ok(cache.with(move |store| git::diff(store, span)).await?)
+    }
+
+    /// The two trees that the query compares, and the store that holds them.
+    pub(super) async fn span(&self, run: &Run, query: &DiffQuery) -> Answer<(RepoCache, Span)> {
         let shown = round(run, query.round)?;
         let earlier = query.since_round.map(|number| round(run, Some(number))).transpose()?;
         let work = query.subtask.as_ref().map(|id| {
@@ -41,15 +47,16 @@ impl Web {
                 .ok_or_else(|| RefusalKind::NotFound.because(format!("that round has no subtask `{id}`")))
         });
         let (work, cache) = (work.transpose()?, self.worker.objects(run, shown.base).await?);
-        let patch = cache.with(move |store| {
+        let span = cache.with(move |store| {
             let mut base = tree_of(store, shown.base)?;
             if let Some(earlier) = earlier {
                 // On today's base, so that what only came from the target is left out.
                 base = git::carry(store, base, Span { base: tree_of(store, earlier.base)?, tree: earlier.tree })?.tree;
             }
-            git::diff(store, work.unwrap_or(Span { base, tree: shown.tree }))
+            Ok(work.unwrap_or(Span { base, tree: shown.tree }))
         });
-        Ok(patch.await?)
+        let span = span.await?;
+        Ok((cache, span))
     }
 }
 

@@ -48,7 +48,8 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let challenge = (self.0.error == RefusalKind::Unauthorized).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.status(), challenge, Json(self.0)).into_response()
+        // The pages find the refusal in the extension, and say it in HTML.
+        (self.status(), challenge, axum::Extension(self.0.clone()), Json(self.0)).into_response()
     }
 }
 

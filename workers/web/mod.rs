@@ -1,4 +1,4 @@
-//! The `web` role: the HTTP API. It stores and delivers requests, and a coordinator applies them.
+//! The `web` role: the HTTP API and the pages. It stores and delivers requests, and a coordinator applies them.
 
 mod auth;
 mod changes;
@@ -7,6 +7,7 @@ mod extract;
 mod health;
 mod logs;
 mod notes;
+mod pages;
 mod requests;
 mod runs;
 mod stream;
@@ -105,9 +106,11 @@ fn routes(is_web: bool) -> Router<Arc<Web>> {
         .route("/api/runs/{id}/signals", post(requests::signal))
         .route("/api/runs/{id}/steer", post(requests::steer))
         .route("/api/runs/{id}/assembly/review", post(requests::review))
+        .route("/api/sign-in", post(auth::sign_in).delete(auth::sign_out))
+        .route("/api/sign-in/link", post(auth::make_link))
         .route("/api/notes", get(notes::list))
         .route("/api/notes/{id}", delete(notes::delete));
-    (if is_web { health.merge(api) } else { health })
+    (if is_web { health.merge(api).merge(pages::routes()) } else { health })
         .fallback(async || ApiError::from(RefusalKind::NotFound.because("there is no such route")))
         .method_not_allowed_fallback(error::wrong_method)
         .layer(axum::middleware::map_response(never_sniffed))

@@ -25,7 +25,7 @@ impl Web {
     }
 
     fn link(&self, run: &mut RunSummary) {
-        run.url = Some(format!("{}/api/runs/{}", self.url, run.id));
+        run.url = Some(format!("{}/runs/{}", self.url, run.id));
     }
 }
 
@@ -49,6 +49,7 @@ pub async fn list(
         repo: query.repo,
         labels: pairs.iter().filter(|(name, _)| name == "label").map(label).collect::<Answer<_>>()?,
         ids: query.id_prefix.as_deref().map(ids_starting_with).transpose()?,
+        words: Vec::new(),
         after: query.after,
     };
     let limit = query.limit.or(50);

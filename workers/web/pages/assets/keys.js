@@ -1,0 +1,43 @@
+// The keyboard. A key only opens a decision's dialog; it never decides.
+
+import { startComment } from "./comments.js";
+import { all, on, one } from "./dom.js";
+
+/**
+ * The one after or before `current`, among those that can be seen.
+ * @param {HTMLElement[]} elements
+ * @param {Element | null} current
+ * @param {number} step
+ */
+function neighbour(elements, current, step) {
+  const seen = elements.filter((element) => element.checkVisibility());
+  return seen[Math.max(seen.findIndex((element) => element === current) + step, 0)];
+}
+
+on("keydown", "body", (_, event) => {
+  const { key, target } = event;
+  if (!(target instanceof HTMLElement) || event.altKey) return;
+  if (event.ctrlKey || event.metaKey) return key === "Enter" && target.closest("form")?.requestSubmit();
+  if (target.matches("textarea, select, input:not([type=checkbox])") || one("dialog[open]")) return;
+
+  const chosen = target.matches(".lines") ? one(".chosen", target) : null;
+  const bound = all("[data-key]").find((element) => element.dataset.key === key);
+  if (key === "j" || key === "k") {
+    const here = target.closest(".file, .entry")?.querySelector("[data-stop]") ?? null;
+    const stop = neighbour(all("[data-stop]"), here, key === "j" ? 1 : -1);
+    stop?.focus({ preventScroll: true });
+    stop?.closest(".file, .entry")?.scrollIntoView({ block: stop.matches("summary") ? "start" : "nearest" });
+  } else if (target.matches(".lines") && (key === "ArrowDown" || key === "ArrowUp")) {
+    const line = neighbour(all(".line", target), chosen, key === "ArrowDown" ? 1 : -1) ?? chosen;
+    chosen?.classList.remove("chosen");
+    line?.classList.add("chosen");
+    line?.scrollIntoView({ block: "nearest" });
+  } else if (chosen && key === "Enter") {
+    startComment(chosen);
+  } else if (bound) {
+    bound instanceof HTMLInputElement ? bound.focus() : bound.click();
+  } else {
+    return;
+  }
+  event.preventDefault();
+});

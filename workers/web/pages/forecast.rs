@@ -1,0 +1,52 @@
+//! What a request for changes would do. The core itself says, on a copy of the run that is then dropped.
+
+use askama::Template;
+use axum::Json;
+use axum::extract::State as Shared;
+use axum::extract::rejection::JsonRejection;
+use reconvene::narrate;
+use reconvene::plan::SubtaskId;
+use reconvene::run::*;
+
+use super::{Page, render};
+use crate::web::State;
+use crate::web::auth::Caller;
+use crate::web::extract::Id;
+
+#[derive(Default, Template)]
+#[template(path = "forecast.html")]
+struct Forecast {
+    sent_back: Vec<SubtaskId>,
+    rebuilt: Vec<SubtaskId>,
+    untouched: usize,
+    reasons: Vec<String>,
+}
+
+pub async fn show(
+    Shared(web): State,
+    Caller(caller): Caller,
+    Id(id): Id<RunId>,
+    review: Result<Json<Review>, JsonRejection>,
+) -> Page {
+    let Json(review) = review.map_err(|error| RefusalKind::Invalid.because(error.body_text()))?;
+    let (mut run, now) = (web.run(id).await?, chrono::Utc::now());
+    let mut events = step(&mut run, &Input::Review { review, sender: caller.name }, now)?.events;
+    for job in run.open_jobs() {
+        events.extend(step(&mut run, &Input::Decide { job }, now)?.events);
+    }
+
+    let mut forecast = Forecast::default();
+    for event in events {
+        match event.what {
+            What::ChangesRequested {
+                implicated_subtask_ids, dependent_subtask_ids, redispatch_subtask_ids, ..
+            } => {
+                (forecast.sent_back, forecast.rebuilt) = (implicated_subtask_ids, dependent_subtask_ids);
+                forecast.untouched = run.subtasks.len() - redispatch_subtask_ids.len();
+            }
+            What::ScopeFallback { .. } | What::Decision(_) => forecast.reasons.push(narrate::event(&event.what).1),
+            _ => {}
+        }
+    }
+    render(&forecast)
+}

@@ -1,0 +1,90 @@
+//! The first page: open cards, oldest first, then the other runs.
+
+use askama::Template;
+use axum::extract::State as Shared;
+use reconvene::narrate;
+use reconvene::run::RefusalKind;
+use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
+use reconvene::text::Text;
+use serde::Deserialize;
+
+use super::words::{self, Mark};
+use super::{Page, render};
+use crate::web::State;
+use crate::web::auth::Caller;
+use crate::web::extract::Params;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Query {
+    /// Words of the goal or the repository, the start of an id, and labels as `KEY=VALUE`.
+    q: Text,
+    show: Option<Shelf>,
+    skip: u32,
+}
+
+#[derive(Template)]
+#[template(path = "inbox.html")]
+struct Inbox {
+    caller: Token,
+    query: Query,
+    sections: Vec<Section>,
+}
+
+struct Section {
+    shelf: Shelf,
+    title: &'static str,
+    total: i64,
+    entries: Vec<InboxEntry>,
+    /// The `skip` of the next page.
+    more: Option<i64>,
+}
+
+impl Inbox {
+    fn is_empty(&self) -> bool {
+        self.sections.iter().all(|section| section.total == 0)
+    }
+
+    fn open_cards(&self) -> i64 {
+        self.sections[0].total
+    }
+
+    fn shows(&self, section: &Section) -> bool {
+        self.query.show.map_or(section.total > 0 || section.shelf == Shelf::Waiting, |shelf| shelf == section.shelf)
+    }
+}
+
+fn mark(entry: &InboxEntry) -> Mark {
+    entry.head.card.as_ref().map_or_else(|| words::status(&entry.head), |card| Mark::toned(narrate::card(card.reason)))
+}
+
+/// As one would type it into the search field.
+fn label_search((key, value): &(&Text, &Text)) -> String {
+    shlex::try_quote(&format!("{key}={value}")).map(String::from).unwrap_or_default()
+}
+
+pub async fn show(Shared(web): State, Caller(caller): Caller, Params(query): Params<Query>) -> Page {
+    let mut filter = RunFilter::default();
+    let terms = shlex::split(&query.q).filter(|_| query.q.contains('='));
+    let terms = terms.unwrap_or_else(|| query.q.split_whitespace().map(str::to_owned).collect());
+    if terms.len() > 20 {
+        return Err(RefusalKind::TooLarge.because("a search takes at most 20 words").into());
+    }
+    for term in terms {
+        match term.split_once('=') {
+            Some((key, value)) => drop(filter.labels.insert(key.into(), value.into())),
+            None => filter.words.push(term.into()),
+        }
+    }
+
+    let (mut sections, skip) = (Vec::new(), i64::from(query.skip));
+    for (shelf, title, usual) in
+        [(Shelf::Waiting, "Awaiting review", 50), (Shelf::Running, "Running", 25), (Shelf::Ended, "Ended", 15)]
+    {
+        let limit = query.show.map_or(usual, |shown| if shown == shelf { 100 } else { 0 });
+        let (total, entries) = web.store().shelf(shelf, &filter, skip, limit).await?;
+        let more = (skip + limit < total).then_some(skip + limit);
+        sections.push(Section { shelf, title, total, entries, more });
+    }
+    render(&Inbox { caller, query, sections })
+}

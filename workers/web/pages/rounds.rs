@@ -1,0 +1,58 @@
+//! Each round, with what its gates found and the feedback that it drew.
+
+use reconvene::narrate;
+use reconvene::plan::Gate;
+use reconvene::run::*;
+use reconvene::text::{Text, list};
+
+use super::words::{self, Mark};
+
+pub struct GateLine<'a> {
+    pub gate: &'a Gate,
+    pub mark: Mark,
+    pub is_flaky: bool,
+}
+
+pub fn gates<'a>(run: &'a Run, number: &RoundNo) -> Vec<GateLine<'a>> {
+    let line = |(place, gate)| {
+        let result = run.rounds[*number].result(place);
+        let mark = match result {
+            Some(result) => Mark::toned(narrate::verdict(result.finding.verdict)),
+            None if run.head.stage == Stage::Gates && run.head.round == Some(*number) => Mark::new("busy", "running"),
+            None => Mark::new("plain", "did not finish"),
+        };
+        GateLine { gate, mark, is_flaky: result.is_some_and(|result| result.flaky) }
+    };
+    run.gates().map(line).collect()
+}
+
+/// The subtasks whose work is not that of the round before.
+pub fn revised(run: &Run, number: &RoundNo) -> String {
+    let before = run.rounds.get(RoundNo(number.0 - 1)).into_iter().flat_map(|round| round.included.iter());
+    let before: std::collections::HashMap<_, _> = before.map(|(subtask, work)| (subtask, work.span)).collect();
+    let new = run.rounds[*number].included.iter().filter(|(subtask, work)| before.get(subtask) != Some(&work.span));
+    list(new.map(|(subtask, work)| format!("{} by {}", run.planned(*subtask).id, work.author)))
+}
+
+/// One piece of feedback.
+pub struct Remark {
+    pub entry: FeedbackEntry,
+    pub mark: Mark,
+    /// The subtasks that it was found to be about.
+    pub about: String,
+    pub evidence: Option<Text>,
+    pub is_open: bool,
+}
+
+/// Newest first, with the count of those that are left out.
+pub fn feedback(run: &Run) -> (Vec<Remark>, usize) {
+    let Feedback { entries, omitted } = run.feedback();
+    let remark = |entry: FeedbackEntry| Remark {
+        mark: words::severity(entry.severity),
+        about: list(run.subtask_ids(&run.directives[entry.directive].implicated)),
+        evidence: None,
+        is_open: Some(entry.round) >= run.head.round,
+        entry,
+    };
+    (entries.into_iter().rev().map(remark).collect(), omitted)
+}

@@ -1,0 +1,188 @@
+//! A run's page. With a card open, it is the card.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use askama::Template;
+use axum::extract::State as Shared;
+use reconvene::narrate;
+use reconvene::plan::{Deliver, SubtaskId, SubtaskPlan};
+use reconvene::run::view::Waiting;
+use reconvene::run::*;
+use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
+use reconvene::text::{Text, count};
+use reconvene::wire::{DiffQuery, Scope};
+use serde::Deserialize;
+
+use super::changes::{Changes, File};
+use super::graph::Graph;
+use super::timeline::Timeline;
+use super::words::{self, Mark};
+use super::{Page, render, rounds};
+use crate::web::State;
+use crate::web::auth::Caller;
+use crate::web::extract::{Id, Params};
+
+/// A worker that has never seen the repository must fetch it first. The page does not wait for that.
+const PATIENCE_WITH_GIT: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize)]
+pub struct Query {
+    round: Option<RoundNo>,
+    /// A round to compare with, or 0 for the base. Default: the round that a person last sent back.
+    since: Option<RoundNo>,
+    subtask: Option<SubtaskId>,
+}
+
+#[derive(Template)]
+#[template(path = "run.html")]
+struct RunPage {
+    caller: Token,
+    run: Arc<Run>,
+    shown: DiffQuery,
+    last_seen: Option<RoundNo>,
+    changes: Changes,
+    /// Why `changes` is empty, if it should not be.
+    trouble: Option<Text>,
+    risks: Vec<Risk>,
+    waiting: Option<Waiting>,
+    graph: Graph,
+    timeline: Timeline,
+    /// The card that has waited longest.
+    next: Option<InboxEntry>,
+}
+
+/// A subtask, with its work in the round that is shown.
+struct Part<'a> {
+    planned: &'a SubtaskPlan,
+    state: &'a Subtask,
+    work: Option<&'a Work>,
+    files: &'a [File],
+}
+
+pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>, Params(query): Params<Query>) -> Page {
+    let run = Arc::new(web.run(id).await?);
+    if let Some(id) = &query.subtask {
+        run.resolve(std::slice::from_ref(id), None)?;
+    }
+    let (round, last_seen) = (query.round.or(run.head.round), last_seen(&run));
+    let since_round = query.since.or(last_seen.filter(|_| query.round.is_none()));
+    let since_round = since_round.filter(|&since| since.0 > 0 && Some(since) != round && query.subtask.is_none());
+    if let Some(unknown) = [round, since_round].into_iter().flatten().find(|&round| run.rounds.get(round).is_none()) {
+        return Err(RefusalKind::NotFound.because(format!("this run has no round {unknown}")).into());
+    }
+    let shown = DiffQuery { round, since_round, subtask: query.subtask.map(|id| id.as_str().into()) };
+    let loading = round.map(|_| tokio::spawn(Changes::load(Arc::clone(&web), Arc::clone(&run), shown.clone())));
+
+    let timeline = Timeline::up_to(&web, id, run.head.last_sequence).await?;
+    let (mut waiting, mut next) = (None, None);
+    if run.head.status() == RunStatus::InProgress {
+        waiting = web.view(id).await?.waiting;
+    }
+    if run.head.card.is_none() {
+        next = web.store().shelf(Shelf::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
+    }
+    let loaded = match loading {
+        None => Ok(Changes::default()),
+        Some(loading) => match tokio::time::timeout(PATIENCE_WITH_GIT, loading).await {
+            Ok(done) => done.map_err(anyhow::Error::from)?.map_err(|error| error.0.message),
+            Err(_) => Err("the repository is still being fetched".into()),
+        },
+    };
+    let (trouble, changes) = (loaded.as_ref().err().cloned(), loaded.unwrap_or_default());
+    let (risks, graph) = (round.map(|round| run.risks(round)).unwrap_or_default(), Graph::of(&run));
+    render(&RunPage { caller, run, shown, last_seen, changes, trouble, risks, waiting, graph, timeline, next })
+}
+
+fn last_seen(run: &Run) -> Option<RoundNo> {
+    let asked = run.directives.values().rev().find(|directive| directive.is_request_for_changes())?;
+    Some(asked.round)
+        .filter(|&round| run.head.card.is_some() && asked.tree_hash.is_some() && Some(round) < run.head.round)
+}
+
+impl RunPage {
+    fn may_act(&self) -> bool {
+        self.caller.scope >= Scope::Review
+    }
+
+    fn has_ended(&self) -> bool {
+        self.run.head.status().has_ended()
+    }
+
+    fn is_steerable(&self) -> bool {
+        self.may_act() && !matches!(self.run.head.stage, Stage::Merge | Stage::Scribe | Stage::Done)
+    }
+
+    fn shows_current_round(&self) -> bool {
+        self.shown.round == self.run.head.round
+    }
+
+    fn takes_comments(&self) -> bool {
+        self.may_act() && self.run.head.card.is_some() && self.shows_current_round()
+    }
+
+    fn tree(&self) -> Option<Oid> {
+        self.shown.round.map(|round| self.run.rounds[round].tree)
+    }
+
+    fn target(&self) -> String {
+        self.run.head.target.as_ref().map_or("the target".to_owned(), ToString::to_string)
+    }
+
+    /// It differs whenever the pane of changes would.
+    fn changes_key(&self) -> String {
+        let progress = (self.shown.round.is_none() || self.trouble.is_some()).then_some(self.run.head.last_sequence);
+        format!("{:?} {progress:?} {}", self.shown, self.takes_comments())
+    }
+
+    fn parts(&self) -> Vec<Part<'_>> {
+        let included = self.shown.round.into_iter().flat_map(|round| self.run.rounds[round].included.iter());
+        let included: std::collections::HashMap<_, _> = included.map(|(number, work)| (*number, &**work)).collect();
+        let part = |number| Part {
+            planned: self.run.planned(number),
+            state: &self.run.subtasks[number],
+            work: included.get(&number).copied(),
+            files: self.changes.of(Some(number)),
+        };
+        let is_wanted = |part: &Part| self.shown.subtask.as_ref().is_none_or(|id| part.planned.id.as_str() == &**id);
+        self.run.merge_order().into_iter().map(part).filter(is_wanted).collect()
+    }
+
+    fn files(&self) -> Vec<&File> {
+        self.parts().into_iter().flat_map(|part| part.files).chain(self.changes.of(None)).collect()
+    }
+
+    fn gates(&self) -> Vec<rounds::GateLine<'_>> {
+        self.shown.round.map(|round| rounds::gates(&self.run, &round)).unwrap_or_default()
+    }
+
+    fn failing_gates(&self) -> String {
+        let failing = self.gates().into_iter().filter(|line| !matches!(line.mark.look, "good" | "notable"));
+        reconvene::text::list(failing.map(|line| format!("{} {}", line.gate.name, line.mark.words)))
+    }
+
+    /// All that has a log, or could have one.
+    fn log_subjects(&self) -> Vec<&str> {
+        let gates = self.run.gates().map(|(_, gate)| gate.name.as_str());
+        let others = self.run.jobs.values().filter(|job| matches!(*job.spec, JobSpec::Scribe | JobSpec::Merge));
+        let others: std::collections::BTreeSet<_> = others.map(|job| job.spec.subject(&self.run)).collect();
+        gates.chain(self.run.plan.subtasks.iter().map(|subtask| subtask.id.as_str())).chain(others).collect()
+    }
+
+    /// An agent's or a script's words become a link only if they are a web address.
+    fn pull_request(&self) -> Option<&str> {
+        self.run
+            .head
+            .pull_request_url
+            .as_deref()
+            .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+    }
+
+    fn is_on_a_branch(&self) -> bool {
+        self.run.head.delivery.as_ref().is_some_and(|approval| approval.deliver == Deliver::Branch)
+    }
+
+    fn cost(&self) -> String {
+        narrate::usage(self.run.head.usage.into())
+    }
+}

@@ -1,0 +1,91 @@
+//! Short labels for states and times. Whole sentences are in `narrate`.
+
+use chrono::Utc;
+use reconvene::narrate::Tone;
+use reconvene::run::*;
+use reconvene::text::count;
+
+/// A few words with the icon and colour that `look` names in the style sheet.
+pub struct Mark {
+    pub look: &'static str,
+    pub words: String,
+}
+
+impl Mark {
+    pub fn new(look: &'static str, words: impl Into<String>) -> Self {
+        Self { look, words: words.into() }
+    }
+
+    pub fn toned((tone, words): (Tone, impl Into<String>)) -> Self {
+        let look = match tone {
+            Tone::Plain => "plain",
+            Tone::Good => "good",
+            Tone::Bad => "bad",
+            Tone::Notable => "notable",
+        };
+        Self::new(look, words)
+    }
+}
+
+pub fn status(head: &Head) -> Mark {
+    let (look, words) = match (head.stage, head.ending) {
+        (Stage::Prepare, _) => ("busy", "Preparing"),
+        (Stage::Turns, _) => ("busy", "Agents at work"),
+        (Stage::Assemble, _) => ("busy", "Assembling"),
+        (Stage::Gates, _) => ("busy", "Running the gates"),
+        (Stage::Steering, _) => ("busy", "Weighing the feedback"),
+        (Stage::Review, _) => ("notable", "Awaiting review"),
+        (Stage::Merge, _) => ("busy", "Delivering"),
+        (Stage::Scribe, _) => ("busy", "Writing notes"),
+        (Stage::Done, Some(Ending::Completed)) => ("good", "Delivered"),
+        (Stage::Done, Some(Ending::Declined)) => ("ended", "Declined"),
+        (Stage::Done, Some(Ending::Stopped) | None) => ("ended", "Stopped"),
+    };
+    Mark::new(look, words)
+}
+
+pub fn subtask(status: SubtaskStatus) -> Mark {
+    let (look, words) = match status {
+        SubtaskStatus::Pending => ("plain", "waiting"),
+        SubtaskStatus::Dispatched => ("plain", "queued"),
+        SubtaskStatus::Running => ("busy", "running"),
+        SubtaskStatus::AssembleReady => ("good", "ready"),
+        SubtaskStatus::Completed => ("good", "changed nothing"),
+        SubtaskStatus::Failed => ("bad", "failed"),
+    };
+    Mark::new(look, words)
+}
+
+pub fn severity(severity: Severity) -> Mark {
+    match severity {
+        Severity::Advisory => Mark::new("notable", "advises"),
+        Severity::RequestChanges => Mark::new("bad", "requested changes"),
+        Severity::Blocking => Mark::new("bad", "blocked the work"),
+    }
+}
+
+pub fn risk(risk: &Risk) -> &'static str {
+    match risk.kind {
+        RiskKind::RaiRed => "The safety gate said RED",
+        RiskKind::SafetyUnchecked => "Safety was not checked",
+        RiskKind::BlockingFeedback => "Blocking feedback stands",
+        RiskKind::MissingSubtasks => "Subtasks are missing",
+        RiskKind::ProtectedFilesChanged => "It passes only because tests changed",
+    }
+}
+
+/// How long ago, such as `3 hours`.
+pub fn age(time: &Time) -> String {
+    match (Utc::now() - time).num_minutes().max(0) as usize {
+        0 => "under a minute".to_owned(),
+        minutes @ ..60 => count(minutes, "minute"),
+        minutes @ ..2_880 => count(minutes / 60, "hour"),
+        minutes => count(minutes / 1_440, "day"),
+    }
+}
+
+/// The last part of a repository's address.
+pub fn repo_name(address: &str) -> &str {
+    let path = address.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
+    path.rsplit(['/', ':']).next().unwrap_or(address)
+}
