@@ -81,7 +81,9 @@ def loop(trial: Trial) -> Cells:
 def hand_over(trial: Trial) -> Cells:
     presets = list(PRESETS)
     successor = presets[(presets.index(trial.preset) + 1) % len(presets)]
-    gate = {"name": "tests", "kind": "build-test", "command": f"grep second work.txt || ! echo {FEEDBACK}"}
+    # Authors are shown this command, so it must not hold the feedback as they will read it.
+    command = f"grep second work.txt || ! echo {FEEDBACK[::-1]} | rev"
+    gate = {"name": "tests", "kind": "build-test", "command": command}
     steering = {"keep_sessions": False, "blame": False}
     run = trial.submit(author, agents=roster(trial.preset, successor), gates=[gate], steering=steering)
     subtask = run.card("gates_passed")["subtasks"][0]
@@ -106,6 +108,7 @@ def redirect(trial: Trial) -> Cells:
     run.card("gates_passed")
     is_over.set()
     expect(run.added_lines() == ["first", "second"], "the files of the cancelled turn are lost")
+    expect(not run.events("run.failed"), "a turn failed")
     return {"Redirect": "yes" if remembers(trial.revision_request(), "echo first") else "new conversation"}
 
 

@@ -146,6 +146,7 @@ impl<'a> Transcript<'a> {
     }
 }
 
+/// opencode fills in the folder before the model has named the command.
 fn is_empty(input: &Value) -> bool {
-    input.as_object().is_some_and(|fields| fields.is_empty())
+    input.as_object().is_some_and(|fields| fields.keys().all(|key| key == "cwd"))
 }

@@ -100,6 +100,25 @@ hold('seen'); write('x'); say('I added ', 'a line.')";
 }
 
 #[test]
+fn on_a_terminal_the_live_progress_shows_what_the_agent_is_doing() {
+    let world = acp_world();
+    let run = world.submit(&[&subtasks("a"), &acp("one", &[("ON_PROMPT", "tool('Read README.md'); hold('seen')")])]);
+    let on_a_terminal = "import os, pty, sys
+def read(screen):
+    shown = os.read(screen, 65536)
+    if b'[tool] Read README.md' in shown: open(sys.argv[1], 'w').write('yes')
+    return shown
+pty.spawn(sys.argv[2:], read)";
+    let wait = world.command(&["wait", &run.id]);
+    let mut python = clean_command("python3", world.folder());
+    python.args(["-c", on_a_terminal]).arg(world.shared("seen")).arg(wait.get_program()).args(wait.get_args());
+    python.envs(wait.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("TERM", "xterm");
+    let screen = python.stdout(Stdio::piped()).spawn().unwrap();
+    world.told("seen");
+    assert_contains(String::from_utf8_lossy(&screen.wait_with_output().unwrap().stdout), "a card is open");
+}
+
+#[test]
 fn a_permission_is_granted_once_other_requests_are_refused_and_the_model_is_chosen() {
     let world = acp_world();
     let script = "kinds = ['reject_once', 'allow_always', 'allow_once']
