@@ -7,6 +7,7 @@ dummies. Needs Python 3.11, `unshare`, `setpriv`, `ip`, and what scripts/setup i
 
 import argparse
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -90,6 +91,7 @@ def main() -> None:
         enter_namespace(given)
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("error: the network namespace has more than loopback")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Codex withholds some of its tools if its home is below /tmp.
     scratch = tempfile.TemporaryDirectory(prefix="reconvene-agents-", dir="/var/tmp")
     with scratch as folder, ModelServer(lambda _: Say("")) as server:
