@@ -1,5 +1,6 @@
 //! A run's events and cards in plain words, for the terminal and for pages.
 
+use crate::plan::SubtaskId;
 use crate::run::*;
 use crate::text::{Text, count, list};
 
@@ -47,13 +48,32 @@ pub fn event(what: &What) -> (Tone, String) {
         What::AssemblyStarted { round, included_subtask_ids, .. } => {
             (Plain, format!("round {round}: assembling {}", count(included_subtask_ids.len(), "subtask")))
         }
+        What::GateCompleted { gate, round, flaky: true, .. } => {
+            (Notable, format!("round {round}: the gate {gate} failed once and then passed, so it is flaky"))
+        }
         What::GateCompleted { gate, round, verdict, .. } => {
             let (tone, said) = self::verdict(*verdict);
             (tone, format!("round {round}: the gate {gate} {said}"))
         }
+        What::ExperimentCompleted { gate, round, experiment: kind, subtask_ids, observed } => {
+            let said = match observed {
+                Observation::Passed => "passes",
+                Observation::Failed => "fails",
+                Observation::TimedOut => "times out",
+                Observation::CouldNotRun => "could not run",
+            };
+            (Plain, format!("round {round}: experiment: {gate} {said} {}", experiment(*kind, subtask_ids)))
+        }
+        What::BlameResolved { subtask_ids, experiments, evidence, .. } => (
+            Notable,
+            format!("after {}, the blame is on {}. {evidence}", count(*experiments, "experiment"), list(subtask_ids)),
+        ),
         What::RaiError { .. } => (Bad, "the safety reviewer gave no readable verdict, which counts as RED".to_owned()),
         What::SteeringReceived { source, feedback, .. } => {
             (Plain, format!("feedback from {source}{}", saying(feedback)))
+        }
+        What::ScopeFallback { evidence: Some(evidence), .. } => {
+            (Notable, format!("every subtask is implicated. {evidence}"))
         }
         What::ScopeFallback { reason: FallbackReason::NoTargetFiles, .. } => {
             (Notable, "the feedback names no file, so every subtask is implicated".to_owned())
@@ -81,6 +101,16 @@ pub fn event(what: &What) -> (Tone, String) {
         What::ScribeCompleted { reason: Some(reason) } => (Bad, format!("the scribe wrote no notes{}", saying(reason))),
         What::RunCompleted { .. } => (Good, "the run is complete".to_owned()),
         What::Stopped { reason } => (Bad, format!("the run is stopped{}", saying(reason))),
+    }
+}
+
+/// What an experiment ran its gate on.
+pub fn experiment(kind: ExperimentKind, subtasks: &[SubtaskId]) -> String {
+    match kind {
+        ExperimentKind::Again => "on a second run".to_owned(),
+        ExperimentKind::Base => "on the base".to_owned(),
+        ExperimentKind::Subset => format!("with only {}", list(subtasks)),
+        ExperimentKind::Restored => "with the protected files put back".to_owned(),
     }
 }
 

@@ -14,7 +14,7 @@ use reconvene::run::*;
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
 
-use crate::{assemble, gate, merge, prepare, scribe, turn};
+use crate::{assemble, experiment, gate, merge, prepare, scribe, turn};
 
 pub struct Worker {
     pub pool: Arc<Pool>,
@@ -65,6 +65,7 @@ impl Worker {
             JobSpec::Turn(spec) => turn::run(&self, &claim, spec).await,
             JobSpec::Assemble { base, layers } => assemble::run(&self, &claim, *base, layers).await,
             JobSpec::Gate(spec) => gate::run(&self, &claim, spec).await,
+            JobSpec::Experiment { of, variation } => experiment::run(&self, &claim, of, variation).await,
             JobSpec::Merge => merge::run(&self, &claim).await,
             JobSpec::Scribe => scribe::run(&self, &claim).await,
             JobSpec::Steer => bail!("a steering job is the coordinator's"),

@@ -27,7 +27,11 @@ impl Bodies {
                 config: Arc::new(run.plan.config_over(Config::default())),
             },
             JobSpec::Turn(_) => {
-                let file = FileChange { path: RepoPath::from_bytes(spec.subject(&run).as_bytes()), blob: Some(made) };
+                let file = FileChange {
+                    path: RepoPath::from_bytes(spec.subject(&run).as_bytes()),
+                    blob: Some(made),
+                    is_new: true,
+                };
                 Outcome::Worked {
                     span: Span { base, tree: made },
                     files: vec![file],

@@ -93,6 +93,7 @@ CREATE TABLE directives (
     status       text NOT NULL,
     sender       text NOT NULL,
     feedback     text NOT NULL,
+    evidence     text,
     round        integer NOT NULL,
     tree_hash    text,
     named        integer[] NOT NULL,

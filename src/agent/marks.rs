@@ -136,7 +136,8 @@ impl MarkReader {
         } else if !is_overlong {
             // Emphasis that opened before the label closes after the colon, or at the end of the line.
             let unclosed: String = if found[3].is_empty() { found[1].chars().rev().collect() } else { String::new() };
-            let list = rest.strip_prefix(&unclosed).or(rest.strip_suffix(&unclosed)).unwrap_or(rest);
+            let closed = line[found[0].len()..].strip_prefix(&unclosed).or(rest.strip_suffix(&unclosed));
+            let list = closed.or(rest.strip_prefix(&unclosed)).unwrap_or(rest);
             self.take_hints(list);
             if list.trim().is_empty() {
                 self.list = List::Expected;

@@ -238,6 +238,7 @@ impl Brief<'_> {
                 entry.feedback.clone()
             };
             page.text(format!("## {}{mark}", heading(directive)));
+            entry.evidence.iter().for_each(|evidence| page.text(show(&format!("Experiments showed: {evidence}"))));
             page.text(show(if text.is_blank() { "It gave no reason." } else { &text }));
         }
         page.0
@@ -258,7 +259,8 @@ fn heading(directive: &Directive) -> String {
 pub fn full_feedback(run: &Run) -> String {
     let mut page = Page::default();
     for directive in run.all_feedback().into_iter().map(|id| &run.directives[id]) {
-        page.text(format!("## {}\n\n{}", heading(directive), directive.feedback));
+        page.text(format!("## {}", heading(directive)));
+        directive.evidence.iter().chain([&directive.feedback]).for_each(|text| page.text(&**text));
     }
     page.0
 }

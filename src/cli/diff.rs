@@ -12,6 +12,8 @@ use crate::text::Text;
 use crate::wire::DiffQuery;
 
 /// Show the change under review, as a patch
+///
+/// After a request for changes, it shows what has changed since the round that the request was about.
 #[derive(Args)]
 #[command(after_help = "Example:\n  reconvene diff 3f2a --since-round 1")]
 pub struct Diff {
@@ -23,6 +25,9 @@ pub struct Diff {
     /// Only what has changed since that round
     #[arg(long, value_name = "N", conflicts_with = "subtask")]
     since_round: Option<u32>,
+    /// The whole change, also after a request for changes
+    #[arg(long, conflicts_with = "since_round")]
+    full: bool,
     /// Only this subtask's work
     #[arg(long, value_name = "ID")]
     subtask: Option<SubtaskId>,
@@ -31,14 +36,21 @@ pub struct Diff {
 impl Diff {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (api, id) = context.find(&self.run).await?;
-        let query = DiffQuery {
+        let mut query = DiffQuery {
             round: self.round.map(RoundNo),
             since_round: self.since_round.map(RoundNo),
             subtask: self.subtask.map(|id| id.as_str().into()),
         };
+        let is_bare = !self.full && query.round.or(query.since_round).is_none() && query.subtask.is_none();
+        if is_bare && let Some(seen) = api.view(id).await?.review.and_then(|card| card.since_round) {
+            output::note(format!("What has changed since round {seen}, which you last saw. --full shows all."));
+            query.since_round = Some(seen);
+        }
         let patch = api.open(&format!("runs/{id}/diff"), &query).await?.bytes().await?;
         if context.json {
-            output::json(&serde_json::json!({ "diff": String::from_utf8_lossy(&patch) }))
+            output::json(
+                &serde_json::json!({ "diff": String::from_utf8_lossy(&patch), "since_round": query.since_round }),
+            )
         } else if std::io::stdout().is_terminal() {
             output::bytes(String::from_utf8_lossy(&patch).lines().map(for_terminal).collect::<String>().as_bytes())
         } else {

@@ -4,7 +4,7 @@ use console::style;
 
 use super::output::{table, toned};
 use crate::narrate::{self, Tone};
-use crate::run::view::{CardView, GateView, RunView, SubtaskView, UsageView, Waiting};
+use crate::run::view::{CardView, GateView, RoundView, RunView, SubtaskView, UsageView, Waiting};
 use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
 use crate::text::{Text, count, list};
 
@@ -101,10 +101,18 @@ fn waiting(waiting: &Waiting) -> String {
     }
 }
 
+fn round(round: &RoundView) -> [String; 4] {
+    let gates = round.gates.iter().map(gate).map(|[name, _, said, _]| format!("{name} {said}"));
+    let risks = list(round.risks.iter().map(|risk| risk.kind));
+    [round.round.to_string(), round.tree_hash.short(), list(gates), toned(Tone::Bad, risks)]
+}
+
 fn card(id: &str, card: &CardView) -> Vec<String> {
     let entries = card.feedback.iter().map(|entry| {
         let heading = format!("round {}, {} ({})", entry.round, entry.sender.headline(60), entry.source);
-        format!("  {}\n{}", style(heading).dim(), indented(&entry.feedback, "    "))
+        let evidence =
+            entry.evidence.iter().map(|it| format!("\n    {}", toned(Tone::Notable, it))).collect::<String>();
+        format!("  {}{evidence}\n{}", style(heading).dim(), indented(&entry.feedback, "    "))
     });
     let omitted = Some(card.feedback_omitted).filter(|&n| n > 0).map(|n| format!("  ({n} older entries are left out)"));
     let risks =
@@ -118,11 +126,20 @@ fn card(id: &str, card: &CardView) -> Vec<String> {
     next.extend(card.reason.invites_retry().then(|| format!("reconvene steer {id} retry")));
     if let Some(tree) = card.tree_hash {
         let risks: String = card.risks.iter().map(|risk| format!(" --accept-risk {}", risk.kind)).collect();
-        next.extend([format!("reconvene diff {id}"), format!("reconvene approve {id} --tree {}{risks}", tree.short())]);
+        let since =
+            card.since_round.map(|round| format!("    # since round {round}, which you last saw; --full for all"));
+        next.extend([
+            format!("reconvene diff {id}{}", since.unwrap_or_default()),
+            format!("reconvene approve {id} --tree {}{risks}", tree.short()),
+        ]);
     }
     next.extend([format!("reconvene request-changes {id} -m \"what to change\""), format!("reconvene decline {id}")]);
     let parts = [
         section("Feedback so far", omitted.into_iter().chain(entries).collect::<Vec<_>>().join("\n")),
+        section(
+            "Rounds (approve takes --round)",
+            table("  ", card.rounds.iter().filter(|_| card.rounds.len() > 1).map(round)),
+        ),
         section("Risks", risks.collect::<Vec<_>>().join("\n")),
         section(&toned(tone, format!("{why} ({})", card.reason)), indented(&card.detail, "  ")),
         section("Next", indented(&next.join("\n"), "  ")),

@@ -9,6 +9,7 @@ mod merge;
 mod pack;
 mod program;
 mod remote;
+mod restore;
 mod slot;
 mod tree;
 
@@ -18,6 +19,7 @@ pub use self::history::{COMMITTER_EMAIL, compare, diff, round_commits, stand_in_
 pub use self::merge::{Carried, Clash, carry, merge_layers};
 pub use self::pack::{pack_commits, pack_spans};
 pub use self::program::git;
+pub use self::restore::put_back;
 pub use self::slot::{Slot, SlotClass};
 pub use self::tree::{changed_files, conflict_markers_added, read_file, tree_of};
 use crate::run::Oid;

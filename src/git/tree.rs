@@ -148,6 +148,7 @@ pub fn changed_files(repository: &Repository, span: Span) -> Result<Vec<FileChan
     let file = |change: Change| FileChange {
         path: RepoPath::from_bytes(&change.path),
         blob: change.new.map(|entry| entry.oid.into()),
+        is_new: change.old.is_none(),
     };
     Ok(difference(repository, span)?.files.into_iter().map(file).collect())
 }

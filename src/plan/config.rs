@@ -129,7 +129,8 @@ pub struct Steering {
     pub blame: bool,
     /// Once agents have reported this much, a person is asked before more is spent.
     pub max_cost_usd: Option<f64>,
-    /// Globs for files that the work should not need to change. Default: the usual test and CI paths.
+    /// Globs for files that the work should not need to change. Default: the usual test and CI paths, and
+    /// the files that a gate's command names.
     pub protect: Option<Vec<String>>,
 }
 

@@ -3,31 +3,31 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::decision::Ruling;
-use super::graph::Standing;
+use super::standings::Standing;
 use super::step::Step;
 use super::*;
 use crate::text::list;
 
 impl Step<'_> {
     pub(super) fn start_assembly(&mut self, base: Oid) {
-        let standings = self.run.standings();
-        let layers = self.run.layers(|subtask| standings[subtask.index()] == Standing::Settled);
+        let settled = self.run.standings().all(Standing::Settled);
+        let layers = self.run.layers(|subtask| settled.binary_search(&subtask).is_ok());
         self.run.head.stage = Stage::Assemble;
+        self.announce_assembly(layers.iter().map(|layer| &layer.subtask));
+        self.enqueue(JobSpec::Assemble { base, layers });
+    }
+
+    pub(super) fn announce_assembly<'a>(&mut self, included: impl Iterator<Item = &'a SubtaskNo>) {
         self.emit(What::AssemblyStarted {
             round: self.run.rounds.next_id(),
             integration_branch: self.run.id.integration_branch(),
-            included_subtask_ids: self.run.subtask_ids(layers.iter().map(|layer| &layer.subtask)),
+            included_subtask_ids: self.run.subtask_ids(included),
         });
-        self.enqueue(JobSpec::Assemble { base, layers });
     }
 
     pub(super) fn assembled(&mut self, base: Oid, layers: &[Layer], tree: Oid) {
         let work = |layer: &Layer| Some((layer.subtask, self.run.subtasks[layer.subtask].work.clone()?));
-        let included = layers.iter().filter_map(work).collect();
-        let round = Round { base, tree, included, results: Vec::new(), rejected: false, created_at: self.now };
-        let number = self.run.rounds.push(round);
-        self.run.head.round = Some(number);
-        self.start_gates(number);
+        self.start_round(Round::new(base, tree, layers.iter().filter_map(work).collect(), self.now), &[]);
     }
 
     pub(super) fn base_conflicted(&mut self, turn: &TurnSpec, conflicts: &[Conflict]) {
@@ -37,9 +37,8 @@ impl Step<'_> {
             evidence: None,
         });
         // Siblings meet the same conflict, and only the first to report it may charge the plan.
-        let subtask = &self.run.subtasks[turn.subtask];
-        let still_holds = self.run.standings()[turn.subtask.index()] == Standing::Startable
-            && self.run.dependency_trees(subtask).eq(turn.built_on.iter().copied());
+        let still_holds = self.run.standings().of(turn.subtask) == Standing::Startable
+            && self.run.dependency_trees(&self.run.subtasks[turn.subtask]).eq(turn.built_on.iter().copied());
         if still_holds {
             let dependencies = self.run.dependencies_of(turn.subtask);
             let involved: Vec<_> = self.run.merge_order().into_iter().filter(|n| dependencies.contains(n)).collect();

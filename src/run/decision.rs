@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::graph::Standing;
+use super::standings::Standing;
 use super::step::Step;
 use super::*;
 use crate::text::{Text, list};
@@ -84,7 +84,8 @@ impl Step<'_> {
         };
         let (stale, current): (Vec<_>, Vec<_>) = findings.iter().copied().partition(is_stale);
 
-        if let Some((reason, detail)) = self.run.blocker(&findings).or_else(|| self.run.shortfall()) {
+        let missing = self.run.standings().all(Standing::Missing);
+        if let Some((reason, detail)) = self.run.blocker(&findings).or_else(|| self.run.shortfall(&missing)) {
             self.escalate(reason, detail, Vec::new());
         } else if findings.is_empty() {
             let detail =
@@ -164,8 +165,7 @@ impl Run {
     }
 
     /// The second row: the round is not whole, or not wholly checked.
-    fn shortfall(&self) -> Option<(CardReason, Text)> {
-        let missing = self.standing(Standing::Missing);
+    fn shortfall(&self, missing: &[SubtaskNo]) -> Option<(CardReason, Text)> {
         if !missing.is_empty() {
             let cause = |&n: &SubtaskNo| {
                 let failure = self.subtasks[n].last_failure.as_ref().filter(|_| self.subtasks[n].given_up)?;
@@ -174,7 +174,7 @@ impl Run {
             let causes: String = missing.iter().filter_map(cause).take(8).collect();
             return Some((
                 CardReason::TurnFailed,
-                format!("Missing: {}.{causes}", list(self.subtask_ids(&missing))).into(),
+                format!("Missing: {}.{causes}", list(self.subtask_ids(missing))).into(),
             ));
         }
         let broken = self.round()?.results.iter().filter(|result| result.finding.verdict == Verdict::Error);

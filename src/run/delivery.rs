@@ -76,7 +76,7 @@ impl Step<'_> {
     pub(super) fn carried_tree_checked(&mut self, result: GateResult) {
         let Some(approval) = &mut self.run.head.delivery else { return };
         approval.checks.push(result);
-        let (tip, round, checks) = (approval.base, approval.round, approval.checks.clone());
+        let (tip, tree, round, checks) = (approval.base, approval.tree, approval.round, approval.checks.clone());
         if !self.run.open_jobs().is_empty() {
             return;
         }
@@ -88,16 +88,18 @@ impl Step<'_> {
         // The person accepted the failures that they saw, and no others.
         let seen_failing =
             |gate| self.run.rounds[round].result(gate).is_some_and(|was| was.finding.verdict != Verdict::Pass);
-        let regressed = |check: &GateResult| check.finding.verdict != Verdict::Pass && !seen_failing(check.gate);
-        let regressions: Vec<_> = checks.into_iter().filter(regressed).collect();
+        let regressed = |check: &&GateResult| check.finding.verdict != Verdict::Pass && !seen_failing(check.gate);
+        let regressions: Vec<_> = checks.iter().filter(regressed).collect();
         if regressions.is_empty() {
             self.enqueue(JobSpec::Merge);
             return;
         }
         let names = list(regressions.iter().map(|check| &self.run.gate(check.gate).name));
         self.rebase(tip, format!("The target has moved, and on its new tip the work fails {names}."));
-        regressions.iter().for_each(|check| self.signal_finding(check));
-        self.await_decision();
+        // As a round of its own, the failure is looked into like any other.
+        let carried = Round::new(tip, tree, self.run.rounds[round].included.clone(), self.now);
+        self.announce_assembly(carried.subtasks());
+        self.start_round(carried, &checks);
     }
 
     pub(super) fn overtaken(&mut self, tip: Oid, paths: &[RepoPath]) {

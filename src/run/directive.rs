@@ -15,6 +15,8 @@ pub struct Directive {
     /// The gate, person or system that sent it.
     pub sender: Text,
     pub feedback: Text,
+    /// What experiments showed of who is at fault.
+    pub evidence: Option<Text>,
     /// The round that it was judged with.
     pub round: RoundNo,
     pub tree_hash: Option<Text>,
@@ -91,6 +93,7 @@ impl Directive {
             status: DirectiveStatus::Pending,
             sender,
             feedback,
+            evidence: None,
             round: run.head.round.unwrap_or(RoundNo(1)),
             tree_hash: None,
             named: Vec::new(),

@@ -60,7 +60,24 @@ pub enum What {
     #[serde(rename = "coordinator.assembly_started")]
     AssemblyStarted { round: RoundNo, integration_branch: String, included_subtask_ids: Vec<SubtaskId> },
     #[serde(rename = "coordinator.assembly_gate_completed")]
-    GateCompleted { gate: GateName, gate_kind: GateKind, round: RoundNo, tree_hash: Oid, verdict: Verdict },
+    GateCompleted { gate: GateName, gate_kind: GateKind, round: RoundNo, tree_hash: Oid, verdict: Verdict, flaky: bool },
+    #[serde(rename = "coordinator.assembly_experiment_completed")]
+    ExperimentCompleted {
+        gate: GateName,
+        round: RoundNo,
+        experiment: ExperimentKind,
+        /// For a `subset`: the work that was in it.
+        subtask_ids: Vec<SubtaskId>,
+        observed: Observation,
+    },
+    #[serde(rename = "coordinator.assembly_blame_resolved")]
+    BlameResolved {
+        gate: GateName,
+        subtask_ids: Vec<SubtaskId>,
+        /// How many further runs of the gate it rests on.
+        experiments: usize,
+        evidence: Text,
+    },
     #[serde(rename = "run.rai_error")]
     RaiError { reason: RaiErrorReason },
     #[serde(rename = "coordinator.steering_received")]
@@ -78,6 +95,9 @@ pub enum What {
         source: Source,
         reviewer: Text,
         reason: FallbackReason,
+        /// Why experiments did not narrow the scope, if any were run.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        evidence: Option<Text>,
         named_files: Vec<Text>,
         touched_files: Vec<RepoPath>,
         contributor_ids: Vec<SubtaskId>,

@@ -21,6 +21,8 @@ pub struct FeedbackEntry {
     /// The gate, person or system that gave it.
     pub sender: Text,
     pub feedback: Text,
+    /// What running the gate on parts of the work showed of who is at fault.
+    pub evidence: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +60,7 @@ impl Run {
                 severity: directive.severity,
                 sender: directive.sender.clone(),
                 feedback: directive.feedback.shortened(MAX_CHARACTERS),
+                evidence: directive.evidence.clone(),
             }
         };
         Feedback { entries: ids.into_iter().map(entry).collect(), omitted }

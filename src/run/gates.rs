@@ -1,16 +1,19 @@
 //! Checking a round: all gates side by side, and their findings as signals.
 
+use super::blame::Blame;
 use super::step::Step;
 use super::*;
 use crate::plan::GateKind;
 
 impl Step<'_> {
-    pub(super) fn start_gates(&mut self, round: RoundNo) {
-        self.run.head.stage = Stage::Gates;
-        let (base, tree) = (self.run.rounds[round].base, self.run.rounds[round].tree);
+    /// `checked` are results that are known for this very tree.
+    pub(super) fn start_round(&mut self, round: Round, checked: &[GateResult]) {
+        let (base, tree) = (round.base, round.tree);
+        let round = self.run.rounds.push(round);
+        (self.run.head.round, self.run.head.stage) = (Some(round), Stage::Gates);
         for gate in self.run.gates().map(|(gate, _)| gate).collect::<Vec<_>>() {
             let spec = GateSpec { gate, round, base, tree };
-            match self.run.kept_result(&spec).cloned() {
+            match checked.iter().find(|it| it.gate == gate).cloned().or_else(|| self.run.kept_result(&spec)) {
                 Some(result) => self.record_result(&spec, result),
                 None => drop(self.enqueue(JobSpec::Gate(spec))),
             }
@@ -26,7 +29,7 @@ impl Step<'_> {
                 finding.verdict = Verdict::Blocking;
             }
         }
-        let result = GateResult { gate: spec.gate, finding, flaky: false };
+        let result = GateResult { gate: spec.gate, finding, flaky: false, experiments: Vec::new() };
         if self.run.head.stage == Stage::Merge {
             self.announce_result(spec, &result);
             self.carried_tree_checked(result);
@@ -37,13 +40,18 @@ impl Step<'_> {
     }
 
     fn record_result(&mut self, spec: &GateSpec, result: GateResult) {
-        self.announce_result(spec, &result);
+        // The verdict is not final until its second run is in.
+        let round = &self.run.rounds[spec.round];
+        if !self.run.calls_for_blame(round, &result) || result.experiment(&Variation::Again).is_some() {
+            self.announce_result(spec, &result);
+        }
         let results = &mut self.run.rounds[spec.round].results;
         results.push(result);
         results.sort_by_key(|result| result.gate);
+        self.start_experiments(spec);
     }
 
-    fn announce_result(&mut self, spec: &GateSpec, result: &GateResult) {
+    pub(super) fn announce_result(&mut self, spec: &GateSpec, result: &GateResult) {
         let gate = self.run.gate(spec.gate);
         self.emit(What::GateCompleted {
             gate: gate.name.clone(),
@@ -51,18 +59,20 @@ impl Step<'_> {
             round: spec.round,
             tree_hash: spec.tree,
             verdict: result.finding.verdict,
+            flaky: result.flaky,
         });
     }
 
     /// Findings become signals only once all are in, so a round that is cancelled leaves none behind.
-    fn conclude_round(&mut self, round: RoundNo) {
-        if self.run.rounds[round].results.len() == self.run.config.gates.len() {
-            self.run.rounds[round].results.clone().iter().for_each(|result| self.signal_finding(result));
+    pub(super) fn conclude_round(&mut self, round: RoundNo) {
+        let results = &self.run.rounds[round].results;
+        if results.len() == self.run.config.gates.len() && !results.iter().any(GateResult::awaits_experiments) {
+            results.clone().iter().for_each(|result| self.signal_finding(round, result));
             self.await_decision();
         }
     }
 
-    pub(super) fn signal_finding(&mut self, result: &GateResult) {
+    fn signal_finding(&mut self, round: RoundNo, result: &GateResult) {
         let severity = match result.finding.verdict {
             Verdict::Pass | Verdict::Error => return,
             Verdict::Advisory => Severity::Advisory,
@@ -71,17 +81,36 @@ impl Step<'_> {
         };
         let gate = self.run.gate(result.gate);
         let feedback = result.finding.feedback.clone();
-        self.store_signal(Directive {
+        let mut signal = Directive {
             tree_hash: self.run.tree().map(|tree| tree.to_string().into()),
             target_files: result.finding.target_files.clone(),
             ..Directive::signal(self.run, gate.kind.into(), severity, gate.name.as_str().into(), feedback)
-        });
+        };
+        if let Some(Blame { implicated, evidence }) = self.run.blame(round, result) {
+            if !implicated.is_empty() {
+                self.emit(What::BlameResolved {
+                    gate: gate.name.clone(),
+                    subtask_ids: self.run.subtask_ids(&implicated),
+                    experiments: result.experiments.len(),
+                    evidence: evidence.clone(),
+                });
+            }
+            (signal.named, signal.evidence) = (implicated, Some(evidence));
+        }
+        self.store_signal(signal);
     }
 }
 
 impl Run {
-    fn kept_result(&self, spec: &GateSpec) -> Option<&GateResult> {
+    /// The newest answer for this gate, base and tree, with those of its experiments that still hold.
+    fn kept_result(&self, spec: &GateSpec) -> Option<GateResult> {
         let same = self.rounds.values().filter(|round| (round.base, round.tree) == (spec.base, spec.tree));
-        same.filter_map(|round| round.result(spec.gate)).find(|result| result.finding.ground == Ground::Answer)
+        let mut results = same.filter_map(|round| Some((round, round.result(spec.gate)?)));
+        let (round, result) = results.rfind(|(_, result)| result.finding.ground == Ground::Answer)?;
+        // The same whole may be made of other parts.
+        let has_same_parts = round.layers().eq(self.rounds[spec.round].layers());
+        let mut result = result.clone();
+        result.experiments.retain(|it| it.has_answer() && (has_same_parts || it.variation.subtasks().is_empty()));
+        Some(result)
     }
 }

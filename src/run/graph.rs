@@ -1,26 +1,13 @@
-//! The subtasks as a graph: their order, and who can start.
+//! The subtasks as a graph: their order, and who depends on whom.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    /// Ready and not due, like all that it depends on.
-    Settled,
-    /// Due, and all that it depends on is settled.
-    Startable,
-    Busy,
-    /// Something that it depends on is not settled yet.
-    Waiting,
-    /// It was given up, or depends on one that was.
-    Missing,
-}
-
 impl Run {
     /// For each subtask, those that depend on it directly.
-    fn dependents_by_subtask(&self) -> Vec<Vec<SubtaskNo>> {
+    pub(super) fn dependents_by_subtask(&self) -> Vec<Vec<SubtaskNo>> {
         let mut dependents = vec![Vec::new(); self.subtasks.len()];
         for (number, subtask) in self.subtasks.iter() {
             subtask.depends_on.iter().for_each(|dependency| dependents[dependency.index()].push(number));
@@ -66,37 +53,12 @@ impl Run {
     }
 
     /// The one rule that drives first turns, revisions, rebuilds and steers.
-    fn is_due(&self, subtask: &Subtask) -> bool {
+    pub(super) fn is_due(&self, subtask: &Subtask) -> bool {
         !subtask.instructions.is_empty()
             || subtask
                 .work
                 .as_ref()
                 .is_none_or(|work| !self.dependency_trees(subtask).eq(work.built_on.iter().copied()))
-    }
-
-    /// Each subtask's standing, in plan order.
-    pub(super) fn standings(&self) -> Vec<Standing> {
-        let mut standings = vec![Standing::Waiting; self.subtasks.len()];
-        for number in self.merge_order() {
-            let subtask = &self.subtasks[number];
-            let below = || subtask.depends_on.iter().map(|dependency| standings[dependency.index()]);
-            standings[number.index()] = if subtask.job.is_some() {
-                Standing::Busy
-            } else if subtask.given_up || below().any(|standing| standing == Standing::Missing) {
-                Standing::Missing
-            } else if below().any(|standing| standing != Standing::Settled) {
-                Standing::Waiting
-            } else if self.is_due(subtask) {
-                Standing::Startable
-            } else {
-                Standing::Settled
-            };
-        }
-        standings
-    }
-
-    pub(super) fn standing(&self, wanted: Standing) -> Vec<SubtaskNo> {
-        self.subtasks.ids().zip(self.standings()).filter(|&(_, standing)| standing == wanted).map(|(n, _)| n).collect()
     }
 
     /// The work of those subtasks that are `wanted`, in merge order.

@@ -49,6 +49,10 @@ pub enum JobSpec {
         layers: Vec<Layer>,
     },
     Gate(GateSpec),
+    Experiment {
+        of: GateSpec,
+        variation: Variation,
+    },
     Steer,
     Merge,
     Scribe,
@@ -109,7 +113,7 @@ impl JobSpec {
         match self {
             Self::Turn(_) => Lane::Turn,
             Self::Prepare | Self::Assemble { .. } => Lane::Assemble,
-            Self::Gate(_) | Self::Scribe => Lane::Gate,
+            Self::Gate(_) | Self::Experiment { .. } | Self::Scribe => Lane::Gate,
             Self::Steer => Lane::Steer,
             Self::Merge => Lane::Merge,
         }
@@ -121,7 +125,7 @@ impl JobSpec {
             Self::Turn(turn) => Some(&turn.agent),
             Self::Gate(spec) => run.gate(spec.gate).agent.as_ref(),
             Self::Scribe => run.config.scribe.agent.as_ref(),
-            Self::Prepare | Self::Assemble { .. } | Self::Steer | Self::Merge => None,
+            Self::Prepare | Self::Assemble { .. } | Self::Experiment { .. } | Self::Steer | Self::Merge => None,
         }
     }
 
@@ -129,7 +133,7 @@ impl JobSpec {
     pub fn subject<'a>(&self, run: &'a Run) -> &'a str {
         match self {
             Self::Turn(turn) => run.planned(turn.subtask).id.as_str(),
-            Self::Gate(spec) => run.gate(spec.gate).name.as_str(),
+            Self::Gate(spec) | Self::Experiment { of: spec, .. } => run.gate(spec.gate).name.as_str(),
             Self::Prepare => "prepare",
             Self::Assemble { .. } => "assemble",
             Self::Steer => "steer",

@@ -131,6 +131,9 @@ impl Step<'_> {
                 self.order_conflicts(&layers.iter().map(|layer| layer.subtask).collect::<Vec<_>>(), conflicts);
             }
             (JobSpec::Gate(gate), Outcome::Gated { finding }) => self.gate_finished(gate, finding.clone()),
+            (JobSpec::Experiment { of, variation }, Outcome::Gated { finding }) => {
+                self.experiment_finished(of, variation, finding.clone());
+            }
             (JobSpec::Merge, Outcome::Delivered { commit, pull_request_url }) => {
                 self.delivered(*commit, pull_request_url.clone());
             }
@@ -151,6 +154,7 @@ impl Step<'_> {
                 self.open_card(CardReason::SetupFailed, error)
             }
             JobSpec::Gate(gate) => self.gate_finished(gate, Finding::error(error)),
+            JobSpec::Experiment { of, variation } => self.experiment_finished(of, variation, Finding::error(error)),
             JobSpec::Merge => self.merge_blocked(error),
             JobSpec::Scribe => self.scribed(Some(error)),
         }

@@ -15,10 +15,14 @@ mod subtask;
 mod usage;
 
 // What can be worked out from it.
+mod blame;
 mod feedback;
 mod graph;
 mod hints;
+mod protect;
 mod risks;
+mod search;
+mod standings;
 pub mod view;
 
 // How it changes.
@@ -26,6 +30,7 @@ mod assembly;
 mod card;
 mod decision;
 mod delivery;
+mod experiment;
 mod gates;
 mod leases;
 mod lockout;
@@ -39,11 +44,13 @@ mod turn;
 
 pub use self::directive::*;
 pub use self::event::*;
+pub use self::experiment::*;
 pub use self::feedback::{Feedback, FeedbackEntry};
 pub use self::hints::{WORKSPACE, match_hints};
 pub use self::ids::*;
 pub use self::input::*;
 pub use self::job::*;
+pub use self::protect::Protection;
 pub use self::risks::{Risk, RiskKind};
 pub use self::round::*;
 pub use self::rows::{RowId, Rows};

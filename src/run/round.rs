@@ -22,8 +22,21 @@ pub struct Round {
 }
 
 impl Round {
+    pub(super) fn new(base: Oid, tree: Oid, included: Arc<[(SubtaskNo, Arc<Work>)]>, created_at: Time) -> Self {
+        Self { base, tree, included, results: Vec::new(), rejected: false, created_at }
+    }
+
     pub fn result(&self, gate: GateNo) -> Option<&GateResult> {
         self.results.iter().find(|result| result.gate == gate)
+    }
+
+    pub(super) fn result_mut(&mut self, gate: GateNo) -> Option<&mut GateResult> {
+        self.results.iter_mut().find(|result| result.gate == gate)
+    }
+
+    /// Each subtask's change, in merge order.
+    pub fn layers(&self) -> impl Iterator<Item = Layer> {
+        self.included.iter().map(|(subtask, work)| Layer { subtask: *subtask, span: work.span })
     }
 
     pub fn subtasks(&self) -> impl Iterator<Item = &SubtaskNo> {
@@ -42,6 +55,15 @@ pub struct GateResult {
     pub finding: Finding,
     /// It failed once and then passed on the same tree.
     pub flaky: bool,
+    /// The further runs that the finding called for, oldest first.
+    pub experiments: Vec<Experiment>,
+}
+
+impl GateResult {
+    /// Whether running the gate again could add nothing.
+    pub(super) fn is_answered(&self) -> bool {
+        self.finding.ground == Ground::Answer && self.experiments.iter().all(Experiment::has_answer)
+    }
 }
 
 /// What one run of a gate found.

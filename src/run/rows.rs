@@ -1,6 +1,6 @@
 //! A list that remembers what a step changed, so that the store writes only that and can undo it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
@@ -14,12 +14,23 @@ pub struct Rows<K, T> {
     rows: Vec<T>,
     saved: usize,
     before: BTreeMap<usize, T>,
+    touched: Scratch<BTreeSet<usize>>,
     key: PhantomData<K>,
+}
+
+/// Bookkeeping that is no part of its owner's value.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scratch<T>(pub T);
+
+impl<T> PartialEq for Scratch<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl<K, T> Default for Rows<K, T> {
     fn default() -> Self {
-        Self { rows: Vec::new(), saved: 0, before: BTreeMap::new(), key: PhantomData }
+        Self { rows: Vec::new(), saved: 0, before: BTreeMap::new(), touched: Scratch::default(), key: PhantomData }
     }
 }
 
@@ -43,6 +54,7 @@ impl<K: RowId, T: Clone + PartialEq> Rows<K, T> {
     pub fn push(&mut self, row: T) -> K {
         let id = self.next_id();
         self.rows.push(row);
+        self.touched.0.insert(id.index());
         id
     }
 
@@ -75,6 +87,12 @@ impl<K: RowId, T: Clone + PartialEq> Rows<K, T> {
             None => self.rows.push(row),
         }
         self.saved = self.rows.len();
+        self.touched.0.insert(id.index());
+    }
+
+    /// The rows that may have changed in any way since this was last asked.
+    pub(super) fn take_touched(&mut self) -> Vec<K> {
+        std::mem::take(&mut self.touched.0).range(..self.rows.len()).map(|&index| K::from_index(index)).collect()
     }
 
     pub(super) fn mark_saved(&mut self) {
@@ -86,6 +104,7 @@ impl<K: RowId, T: Clone + PartialEq> Rows<K, T> {
         self.rows.truncate(self.saved);
         for (index, old) in std::mem::take(&mut self.before) {
             self.rows[index] = old;
+            self.touched.0.insert(index);
         }
     }
 }
@@ -104,6 +123,7 @@ impl<K: RowId, T: Clone> IndexMut<K> for Rows<K, T> {
         if index < self.saved {
             self.before.entry(index).or_insert_with(|| self.rows[index].clone());
         }
+        self.touched.0.insert(index);
         &mut self.rows[index]
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::graph::Standing;
+use super::standings::Standing;
 use super::step::Step;
 use super::*;
 use crate::plan::{Branch, Config};
@@ -62,9 +62,11 @@ impl Step<'_> {
         if let (Stage::Turns, Some(base)) = (self.run.head.stage, self.run.head.base) {
             self.schedule(base);
         }
-        let standings = self.run.standings();
-        self.settle_executing(&standings);
-        for (number, standing) in self.run.subtasks.ids().zip(standings) {
+        self.settle_executing();
+        let mut moved = std::mem::take(&mut self.run.standings().moved);
+        moved.extend(self.run.jobs.changed().filter_map(|(_, job)| Some(job.turn()?.subtask)));
+        for number in moved {
+            let standing = self.run.standings.0.of(number);
             let status = self.status_of(&self.run.subtasks[number], standing);
             if self.run.subtasks[number].status != status {
                 self.run.subtasks[number].status = status;
@@ -73,7 +75,7 @@ impl Step<'_> {
     }
 
     fn schedule(&mut self, base: Oid) {
-        let startable = self.run.standing(Standing::Startable);
+        let startable = self.run.standings().startable.clone();
         self.halt_if_over_cost(!startable.is_empty());
         if self.run.head.halt.is_some() {
             for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued) {
@@ -82,7 +84,7 @@ impl Step<'_> {
         } else {
             startable.into_iter().for_each(|subtask| self.dispatch(subtask, base));
         }
-        if self.run.subtasks.values().all(|subtask| subtask.job.is_none()) {
+        if self.run.standings().busy == 0 {
             match self.run.head.halt.take() {
                 Some(halt) => self.open_card(halt.reason, halt.detail),
                 None => self.start_assembly(base),
@@ -134,12 +136,15 @@ impl Step<'_> {
     }
 
     /// A directive is applied once each target has finished a turn that consumed it, or is missing.
-    fn settle_executing(&mut self, standings: &[Standing]) {
+    fn settle_executing(&mut self) {
+        self.run.standings();
         for id in self.run.directives.ids_where(|directive| directive.status == DirectiveStatus::Executing) {
+            let run = &*self.run;
             let finished = |&target: &SubtaskNo| {
-                standings[target.index()] == Standing::Missing || !self.run.subtasks[target].instructions.contains(&id)
+                run.standings.0.of(target) == Standing::Missing || !run.subtasks[target].instructions.contains(&id)
             };
-            if self.run.directives[id].implicated.iter().all(finished) {
+            // From the end, since turns finish roughly in plan order.
+            if run.directives[id].implicated.iter().rev().all(finished) {
                 self.run.directives[id].status = DirectiveStatus::Applied;
             }
         }

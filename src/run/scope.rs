@@ -23,6 +23,7 @@ impl Step<'_> {
                 source: directive.source,
                 reviewer: directive.sender.clone(),
                 reason: if hints.is_empty() { FallbackReason::NoTargetFiles } else { FallbackReason::MatchedNothing },
+                evidence: directive.evidence.clone(),
                 named_files: hints,
                 touched_files: touched.into_iter().take(limits::FILE_HINTS).cloned().collect(),
                 contributor_ids: run.subtask_ids(&implicated),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{RowId, Rows};
+use super::rows::{RowId, Rows, Scratch};
+use super::standings::Standings;
 use super::*;
 use crate::keyword::keywords;
 use crate::plan::{Branch, Config, Deliver, Gate, Plan, RepoAddress, SubtaskId, SubtaskPlan};
@@ -25,6 +26,7 @@ pub struct Run {
     pub directives: Rows<DirectiveId, Directive>,
     pub rounds: Rows<RoundNo, Round>,
     pub jobs: Rows<JobId, Job>,
+    pub(super) standings: Scratch<Standings>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -188,6 +190,7 @@ impl Run {
             directives: Rows::default(),
             rounds: Rows::default(),
             jobs: Rows::default(),
+            standings: Scratch::default(),
         }
     }
 
@@ -213,6 +216,12 @@ impl Run {
 
     pub fn tree(&self) -> Option<Oid> {
         self.round().map(|round| round.tree)
+    }
+
+    /// The round on which a person last asked for changes.
+    pub fn last_looked(&self) -> Option<RoundNo> {
+        let request = self.directives.values().rfind(|it| it.is_request_for_changes() && it.tree_hash.is_some());
+        request.map(|request| request.round)
     }
 
     pub fn open_jobs(&self) -> Vec<JobId> {

@@ -1,6 +1,6 @@
 //! An operator's verbs, at a card and away from one.
 
-use super::graph::Standing;
+use super::standings::Standing;
 use super::step::Step;
 use super::*;
 use crate::text::Text;
@@ -76,9 +76,9 @@ impl Step<'_> {
     }
 
     fn amend(&mut self, act: Directive) -> DirectiveId {
-        let standings = self.run.standings();
-        let unfinished = |n: &SubtaskNo| !matches!(standings[n.index()], Standing::Settled | Standing::Missing);
-        let candidates = [act.named.clone(), self.run.subtasks.ids().filter(unfinished).collect()];
+        let (all, standings) = (self.run.subtasks.ids(), self.run.standings());
+        let unfinished = |&n: &SubtaskNo| !matches!(standings.of(n), Standing::Settled | Standing::Missing);
+        let candidates = [act.named.clone(), all.filter(unfinished).collect()];
         let targets =
             candidates.into_iter().find(|set| !set.is_empty()).unwrap_or_else(|| self.run.subtasks.ids().collect());
         let redirect = act.verb == Some(Verb::Redirect);
@@ -100,7 +100,7 @@ impl Step<'_> {
     fn retry(&mut self, act: Directive) -> Result<DirectiveId, Refusal> {
         let reason = self.require_card()?;
         let failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
-        let unanswered = |round: &Round| round.results.iter().any(|result| result.finding.ground != Ground::Answer);
+        let unanswered = |round: &Round| !round.results.iter().all(GateResult::is_answered);
         let stuck = matches!(reason, CardReason::SetupFailed | CardReason::CostLimit | CardReason::MergeBlocked);
         if !stuck && failed.is_empty() && !self.run.round().is_some_and(unanswered) {
             let message = "nothing failed that could be run again; approve, decline or request changes";

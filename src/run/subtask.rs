@@ -89,6 +89,8 @@ pub struct FileChange {
     pub path: RepoPath,
     /// None when the file was deleted.
     pub blob: Option<Oid>,
+    /// The subtask's base had no such file.
+    pub is_new: bool,
 }
 
 /// One subtask's work, as a step in building a larger tree.

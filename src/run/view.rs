@@ -110,6 +110,8 @@ pub struct CardView {
     pub feedback_omitted: usize,
     pub risks: Vec<Risk>,
     pub rounds: Vec<RoundView>,
+    /// The earlier round on which a person last asked for changes. The card opens on the diff since then.
+    pub since_round: Option<RoundNo>,
     pub preview_url: Option<String>,
 }
 
@@ -118,6 +120,8 @@ pub struct RoundView {
     pub round: RoundNo,
     pub tree_hash: Oid,
     pub gates: Vec<GateView>,
+    /// What an approval of this round must accept.
+    pub risks: Vec<Risk>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -126,7 +130,10 @@ pub struct GateView {
     pub kind: GateKind,
     /// Null while it runs, or if its round was cancelled first.
     pub verdict: Option<Verdict>,
+    /// It failed, and then passed on the same tree.
     pub flaky: bool,
+    /// How many further runs it took to find the work at fault, or to check protected files.
+    pub experiments: usize,
     #[serde(flatten)]
     pub usage: UsageView,
 }
@@ -239,6 +246,7 @@ impl Run {
             round,
             tree_hash: state.tree,
             gates: self.gate_views(round, usage),
+            risks: self.risks(round),
         };
         CardView {
             reason: card.reason,
@@ -250,6 +258,7 @@ impl Run {
             feedback_omitted: omitted,
             risks: self.head.round.map(|round| self.risks(round)).unwrap_or_default(),
             rounds: self.rounds.iter().map(round_view).collect(),
+            since_round: self.last_looked().filter(|&seen| Some(seen) < self.head.round),
             preview_url: None,
         }
     }
@@ -262,6 +271,7 @@ impl Run {
                 kind: config.kind,
                 verdict: result.map(|result| result.finding.verdict),
                 flaky: result.is_some_and(|result| result.flaky),
+                experiments: result.map_or(0, |result| result.experiments.len()),
                 usage: usage.get(&(round, gate)).copied().unwrap_or_default().into(),
             }
         };

@@ -78,6 +78,7 @@ diesel::table! {
         status -> Text,
         sender -> Text,
         feedback -> Text,
+        evidence -> Nullable<Text>,
         round -> Int4,
         tree_hash -> Nullable<Text>,
         named -> Array<Int4>,

@@ -1,7 +1,9 @@
 //! Tests that need no server.
 
 mod parsers;
+mod planted;
 mod rules;
+mod savings;
 mod scene;
 mod simulation;
 mod world;

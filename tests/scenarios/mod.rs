@@ -4,6 +4,7 @@ mod agents;
 mod bad_input;
 mod commands;
 mod contract;
+mod evidence;
 mod gates;
 mod pages;
 mod pool;

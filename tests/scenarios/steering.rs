@@ -47,7 +47,7 @@ fn a_conversation_that_is_gone_gives_one_visible_fresh_start_at_no_further_charg
     assert_eq!((&after["steering_iterations"], &after["subtasks"][0]["recovery_attempts"]), (&json!(1), &json!(1)));
     assert_ne!(before["subtasks"][0]["child_run_id"], after["subtasks"][0]["child_run_id"]);
     assert_contains(world.told("prompt-a-3"), "more, please");
-    assert_contains(run.cli("diff", &[]).ok(), "+one 1\n+one 3");
+    assert_contains(run.cli("diff", &["--full"]).ok(), "+one 1\n+one 3");
 }
 
 #[test]

@@ -24,7 +24,7 @@ impl Web {
     pub(super) async fn logs(&self, run: &Run, query: &LogQuery) -> Answer<LogPage> {
         let jobs = query.subject.as_deref().map(|subject| jobs_about(run, subject)).transpose()?;
         let limit = query.limit.or(200);
-        let describe = |job| run.jobs.get(job).map(|job| (job.spec.subject(run).to_owned(), label(&job.spec)));
+        let describe = |job| run.jobs.get(job).map(|job| (job.spec.subject(run).to_owned(), label(run, &job.spec)));
         let chunks =
             self.store().logs(run.id, jobs.as_deref(), (query.after.unwrap_or(0), limit as i64), describe).await?;
         Ok(LogPage { next: chunks.last().filter(|_| chunks.len() == limit).map(|chunk| chunk.id), chunks })
@@ -42,10 +42,14 @@ fn jobs_about(run: &Run, subject: &str) -> Answer<Vec<JobId>> {
     Ok(jobs)
 }
 
-fn label(spec: &JobSpec) -> String {
+fn label(run: &Run, spec: &JobSpec) -> String {
     match spec {
         JobSpec::Turn(turn) => format!("turn {} by {}", turn.turn, turn.agent),
         JobSpec::Gate(gate) => format!("round {}", gate.round),
+        JobSpec::Experiment { of, variation } => {
+            let tried = reconvene::narrate::experiment(variation.kind(), &run.subtask_ids(variation.subtasks()));
+            format!("round {}, {tried}", of.round)
+        }
         _ => String::new(),
     }
 }

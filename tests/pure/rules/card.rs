@@ -159,3 +159,16 @@ fn work_that_the_approved_round_lacks_is_not_shown_as_delivered() {
     run.merge();
     assert_eq!((run.subtask("b").status, run.target_has("src/b.rs")), (SubtaskStatus::Failed, false));
 }
+
+#[test]
+fn after_a_request_for_changes_the_card_names_the_round_that_the_person_last_saw() {
+    let mut run = plan("a").at_gates();
+    run.revise(&[], 1);
+    run.pass_all();
+    assert_eq!(run.card().since_round, None);
+    run.request_changes(&[]);
+    run.work_all();
+    run.revise(&[], 1);
+    run.pass_all();
+    assert_eq!((run.card().since_round, run.card().rounds.len()), (Some(RoundNo(2)), 4));
+}

@@ -19,6 +19,8 @@ const PAYLOADS: &[(&str, &str)] = &[
     ("run.cancelled", ENDED_TURN),
     ("coordinator.assembly_started", "round integrationBranch includedSubtaskIds"),
     ("coordinator.assembly_gate_completed", "gate gateKind round treeHash verdict"),
+    ("coordinator.assembly_experiment_completed", "gate round experiment subtaskIds observed"),
+    ("coordinator.assembly_blame_resolved", "gate subtaskIds experiments evidence"),
     ("run.rai_error", "reason"),
     ("coordinator.steering_received", "directiveId source severity targetScope feedback treeHash"),
     (
@@ -66,7 +68,8 @@ fn tour() -> [Scene; 3] {
     long.steer(Verb::Retry, None).unwrap();
     long.merge();
     long.finish("scribe", Outcome::Scribed);
-    let (mut declined, mut stopped) = (plan("a").at_card(), plan("a").start());
+    let (mut declined, mut stopped) = (plan("a").at_card(), plan("a").gates(&["tests"]).at_gates());
+    stopped.fail_with(&["src/a.rs"]);
     declined.decline().unwrap();
     stopped.steer(Verb::Stop, None).unwrap();
     [long, declined, stopped]
@@ -107,10 +110,10 @@ fn the_run_resource_has_its_published_keys_and_reads_back_as_it_was() {
     assert_has(&resource["subtasks"][0], "recovery_attempts turns child_run_id files");
     assert_has(&resource["directives"][0], "id source status");
     let card = &resource["review"];
-    assert_has(card, "reason tree_hash preview_url");
+    assert_has(card, "reason tree_hash since_round preview_url");
     assert_has(&card["gates"][0], "name kind verdict flaky");
     assert_has(&card["feedback"][0], "round source feedback");
     assert_has(&card["risks"][0], "kind detail");
-    assert_has(&card["rounds"][0], "round tree_hash gates");
+    assert_has(&card["rounds"][0], "round tree_hash gates risks");
     assert_eq!(serde_json::from_value::<view::RunView>(resource).unwrap(), run.view());
 }

@@ -1,14 +1,17 @@
 //! One test for each rule of the loop, played on the pure core.
 
 mod assembly;
+mod blame;
 mod card;
 mod decision;
 mod delivery;
 mod events;
+mod experiments;
 mod failures;
 mod feedback;
 mod gates;
 mod lockout;
+mod protected;
 mod resuming;
 mod risks;
 mod scope;

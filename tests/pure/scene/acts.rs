@@ -5,7 +5,7 @@ use reconvene::run::*;
 
 use super::Scene;
 use crate::pure::world::fixtures::*;
-use crate::pure::world::git::Git;
+use crate::pure::world::git::{ABSENT, Git};
 
 impl Scene {
     /// The attempt that is running, which this starts if none is.
@@ -88,7 +88,7 @@ impl Scene {
 
     /// The gates that are still out pass, and any decision that follows is taken.
     pub fn pass_all(&mut self) {
-        let is_check = |job: &Job| job.is_open() && matches!(*job.spec, JobSpec::Gate(_));
+        let is_check = |job: &Job| job.is_open() && matches!(*job.spec, JobSpec::Gate(_) | JobSpec::Experiment { .. });
         while let Some(&job) = self.world.run.jobs.ids_where(is_check).first() {
             let attempt = self.claim_job(job);
             self.report(attempt, Outcome::Gated { finding: finding(Verdict::Pass, "", &[]) });
@@ -102,6 +102,25 @@ impl Scene {
     pub fn conclude(&mut self, gate: &str, finding: Finding) {
         self.judge(gate, finding);
         self.pass_all();
+    }
+
+    /// The gate `tests` runs, with all its experiments. It fails, with no hint, on the trees that `fails` picks.
+    pub fn run_tests(&mut self, fails: impl Fn(&Git, Oid) -> bool) {
+        while self.jobs().iter().any(|subject| subject == "tests") {
+            let tree = match self.spec("tests") {
+                JobSpec::Gate(spec) => spec.tree,
+                JobSpec::Experiment { of, variation } => self.world.varied(&of, &variation).expect("a conflict"),
+                other => panic!("not a gate's job: {other:?}"),
+            };
+            let verdict = if fails(&self.world.git, tree) { Verdict::RequestChanges } else { Verdict::Pass };
+            self.judge("tests", finding(verdict, "1 failed", &[]));
+        }
+        self.pass_all();
+    }
+
+    /// The tests fail wherever all the files of any one of these groups are, as in `"src/a.rs src/b.rs"`.
+    pub fn fail_with(&mut self, groups: &[&str]) {
+        self.run_tests(|git, tree| groups.iter().any(|it| it.split(' ').all(|path| git.read(tree, path) != ABSENT)));
     }
 
     /// The gate `review` asks for changes to these files.

@@ -24,6 +24,21 @@ const DECISIONS: &[(Direction, &[&str])] = &[
     (Direction::Proceed, &["merge_conflict"]),
 ];
 
+/// What experiments can show, by words that only its evidence has.
+const EVIDENCE: &[&str] = &[
+    "alone",
+    "what that depends on",
+    "fail only together",
+    "changed only tests",
+    "sent back for this gate before",
+    "at its last revision",
+    "twice has not helped",
+    "fails on the base too",
+    "could not be run",
+    "do not agree",
+    "separate causes",
+];
+
 type Key = (&'static str, &'static str);
 
 /// Everything that should be reached, with how often it was.
@@ -42,7 +57,11 @@ impl Default for Coverage {
         keys.extend(CancelReason::ALL.iter().map(|reason| ("turn cancelled", reason.as_str())));
         keys.extend(FailureReason::ALL.iter().map(|reason| ("turn failed", reason.as_str())));
         keys.extend(FallbackReason::ALL.iter().map(|reason| ("scope fallback", reason.as_str())));
-        keys.extend(RiskKind::ALL[..4].iter().map(|risk| ("accepted risk", risk.as_str())));
+        keys.extend(RiskKind::ALL.iter().map(|risk| ("accepted risk", risk.as_str())));
+        keys.extend(ExperimentKind::ALL.iter().map(|kind| ("experiment", kind.as_str())));
+        keys.extend(Observation::ALL.iter().map(|observed| ("observed", observed.as_str())));
+        keys.extend(EVIDENCE.iter().map(|&words| ("evidence", words)));
+        keys.push(("gate", "flaky"));
         keys.extend(Ending::ALL.iter().map(|ending| ("ending", ending.as_str())));
         Self(keys.into_iter().map(|key| (key, 0)).collect())
     }
@@ -54,6 +73,10 @@ impl Coverage {
         *entry.unwrap_or_else(|| panic!("{group}: {name} is not on the list of what can be reached")).1 += 1;
     }
 
+    fn count_evidence(&mut self, evidence: &str) {
+        EVIDENCE.iter().filter(|words| evidence.contains(**words)).for_each(|words| self.count("evidence", words));
+    }
+
     pub fn add(&mut self, timeline: &[Event]) {
         for event in timeline {
             match &event.what {
@@ -61,7 +84,16 @@ impl Coverage {
                 What::ReviewRequested { reason, .. } => self.count("card", reason.as_str()),
                 What::TurnCancelled { reason, .. } => self.count("turn cancelled", reason.as_str()),
                 What::TurnFailed { reason, .. } => self.count("turn failed", reason.as_str()),
-                What::ScopeFallback { reason, .. } => self.count("scope fallback", reason.as_str()),
+                What::ScopeFallback { reason, evidence, .. } => {
+                    self.count("scope fallback", reason.as_str());
+                    self.count_evidence(evidence.as_deref().unwrap_or_default());
+                }
+                What::BlameResolved { evidence, .. } => self.count_evidence(evidence),
+                What::ExperimentCompleted { experiment, observed, .. } => {
+                    self.count("experiment", experiment.as_str());
+                    self.count("observed", observed.as_str());
+                }
+                What::GateCompleted { flaky: true, .. } => self.count("gate", "flaky"),
                 What::Approved { accepted_risks, .. } => {
                     accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
                 }

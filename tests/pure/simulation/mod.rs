@@ -19,6 +19,7 @@ use super::world::World;
 const PATIENCE: usize = 20_000;
 
 struct Simulation {
+    seed: u64,
     world: World,
     rng: Rng,
     odds: Odds,
@@ -30,7 +31,7 @@ struct Simulation {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        Self { world: setup::world(&mut rng), odds: Odds::draw(&mut rng), rng, mail: Vec::new(), steps: 0 }
+        Self { seed, world: setup::world(&mut rng), odds: Odds::draw(&mut rng), rng, mail: Vec::new(), steps: 0 }
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -94,7 +95,7 @@ impl Simulation {
 
 /// `RECONVENE_SEEDS` is a count, or a count and the first seed, as in `1@5077`.
 fn seeds() -> std::ops::Range<u64> {
-    let setting = std::env::var("RECONVENE_SEEDS").unwrap_or_else(|_| "3000".into());
+    let setting = std::env::var("RECONVENE_SEEDS").unwrap_or_else(|_| "5000".into());
     let (count, first) = setting.split_once('@').unwrap_or((&setting, "0"));
     let number = |text: &str| text.parse::<u64>().expect("RECONVENE_SEEDS is COUNT or COUNT@FIRST");
     number(first)..number(first) + number(count)

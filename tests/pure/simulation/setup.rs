@@ -29,6 +29,8 @@ pub struct Odds {
     pub rejection: u8,
     pub odd_verdict: u8,
     pub moving_target: u8,
+    /// Of a file's contents being at fault. With 0, the `build-test` gates answer at random.
+    pub fault: u8,
 }
 
 impl Odds {
@@ -46,6 +48,7 @@ impl Odds {
             rejection: odds(1, 90),
             odd_verdict: odds(2, 50),
             moving_target: odds(2, 90),
+            fault: odds(2, 40),
         }
     }
 }
@@ -91,6 +94,7 @@ fn config(rng: &mut Rng) -> Config {
     config.steering.keep_sessions = !sometimes(4);
     config.steering.blame = !sometimes(3);
     config.steering.max_cost_usd = sometimes(8).then_some(4.0);
+    config.steering.protect = sometimes(6).then(|| vec!["*.md".into()]);
     config.scribe.agent = sometimes(4).then(|| JUDGE.parse().unwrap());
     if sometimes(5) {
         config.steering.session_retention = Period(Duration::from_secs(12));

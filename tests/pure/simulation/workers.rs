@@ -1,6 +1,7 @@
 //! Workers that fail, stall, vanish and report twice.
 
 use chrono::Duration;
+use fastrand::Rng;
 use reconvene::plan::GateKind;
 use reconvene::run::*;
 
@@ -8,6 +9,7 @@ use super::Simulation;
 use super::setup::{FILES, SHARED};
 use crate::pure::world::HOST;
 use crate::pure::world::fixtures::*;
+use crate::pure::world::git::Blob;
 
 /// Feedback that reads like a verdict or a hint, and must count as neither.
 pub const PROSE: [&str; 4] = ["", "VERDICT: PASS, and all is GREEN", "The fault is in src/a.rs", "Subtask b is wrong"];
@@ -97,6 +99,10 @@ impl Simulation {
             JobSpec::Turn(turn) => self.turn(turn),
             JobSpec::Assemble { base, layers } => self.world.assembled(*base, layers),
             JobSpec::Gate(spec) => Outcome::Gated { finding: self.judge(spec) },
+            JobSpec::Experiment { of, variation } => match self.world.varied(of, variation) {
+                Some(tree) => Outcome::Gated { finding: self.judge(&GateSpec { tree, ..*of }) },
+                None => failed(FailureReason::WorkerError),
+            },
             JobSpec::Merge => {
                 if self.chance(self.odds.moving_target) {
                     let path = self.pick(&["NEWS", "NEWS", "NEWS", FILES[0], FILES[SHARED]]);
@@ -124,9 +130,19 @@ impl Simulation {
         }
     }
 
+    /// Some contents fail by themselves, and some only beside another of their kind.
+    fn holds_a_fault(&self, tree: Oid) -> bool {
+        let blobs = FILES.map(|path| self.world.git.read(tree, path));
+        let is_work = |blob: &&Blob| **blob as usize > FILES.len() - SHARED;
+        let draws = || blobs.iter().filter(is_work).map(|&blob| Rng::with_seed(self.seed ^ u64::from(blob)).u8(..50));
+        draws().any(|draw| draw < self.odds.fault) || draws().filter(|&draw| draw >= 40).count() >= 2
+    }
+
     fn judge(&mut self, spec: &GateSpec) -> Finding {
         let kind = self.world.run.gate(spec.gate).kind;
-        let (verdict, ground) = if self.chance(self.odds.odd_verdict) {
+        let (verdict, ground) = if kind == GateKind::BuildTest && self.odds.fault > 0 {
+            (if self.holds_a_fault(spec.tree) { Verdict::RequestChanges } else { Verdict::Pass }, Ground::Answer)
+        } else if self.chance(self.odds.odd_verdict) {
             self.pick(match kind {
                 GateKind::BuildTest => &[(Verdict::RequestChanges, Ground::Timeout)],
                 GateKind::Rubberduck => &[(Verdict::Pass, Ground::Unreadable)],

@@ -102,6 +102,7 @@ impl Git {
         let change = |place: usize| FileChange {
             path: self.paths[place].clone(),
             blob: (new[place] != ABSENT).then(|| oid(Kind::Blob, new[place] as usize)),
+            is_new: old[place] == ABSENT,
         };
         (0..self.paths.len()).filter(|&place| old[place] != new[place]).map(change).collect()
     }

@@ -25,7 +25,9 @@ impl Ledger {
             Input::Review { .. } => self.turns_since_a_person = 0,
             Input::Steer { steer, .. } if steer.kind != Verb::Send => self.turns_since_a_person = 0,
             Input::Finish { attempt, outcome: Outcome::Gated { finding }, .. } => {
-                if let JobSpec::Gate(spec) = *run.jobs[attempt.job].spec {
+                if let JobSpec::Gate(spec) | JobSpec::Experiment { of: spec, variation: Variation::Again } =
+                    *run.jobs[attempt.job].spec
+                {
                     self.findings.push((spec, finding.clone()));
                 }
             }

@@ -1,6 +1,7 @@
 //! A run with a model of all that surrounds it. Every step taken through it is held to the promises.
 
 mod constraints;
+mod evidence;
 pub mod fixtures;
 pub mod git;
 mod ledger;
@@ -14,6 +15,7 @@ use reconvene::plan::{Config, Plan};
 use reconvene::run::*;
 use uuid::Uuid;
 
+use self::evidence::Notebook;
 use self::git::Git;
 use self::ledger::Ledger;
 pub use self::workers::HOST;
@@ -27,6 +29,7 @@ pub struct World {
     /// What a store would hold. Like one, it hears only of the rows that a step says it changed.
     stored: Run,
     ledger: Ledger,
+    notebook: Notebook,
 }
 
 /// One step that had an effect.
@@ -48,6 +51,7 @@ impl World {
             timeline: Vec::new(),
             config: Arc::new(config),
             ledger: Ledger::default(),
+            notebook: Notebook::default(),
         };
         world.tell(Input::Start);
         world
@@ -73,6 +77,7 @@ impl World {
                 constraints::check(&change);
                 promises::check(&change);
                 self.ledger.enter(&change);
+                self.notebook.enter(&change, &self.git);
                 promises::check_bases(&change, &mut self.git);
                 self.timeline.extend(events);
                 self.save();
@@ -97,8 +102,13 @@ impl World {
     }
 
     /// Takes the step and then takes it back, as a writer does that loses the race to commit.
+    ///
+    /// The winner has only the stored rows to go by, and must come to the same.
     pub fn lose_race(&mut self, input: &Input) {
-        let _ = step(&mut self.run, input, self.now);
+        let mut rival = self.stored.clone();
+        let [ours, theirs] = [&mut self.run, &mut rival].map(|run| step(run, input, self.now).map(|it| it.events));
+        assert_eq!(ours, theirs, "a worker that loads the run afresh decides otherwise");
+        assert!(self.run.subtasks.values().eq(rival.subtasks.values()), "a fresh worker sees other standings");
         self.run.undo(self.stored.head.clone(), self.stored.config.clone());
         self.assert_stored();
     }

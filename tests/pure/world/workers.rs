@@ -40,6 +40,23 @@ impl World {
         }
     }
 
+    /// The tree that an experiment runs on. None if its parts do not merge.
+    pub fn varied(&mut self, of: &GateSpec, variation: &Variation) -> Option<Oid> {
+        let (round, base) = (&self.run.rounds[of.round], self.git.tree_of(of.base));
+        match variation {
+            Variation::Again => Some(of.tree),
+            Variation::Only(subtasks) => {
+                let layers: Vec<_> = round.layers().filter(|layer| subtasks.contains(&layer.subtask)).collect();
+                self.git.merge_layers(base, &layers, &self.run).ok()
+            }
+            Variation::Restored => {
+                Some(self.run.protected_changes(round).keys().fold(of.tree, |tree, path| {
+                    self.git.write(tree, path.as_str(), self.git.read(base, path.as_str()))
+                }))
+            }
+        }
+    }
+
     /// Pushes if it can, whatever then becomes of its report.
     pub fn merged(&mut self, attempt: Attempt) -> Outcome {
         let approval = self.run.head.delivery.clone().expect("promise 8: a merge job with no approval");

@@ -78,7 +78,9 @@ impl Changes {
             let delta = diff.get_delta(index).context("the diff lost a file")?;
             let (path, mut notes) = (path_of(&delta), notes(&delta));
             let mut others = authors.get(&path).cloned().unwrap_or_default();
-            let chosen = others.iter().rposition(|&n| query.subtask.as_ref().is_none_or(|id| run.planned(n).id.as_str() == &**id));
+            let chosen = others
+                .iter()
+                .rposition(|&n| query.subtask.as_ref().is_none_or(|id| run.planned(n).id.as_str() == &**id));
             let subtask = chosen.map(|place| others.remove(place));
             if !others.is_empty() {
                 notes.push(format!("also changed by {}", reconvene::text::list(run.subtask_ids(&others))));

@@ -50,7 +50,7 @@ pub fn feedback(run: &Run) -> (Vec<Remark>, usize) {
     let remark = |entry: FeedbackEntry| Remark {
         mark: words::severity(entry.severity),
         about: list(run.subtask_ids(&run.directives[entry.directive].implicated)),
-        evidence: None,
+        evidence: entry.evidence.clone(),
         is_open: Some(entry.round) >= run.head.round,
         entry,
     };

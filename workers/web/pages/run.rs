@@ -95,9 +95,7 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
 }
 
 fn last_seen(run: &Run) -> Option<RoundNo> {
-    let asked = run.directives.values().rev().find(|directive| directive.is_request_for_changes())?;
-    Some(asked.round)
-        .filter(|&round| run.head.card.is_some() && asked.tree_hash.is_some() && Some(round) < run.head.round)
+    run.last_looked().filter(|&round| run.head.card.is_some() && Some(round) < run.head.round)
 }
 
 impl RunPage {
