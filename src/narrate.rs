@@ -92,8 +92,15 @@ pub fn event(what: &What) -> (Tone, String) {
             (Notable, format!("{sender} requests changes, which refills the budget"))
         }
         What::Steering { kind, sender, note, .. } => (Notable, format!("{sender} steers with {kind}{}", saying(note))),
+        What::Preview { round, status: PreviewStatus::Failed, reason, .. } => {
+            (Bad, format!("round {round}: the preview failed{}", reason.as_ref().map(saying).unwrap_or_default()))
+        }
+        What::Preview { round, url: Some(url), .. } => (Plain, format!("round {round}: the preview is at {url}")),
+        What::Preview { round, status, .. } => (Plain, format!("round {round}: the preview is {status}")),
         What::Approved { reviewer, round, .. } => (Good, format!("{reviewer} approves round {round}")),
-        What::Declined { reviewer, .. } => (Bad, format!("{reviewer} declines the work")),
+        What::Declined { reviewer, feedback, .. } => {
+            (Bad, format!("{reviewer} declines the work{}", feedback.as_ref().map(saying).unwrap_or_default()))
+        }
         What::MergeStarted { .. } => (Plain, "delivering".to_owned()),
         What::MergeCompleted { commit_hash } => (Good, format!("delivered as {}", commit_hash.short())),
         What::MergeFailed { reason } => (Bad, format!("not delivered{}", saying(reason))),

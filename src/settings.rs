@@ -40,7 +40,7 @@ pub struct WorkerSettings {
     /// Any of coordinator, turn, assemble, gate, merge and web [default: all]
     #[arg(long, env = "RECONVENE_ROLES", value_delimiter = ',')]
     roles: Option<Vec<WorkerRole>>,
-    /// How many turns to run at once, and how many gates [default: 4]
+    /// How many turns to run at once, and how many gates, and previews [default: 4]
     #[arg(long, env = "RECONVENE_SLOTS", value_parser = clap::value_parser!(u16).range(1..))]
     slots: Option<u16>,
     /// How long jobs may go on after SIGTERM before they are saved and handed back [default: 30s]
@@ -52,6 +52,9 @@ pub struct WorkerSettings {
     /// The address by which people reach the web role, if a proxy stands before it
     #[arg(long, env = "RECONVENE_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<String>,
+    /// The name or address of this host on which previews listen, with no sign-in [default: localhost]
+    #[arg(long, env = "RECONVENE_PREVIEW_HOST", value_name = "HOST")]
+    preview_host: Option<String>,
     /// Repositories to serve [default: any if the home holds the private stack, else none]
     #[arg(long, env = "RECONVENE_ALLOW_REPO", value_name = "GLOB", value_delimiter = ',')]
     pub allow_repo: Option<Vec<String>>,
@@ -113,6 +116,10 @@ impl WorkerSettings {
 
     pub fn slots(&self) -> usize {
         self.slots.unwrap_or(4).into()
+    }
+
+    pub fn preview_host(&self) -> &str {
+        self.preview_host.as_deref().unwrap_or("localhost")
     }
 
     pub fn grace(&self) -> Duration {

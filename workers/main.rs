@@ -5,6 +5,7 @@ mod experiment;
 mod gate;
 mod merge;
 mod prepare;
+mod preview;
 mod scribe;
 mod turn;
 mod web;
@@ -96,6 +97,7 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
         (WorkerRole::Turn, Lane::Turn),
         (WorkerRole::Assemble, Lane::Assemble),
         (WorkerRole::Gate, Lane::Gate),
+        (WorkerRole::Gate, Lane::Preview),
         (WorkerRole::Merge, Lane::Merge),
     ];
     for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {

@@ -14,7 +14,7 @@ use reconvene::run::*;
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
 
-use crate::{assemble, experiment, gate, merge, prepare, scribe, turn};
+use crate::{assemble, experiment, gate, merge, prepare, preview, scribe, turn};
 
 pub struct Worker {
     pub pool: Arc<Pool>,
@@ -68,6 +68,7 @@ impl Worker {
             JobSpec::Experiment { of, variation } => experiment::run(&self, &claim, of, variation).await,
             JobSpec::Merge => merge::run(&self, &claim).await,
             JobSpec::Scribe => scribe::run(&self, &claim).await,
+            JobSpec::Preview { round } => preview::run(&self, &claim, *round).await,
             JobSpec::Steer => bail!("a steering job is the coordinator's"),
         }
     }

@@ -28,6 +28,7 @@ CREATE TABLE runs (
     landing_since            timestamptz,
     merged_commit            text,
     pull_request_url         text,
+    preview                  jsonb,
     last_sequence            bigint NOT NULL,
     created_at               timestamptz NOT NULL,
     updated_at               timestamptz NOT NULL DEFAULT now(),

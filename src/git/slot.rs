@@ -26,6 +26,7 @@ keywords! {
         Author = "author",
         Gate = "gate",
         Reviewer = "reviewer",
+        Preview = "preview",
     }
 }
 

@@ -199,7 +199,7 @@ pub struct Scribe {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preview {
-    /// Serves the tree under review on `$PORT`.
+    /// Serves the tree under review on `$HOST` and `$PORT`.
     pub command: Option<CommandLine>,
 }
 

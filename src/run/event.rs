@@ -124,6 +124,8 @@ pub enum What {
         included_subtask_ids: Vec<SubtaskId>,
         accumulated_feedback: Vec<FeedbackEntry>,
     },
+    #[serde(rename = "coordinator.preview")]
+    Preview { round: RoundNo, status: PreviewStatus, url: Option<Text>, reason: Option<Text> },
     #[serde(rename = "coordinator.steering")]
     Steering {
         directive_id: DirectiveId,

@@ -49,6 +49,14 @@ pub enum Input {
         attempt: Attempt,
         commit: Oid,
     },
+    /// A person wants to try a round out. Default: the card's.
+    StartPreview {
+        round: Option<RoundNo>,
+    },
+    PreviewListens {
+        attempt: Attempt,
+        url: Text,
+    },
     Finish {
         attempt: Attempt,
         outcome: Outcome,

@@ -56,6 +56,9 @@ pub enum JobSpec {
     Steer,
     Merge,
     Scribe,
+    Preview {
+        round: RoundNo,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,12 +95,18 @@ keywords! {
         Gate = "gate",
         Steer = "steer",
         Merge = "merge",
+        /// Served by the gate role, with slots of its own, so that previews never keep a gate waiting.
+        Preview = "preview",
     }
 }
 
 impl Job {
     pub fn is_open(&self) -> bool {
         self.status != JobStatus::Done
+    }
+
+    pub fn is_preview(&self) -> bool {
+        matches!(*self.spec, JobSpec::Preview { .. })
     }
 
     pub fn turn(&self) -> Option<&TurnSpec> {
@@ -116,6 +125,7 @@ impl JobSpec {
             Self::Gate(_) | Self::Experiment { .. } | Self::Scribe => Lane::Gate,
             Self::Steer => Lane::Steer,
             Self::Merge => Lane::Merge,
+            Self::Preview { .. } => Lane::Preview,
         }
     }
 
@@ -125,7 +135,12 @@ impl JobSpec {
             Self::Turn(turn) => Some(&turn.agent),
             Self::Gate(spec) => run.gate(spec.gate).agent.as_ref(),
             Self::Scribe => run.config.scribe.agent.as_ref(),
-            Self::Prepare | Self::Assemble { .. } | Self::Experiment { .. } | Self::Steer | Self::Merge => None,
+            Self::Prepare
+            | Self::Assemble { .. }
+            | Self::Experiment { .. }
+            | Self::Steer
+            | Self::Merge
+            | Self::Preview { .. } => None,
         }
     }
 
@@ -139,6 +154,7 @@ impl JobSpec {
             Self::Steer => "steer",
             Self::Merge => "merge",
             Self::Scribe => "scribe",
+            Self::Preview { .. } => "preview",
         }
     }
 }
@@ -197,6 +213,8 @@ pub enum Outcome {
         paths: Vec<RepoPath>,
     },
     Scribed,
+    /// The preview has had its time.
+    Previewed,
     RateLimited {
         pause: Pause,
         draft: Option<Span>,

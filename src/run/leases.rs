@@ -76,6 +76,7 @@ impl Step<'_> {
             self.cancel_job(id, CancelReason::Redirected);
         } else {
             self.run.jobs[id].status = JobStatus::Queued;
+            self.announce_preview(id, PreviewStatus::Starting, None);
         }
     }
 
@@ -140,6 +141,7 @@ impl Step<'_> {
             (JobSpec::Merge, Outcome::Carried { tip, tree }) => self.carried(*tip, *tree),
             (JobSpec::Merge, Outcome::Overtaken { tip, paths }) => self.overtaken(*tip, paths),
             (JobSpec::Scribe, Outcome::Scribed) => self.scribed(None),
+            (JobSpec::Preview { .. }, Outcome::Previewed) => self.announce_preview(id, PreviewStatus::Ended, None),
             _ => self.fail(id, &Failure::new(FailureReason::WorkerError, "the worker's result does not fit the job")),
         }
     }
@@ -157,6 +159,7 @@ impl Step<'_> {
             JobSpec::Experiment { of, variation } => self.experiment_finished(of, variation, Finding::error(error)),
             JobSpec::Merge => self.merge_blocked(error),
             JobSpec::Scribe => self.scribed(Some(error)),
+            JobSpec::Preview { .. } => self.announce_preview(id, PreviewStatus::Failed, Some(error)),
         }
     }
 

@@ -78,7 +78,7 @@ impl Step<'_> {
         let startable = self.run.standings().startable.clone();
         self.halt_if_over_cost(!startable.is_empty());
         if self.run.head.halt.is_some() {
-            for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued) {
+            for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued && !job.is_preview()) {
                 self.cancel_job(job, CancelReason::Halted);
             }
         } else {
@@ -97,7 +97,7 @@ impl Step<'_> {
         let run = &*self.run;
         let Some(limit) = run.cost_limit_reached().filter(|_| run.head.halt.is_none()) else { return };
         if turns_are_due
-            || run.jobs.values().any(|job| job.status == JobStatus::Queued)
+            || run.jobs.values().any(|job| job.status == JobStatus::Queued && !job.is_preview())
             || run.config.gates.iter().any(|gate| gate.agent.is_some())
         {
             let spent = run.head.usage.cost.unwrap_or_default().usd();

@@ -49,6 +49,7 @@ pub struct Head {
     pub delivery: Option<Approval>,
     pub merged_commit: Option<Oid>,
     pub pull_request_url: Option<Text>,
+    pub preview: Option<PreviewState>,
     pub last_sequence: u64,
     pub created_at: Time,
 }
@@ -224,8 +225,9 @@ impl Run {
         request.map(|request| request.round)
     }
 
+    /// Those that will move the run, which a preview does not.
     pub fn open_jobs(&self) -> Vec<JobId> {
-        self.jobs.ids_where(Job::is_open)
+        self.jobs.ids_where(|job| job.is_open() && !job.is_preview())
     }
 
     /// Accepts the last step's changes as stored.

@@ -25,6 +25,8 @@ pub fn step(run: &mut Run, input: &Input, now: Time) -> Result<Stepped, Refusal>
         Input::HostSilent { job } => step.host_silent(*job),
         Input::Lose { attempt } => step.lose(*attempt),
         Input::Candidate { attempt, commit } => step.record_candidate(*attempt, *commit),
+        Input::StartPreview { round } => step.start_preview(*round)?,
+        Input::PreviewListens { attempt, url } => step.preview_listens(*attempt, url),
         Input::Finish { attempt, outcome, usage } => step.finish(*attempt, outcome, *usage),
     };
     if answer != Answer::Ignored {
@@ -67,6 +69,7 @@ impl Step<'_> {
     /// Ends the run, with whatever it still has under way.
     pub fn end(&mut self, ending: Ending, last: What) {
         self.cancel_open_jobs();
+        self.cancel_preview();
         let unsettled = |d: &Directive| matches!(d.status, DirectiveStatus::Queued | DirectiveStatus::Executing);
         for id in self.run.directives.ids_where(unsettled) {
             self.run.directives[id].status = DirectiveStatus::Superseded;

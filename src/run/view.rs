@@ -112,6 +112,7 @@ pub struct CardView {
     pub rounds: Vec<RoundView>,
     /// The earlier round on which a person last asked for changes. The card opens on the diff since then.
     pub since_round: Option<RoundNo>,
+    /// Where the card's tree is served, while a preview of it is ready.
     pub preview_url: Option<String>,
 }
 
@@ -259,7 +260,7 @@ impl Run {
             risks: self.head.round.map(|round| self.risks(round)).unwrap_or_default(),
             rounds: self.rounds.iter().map(round_view).collect(),
             since_round: self.last_looked().filter(|&seen| Some(seen) < self.head.round),
-            preview_url: None,
+            preview_url: self.head.round.and_then(|round| Some(self.preview_of(round)?.url.as_ref()?.to_string())),
         }
     }
 

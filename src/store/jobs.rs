@@ -230,6 +230,7 @@ impl Store {
         let left = jobs::held.is_not_null().or(jobs::seen_at.lt(ago(Duration::from_secs(3))));
         let queued =
             jobs::table.filter(jobs::run_id.eq(run.0).and(jobs::status.eq(JobStatus::Queued.as_str())).and(left));
+        let queued = queued.filter(jobs::lane.ne(Lane::Preview.as_str()));
         let query = queued.order(jobs::held).select((jobs::lane, jobs::agent, jobs::held));
         let row: Option<(String, Option<String>, Option<String>)> =
             query.first(&mut self.connection().await?).await.optional()?;

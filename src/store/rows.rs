@@ -37,6 +37,7 @@ pub(super) struct HeadRow {
     landing_since: Option<Time>,
     merged_commit: Option<String>,
     pull_request_url: Option<String>,
+    preview: Option<Value>,
     last_sequence: i64,
     created_at: Time,
 }
@@ -66,6 +67,7 @@ impl HeadRow {
             landing_since: head.landing_since(),
             merged_commit: shown(&head.merged_commit),
             pull_request_url: shown(&head.pull_request_url),
+            preview: head.preview.as_ref().map(json),
             last_sequence: head.last_sequence as i64,
             created_at: head.created_at,
         }
@@ -92,6 +94,7 @@ impl HeadRow {
             delivery: self.delivery.map(from_value).transpose()?,
             merged_commit: parsed(self.merged_commit)?,
             pull_request_url: self.pull_request_url.map(Text::from),
+            preview: self.preview.map(from_value).transpose()?,
             last_sequence: self.last_sequence as u64,
             created_at: self.created_at,
         })

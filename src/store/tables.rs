@@ -27,6 +27,7 @@ diesel::table! {
         landing_since -> Nullable<Timestamptz>,
         merged_commit -> Nullable<Text>,
         pull_request_url -> Nullable<Text>,
+        preview -> Nullable<Jsonb>,
         last_sequence -> Int8,
         created_at -> Timestamptz,
         updated_at -> Timestamptz,

@@ -95,6 +95,9 @@ impl Browser {
             match found.and_then(|element| act(&format!("/element/{}", text(&element[ELEMENT])))) {
                 Ok(value) => return value,
                 Err(error) if started.elapsed() > PATIENCE => {
+                    let picture = Path::new(env!("CARGO_TARGET_TMPDIR")).join("last-failed-page.png");
+                    self.screenshot(&picture);
+                    eprintln!("the page is in {}", picture.display());
                     panic!(
                         "{selector}: {error}\n{}\n{:#?}",
                         self.script("return document.body.innerText"),

@@ -1,7 +1,6 @@
 //! The user's verbs, on the built programs. Each test has a database, a virtual host, a home and a repository of its own.
 
 mod broker;
-#[allow(dead_code)]
 mod browser;
 mod command;
 mod repo;

@@ -125,6 +125,9 @@ pub fn openapi() -> Value {
     let gone = json!({ "204": { "description": "It is deleted." } });
     paths["/api/notes/{id}"]["delete"] = c.operation("delete_note", "Forget a lesson", Vec::new(), gone, "403 404");
 
+    let (round, started) = (c.query::<RoundQuery>(), json!({ "200": c.json::<RunView>("The run.") }));
+    let summary = "Start a preview of the open card; `review.preview_url` says when it is ready";
+    paths["/api/runs/{id}/preview"]["post"] = c.operation("start_preview", summary, round, started, "400 403 404 409");
     let made = json!({ "200": c.json::<SignIn>("The secret, and when it expires.") });
     let ended = json!({ "204": { "description": "The session has ended." } });
     #[rustfmt::skip]

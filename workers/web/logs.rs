@@ -50,6 +50,7 @@ fn label(run: &Run, spec: &JobSpec) -> String {
             let tried = reconvene::narrate::experiment(variation.kind(), &run.subtask_ids(variation.subtasks()));
             format!("round {}, {tried}", of.round)
         }
+        JobSpec::Preview { round } => format!("round {round}"),
         _ => String::new(),
     }
 }

@@ -8,6 +8,7 @@ mod health;
 mod logs;
 mod notes;
 mod pages;
+mod preview;
 mod requests;
 mod runs;
 mod stream;
@@ -106,6 +107,7 @@ fn routes(is_web: bool) -> Router<Arc<Web>> {
         .route("/api/runs/{id}/signals", post(requests::signal))
         .route("/api/runs/{id}/steer", post(requests::steer))
         .route("/api/runs/{id}/assembly/review", post(requests::review))
+        .route("/api/runs/{id}/preview", post(preview::start))
         .route("/api/sign-in", post(auth::sign_in).delete(auth::sign_out))
         .route("/api/sign-in/link", post(auth::make_link))
         .route("/api/notes", get(notes::list))

@@ -11,6 +11,7 @@ mod failures;
 mod feedback;
 mod gates;
 mod lockout;
+mod preview;
 mod protected;
 mod resuming;
 mod risks;

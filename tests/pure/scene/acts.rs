@@ -13,7 +13,7 @@ impl Scene {
         self.claim_job(self.job(subject))
     }
 
-    fn claim_job(&mut self, job: JobId) -> Attempt {
+    pub fn claim_job(&mut self, job: JobId) -> Attempt {
         self.world.tell(Input::Claim { job });
         let attempt = Attempt { job, number: self.world.run.jobs[job].attempt };
         assert!(self.world.run.is_current(attempt), "job {job} cannot be claimed");

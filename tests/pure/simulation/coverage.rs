@@ -62,6 +62,7 @@ impl Default for Coverage {
         keys.extend(Observation::ALL.iter().map(|observed| ("observed", observed.as_str())));
         keys.extend(EVIDENCE.iter().map(|&words| ("evidence", words)));
         keys.push(("gate", "flaky"));
+        keys.extend(PreviewStatus::ALL.iter().map(|status| ("preview", status.as_str())));
         keys.extend(Ending::ALL.iter().map(|ending| ("ending", ending.as_str())));
         Self(keys.into_iter().map(|key| (key, 0)).collect())
     }
@@ -97,6 +98,7 @@ impl Coverage {
                 What::Approved { accepted_risks, .. } => {
                     accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
                 }
+                What::Preview { status, .. } => self.count("preview", status.as_str()),
                 What::RunCompleted { .. } => self.count("ending", Ending::Completed.as_str()),
                 What::Declined { .. } => self.count("ending", Ending::Declined.as_str()),
                 What::Stopped { .. } => self.count("ending", Ending::Stopped.as_str()),

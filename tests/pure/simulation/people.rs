@@ -9,6 +9,10 @@ use crate::pure::world::fixtures::*;
 
 impl Simulation {
     pub fn answer_card(&mut self) {
+        if self.chance(20) {
+            let round = self.some_round().filter(|_| self.chance(30));
+            self.send(Input::StartPreview { round });
+        }
         match self.rng.u8(..40) {
             0 => self.send_review(Review { declined: true, ..Review::default() }),
             1..14 => self.approve(),

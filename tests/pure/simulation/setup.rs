@@ -90,6 +90,8 @@ fn config(rng: &mut Rng) -> Config {
     let gates = gates.iter().filter(|(.., percent)| rng.u8(..100) < *percent).map(|&(name, kind, _)| gate(name, kind));
     let mut config = Config { agents, gates: gates.collect(), ..Config::default() };
 
+    config.preview.command = Some(CommandLine::Shell("serve".into()));
+
     let mut sometimes = |one_in: u8| rng.u8(..one_in) == 0;
     config.steering.keep_sessions = !sometimes(4);
     config.steering.blame = !sometimes(3);

@@ -111,6 +111,10 @@ impl Simulation {
                 self.world.merged(attempt)
             }
             JobSpec::Scribe => Outcome::Scribed,
+            JobSpec::Preview { .. } => {
+                self.send(Input::PreviewListens { attempt, url: "http://localhost:1/".into() });
+                Outcome::Previewed
+            }
             JobSpec::Steer => panic!("a steering job was leased"),
         }
     }

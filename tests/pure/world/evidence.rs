@@ -51,7 +51,10 @@ impl Notebook {
     /// Nobody is spared on a guess: the base passes, and so does some tree that holds all the work that is spared.
     fn check_blame(&self, run: &Run, gate: GateNo, blamed: &[SubtaskId]) {
         let round = run.round().expect("blame with no round");
-        let blamed: BTreeSet<_> = run.subtasks.ids().filter(|&it| blamed.contains(&run.planned(it).id)).collect();
+        // One of a pair is also let off when it has no revision left.
+        let is_spent = |it: SubtaskNo| run.subtasks[it].recovery_attempts >= run.config.steering.max_recovery_attempts;
+        let blamed: BTreeSet<_> =
+            run.subtasks.ids().filter(|&it| blamed.contains(&run.planned(it).id) || is_spent(it)).collect();
         let revised = &blamed | &run.dependents_of(&blamed);
         let spared = || round.included.iter().filter(|(it, work)| !revised.contains(it) && !work.files.is_empty());
         let passing = || self.reported(gate, round).filter(|(_, passed)| *passed).map(|(variation, _)| variation);

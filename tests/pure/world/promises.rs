@@ -13,6 +13,7 @@ pub(super) fn check(change: &Change) {
     bounded_autonomy(change);
     nothing_is_forgotten(change);
     every_directive_settles(change);
+    a_preview_stands_aside(change);
 }
 
 pub(super) fn check_refusal(run: &Run, input: &Input, refusal: &Refusal) {
@@ -72,7 +73,7 @@ fn no_dead_end(&Change { before, run, input, .. }: &Change) {
         Some(Ending::Stopped) => matches!(input, Input::Steer { steer, .. } if steer.kind == Verb::Stop),
     };
     assert!(is_a_persons_doing, "promise 1: the run ended by itself");
-    let has_a_job = run.jobs.values().rev().any(Job::is_open);
+    let has_a_job = run.jobs.values().rev().any(|job| job.is_open() && !job.is_preview());
     assert_eq!(has_a_job, run.head.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.head.stage);
     if before.head.card.is_some() && run.head.card.is_none() {
         assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 1: a card closed by itself");
@@ -102,7 +103,10 @@ fn record_then_act(&Change { before, run, input, events }: &Change) {
 
 fn one_writer(&Change { before, run, input, .. }: &Change) {
     let (job, status) = match *input {
-        Input::Finish { attempt, .. } | Input::Lose { attempt } | Input::Candidate { attempt, .. } => {
+        Input::Finish { attempt, .. }
+        | Input::Lose { attempt }
+        | Input::Candidate { attempt, .. }
+        | Input::PreviewListens { attempt, .. } => {
             assert_eq!(before.jobs[attempt.job].attempt, attempt.number, "promise 3: an old attempt was heard");
             (attempt.job, JobStatus::Running)
         }
@@ -113,7 +117,7 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
             return assert!(before.head.card.is_some() && run.head.card.is_none(), "promise 3: one decision a card");
         }
         Input::Start => return assert!(before.subtasks.is_empty(), "promise 3: a run started twice"),
-        Input::Signal { .. } | Input::Steer { .. } => return,
+        Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } => return,
     };
     assert_eq!(before.jobs[job].status, status, "promise 3: a transition was made twice");
     for (id, _) in run.jobs.changed() {
@@ -195,5 +199,27 @@ fn every_directive_settles(&Change { run, .. }: &Change) {
             DirectiveStatus::Applied | DirectiveStatus::Relayed | DirectiveStatus::Superseded => true,
         };
         assert!(may_stay, "promise 7: directive {id} is {} at {}", directive.status, run.head.stage);
+    }
+}
+
+fn a_preview_stands_aside(&Change { before, run, input, .. }: &Change) {
+    let is_its_own_step = match input {
+        Input::Claim { job } => run.jobs[*job].is_preview(),
+        Input::Finish { attempt, .. } | Input::Lose { attempt } => run.jobs[attempt.job].is_preview(),
+        other => matches!(other, Input::StartPreview { .. } | Input::PreviewListens { .. }),
+    };
+    if is_its_own_step {
+        let rest = |head: &Head| Head { preview: None, last_sequence: 0, ..head.clone() };
+        assert_eq!(rest(&run.head), rest(&before.head), "a preview moved the run");
+        assert!(run.jobs.changed().all(|(_, job)| job.is_preview()), "a preview changed another job");
+    } else if run.head.stage != Stage::Done {
+        assert!(!run.jobs.changed().any(|(_, job)| job.is_preview()), "the loop changed a preview");
+    }
+    if let Some(preview) = &run.head.preview {
+        let is_live = matches!(preview.status, PreviewStatus::Starting | PreviewStatus::Ready);
+        let open = run.jobs.ids_where(|job| job.is_open() && job.is_preview());
+        assert_eq!(open, Vec::from_iter(is_live.then_some(preview.job)), "the preview's state is not its job's");
+        assert!(!is_live || run.head.stage != Stage::Done, "a preview outlived its run");
+        assert!(preview.url.is_none() || run.jobs[preview.job].status == JobStatus::Running, "a dead address");
     }
 }

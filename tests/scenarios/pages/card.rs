@@ -2,8 +2,6 @@
 
 use super::*;
 
-const ONE_REVISION: &str = "[steering]\nmax_plan_iterations = 1\nblame = false\n";
-
 #[test]
 fn an_escalated_run_goes_through_a_line_comment_a_request_for_changes_a_live_update_and_an_approval() {
     let world = World::new();
@@ -156,4 +154,21 @@ fn a_long_diff_arrives_whole_as_it_is_scrolled_with_colours_and_with_all_that_li
     for wrong in ["?round=2", "?since=9", "/lines?file=99&from=0"] {
         assert_eq!(world.get(&format!("/runs/{}{wrong}", run.id)).0, 404, "{wrong}");
     }
+}
+
+#[test]
+fn a_line_is_chosen_by_keyboard_and_a_long_timeline_arrives_whole() {
+    let world = World::new();
+    let run = world.submit(&[&subtasks("a"), &agent("one", "seq 3 > a.txt", "")]);
+    run.card("gates_passed");
+    (0..150).for_each(|_| drop(world.post(&run.path("/steer"), json!({ "kind": "send", "instruction": "A note" }))));
+    let browser = open(&run);
+    browser.type_into(".lines", "\u{e015}\u{e015}\u{e007}Not two\u{e00c}r");
+    assert_eq!([browser.text("#comments code"), browser.text("#comments .prose")], ["a.txt:2", "Not two"]);
+
+    browser.type_into("#requesting textarea", "\u{e00c}2");
+    let at_the_end = "scrollTo(0, document.body.scrollHeight); return !!document.querySelector('#event-1')";
+    until("the first event is there", || browser.script(at_the_end) == true);
+    let all: Vec<_> = (1..=run.all_events().len()).rev().map(|n| format!("event-{n}")).collect();
+    assert_eq!(every(&browser, ".event", "id"), json!(all));
 }

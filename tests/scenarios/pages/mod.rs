@@ -1,11 +1,15 @@
 //! The pages, as a reviewer uses them.
 
 mod card;
+mod evidence;
 mod inbox;
+mod preview;
 mod sign_in;
 mod text;
 
 use crate::harness::*;
+
+const ONE_REVISION: &str = "[steering]\nmax_plan_iterations = 1\nblame = false\n";
 
 /// A browser that `reconvene open` has signed in, at the run's page.
 fn open(run: &Run) -> Browser {

@@ -50,6 +50,14 @@ fn markup_in_a_goal_a_file_name_a_diff_a_log_or_feedback_shows_as_text() {
     until("the label is searched for", || text(&every(&browser, "#search", "value")).contains("planted"));
     shows_it_in(&[".entry .goal"]);
 
+    browser.devtools(
+        "Emulation.setDeviceMetricsOverride",
+        json!({ "width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false }),
+    );
+    browser.click(".entry .goal");
+    browser.text("#why");
+    assert_eq!(browser.script("return document.documentElement.scrollWidth <= innerWidth"), true, "it fits a phone");
+
     let (status, refusal) = world.get(&format!("/runs/{}?subtask=%3Cb%3E", run.id));
     assert_eq!(status, 400);
     assert_contains(text(&refusal), "&#60;b&#62;");

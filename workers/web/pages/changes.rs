@@ -40,6 +40,7 @@ pub struct File {
     pub notes: Vec<String>,
     pub added: usize,
     pub removed: usize,
+    pub is_protected: bool,
     pub is_open: bool,
     rows: usize,
     pub lines: Option<Lines>,
@@ -65,9 +66,10 @@ impl Changes {
     }
 
     fn read(diff: &Diff, run: &Run, query: &DiffQuery) -> Result<Self> {
-        let included = &run.rounds[query.round.context("the query names no round")?].included;
+        let round = &run.rounds[query.round.context("the query names no round")?];
+        let protected = run.protected_changes(round);
         let mut authors = HashMap::<_, Vec<_>>::new();
-        for (subtask, work) in included.iter() {
+        for (subtask, work) in round.included.iter() {
             work.files.iter().for_each(|file| authors.entry(&file.path).or_default().push(*subtask));
         }
         let files = diff.deltas().len();
@@ -85,10 +87,11 @@ impl Changes {
             if !others.is_empty() {
                 notes.push(format!("also changed by {}", reconvene::text::list(run.subtask_ids(&others))));
             }
-            let is_open = delta.status() != Delta::Deleted && !is_lock_file(path.as_str());
+            let is_protected = protected.contains_key(&path);
+            let is_open = is_protected || delta.status() != Delta::Deleted && !is_lock_file(path.as_str());
             let (rows, address) = (same + added + removed, address(run.id, query, index));
             (changes.added, changes.removed) = (changes.added + added, changes.removed + removed);
-            let file = File { index, path, notes, added, removed, is_open, rows, lines: None, address };
+            let file = File { index, path, notes, added, removed, is_protected, is_open, rows, lines: None, address };
             changes.by_subtask.entry(subtask).or_default().push(file);
         }
 
@@ -102,6 +105,10 @@ impl Changes {
             }
         }
         Ok(changes)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &File> {
+        self.by_subtask.values().flatten()
     }
 
     pub fn of(&self, subtask: Option<SubtaskNo>) -> &[File] {

@@ -3,7 +3,7 @@
 use reconvene::narrate;
 use reconvene::plan::Gate;
 use reconvene::run::*;
-use reconvene::text::{Text, list};
+use reconvene::text::list;
 
 use super::words::{self, Mark};
 
@@ -40,18 +40,17 @@ pub struct Remark {
     pub mark: Mark,
     /// The subtasks that it was found to be about.
     pub about: String,
-    pub evidence: Option<Text>,
     pub is_open: bool,
 }
 
 /// Newest first, with the count of those that are left out.
 pub fn feedback(run: &Run) -> (Vec<Remark>, usize) {
     let Feedback { entries, omitted } = run.feedback();
+    let asked_last = entries.iter().rfind(|entry| entry.source == Source::HumanReview).map(|entry| entry.directive);
     let remark = |entry: FeedbackEntry| Remark {
         mark: words::severity(entry.severity),
         about: list(run.subtask_ids(&run.directives[entry.directive].implicated)),
-        evidence: entry.evidence.clone(),
-        is_open: Some(entry.round) >= run.head.round,
+        is_open: Some(entry.round) >= run.head.round || Some(entry.directive) == asked_last,
         entry,
     };
     (entries.into_iter().rev().map(remark).collect(), omitted)

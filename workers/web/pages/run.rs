@@ -1,5 +1,6 @@
 //! A run's page. With a card open, it is the card.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,6 +59,8 @@ struct Part<'a> {
     state: &'a Subtask,
     work: Option<&'a Work>,
     files: &'a [File],
+    /// None of its files differs from the round that is compared with.
+    is_unchanged: bool,
 }
 
 pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>, Params(query): Params<Query>) -> Page {
@@ -65,7 +68,8 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
     if let Some(id) = &query.subtask {
         run.resolve(std::slice::from_ref(id), None)?;
     }
-    let (round, last_seen) = (query.round.or(run.head.round), last_seen(&run));
+    let round = query.round.or(run.head.round);
+    let last_seen = run.last_looked().filter(|&seen| run.head.card.is_some() && Some(seen) < run.head.round);
     let since_round = query.since.or(last_seen.filter(|_| query.round.is_none()));
     let since_round = since_round.filter(|&since| since.0 > 0 && Some(since) != round && query.subtask.is_none());
     if let Some(unknown) = [round, since_round].into_iter().flatten().find(|&round| run.rounds.get(round).is_none()) {
@@ -92,10 +96,6 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
     let (trouble, changes) = (loaded.as_ref().err().cloned(), loaded.unwrap_or_default());
     let (risks, graph) = (round.map(|round| run.risks(round)).unwrap_or_default(), Graph::of(&run));
     render(&RunPage { caller, run, shown, last_seen, changes, trouble, risks, waiting, graph, timeline, next })
-}
-
-fn last_seen(run: &Run) -> Option<RoundNo> {
-    run.last_looked().filter(|&round| run.head.card.is_some() && Some(round) < run.head.round)
 }
 
 impl RunPage {
@@ -135,15 +135,20 @@ impl RunPage {
 
     fn parts(&self) -> Vec<Part<'_>> {
         let included = self.shown.round.into_iter().flat_map(|round| self.run.rounds[round].included.iter());
-        let included: std::collections::HashMap<_, _> = included.map(|(number, work)| (*number, &**work)).collect();
+        let included: HashMap<_, _> = included.map(|(number, work)| (*number, &**work)).collect();
+        let changed: HashSet<_> = self.changes.all().map(|file| &file.path).collect();
         let part = |number| Part {
             planned: self.run.planned(number),
             state: &self.run.subtasks[number],
             work: included.get(&number).copied(),
             files: self.changes.of(Some(number)),
+            is_unchanged: self.shown.since_round.is_some()
+                && included.get(&number).is_some_and(|work| !work.files.iter().any(|it| changed.contains(&it.path))),
         };
         let is_wanted = |part: &Part| self.shown.subtask.as_ref().is_none_or(|id| part.planned.id.as_str() == &**id);
-        self.run.merge_order().into_iter().map(part).filter(is_wanted).collect()
+        let mut parts: Vec<_> = self.run.merge_order().into_iter().map(part).filter(is_wanted).collect();
+        parts.sort_by_key(|part| part.is_unchanged);
+        parts
     }
 
     fn files(&self) -> Vec<&File> {
@@ -154,6 +159,20 @@ impl RunPage {
         self.shown.round.map(|round| rounds::gates(&self.run, &round)).unwrap_or_default()
     }
 
+    fn reason(&self, card: &Card) -> Mark {
+        let has_risks = self.run.head.round.is_some_and(|round| !self.run.risks(round).is_empty());
+        match card.reason {
+            CardReason::GatesPassed if has_risks => Mark::new("notable", "The gates passed, but the work has a risk"),
+            reason => Mark::toned(narrate::card(reason)),
+        }
+    }
+
+    /// Whether nothing speaks against approving the round that is shown.
+    fn is_clean(&self) -> bool {
+        let has_passed = self.run.head.card.as_ref().is_some_and(|card| card.reason == CardReason::GatesPassed);
+        (has_passed || !self.shows_current_round()) && self.risks.is_empty() && self.failing_gates().is_empty()
+    }
+
     fn failing_gates(&self) -> String {
         let failing = self.gates().into_iter().filter(|line| !matches!(line.mark.look, "good" | "notable"));
         reconvene::text::list(failing.map(|line| format!("{} {}", line.gate.name, line.mark.words)))
@@ -162,8 +181,12 @@ impl RunPage {
     /// All that has a log, or could have one.
     fn log_subjects(&self) -> Vec<&str> {
         let gates = self.run.gates().map(|(_, gate)| gate.name.as_str());
-        let others = self.run.jobs.values().filter(|job| matches!(*job.spec, JobSpec::Scribe | JobSpec::Merge));
-        let others: std::collections::BTreeSet<_> = others.map(|job| job.spec.subject(&self.run)).collect();
+        let others = self
+            .run
+            .jobs
+            .values()
+            .filter(|job| matches!(*job.spec, JobSpec::Scribe | JobSpec::Merge | JobSpec::Preview { .. }));
+        let others: BTreeSet<_> = others.map(|job| job.spec.subject(&self.run)).collect();
         gates.chain(self.run.plan.subtasks.iter().map(|subtask| subtask.id.as_str())).chain(others).collect()
     }
 

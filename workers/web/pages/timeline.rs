@@ -6,7 +6,7 @@ use reconvene::narrate;
 use reconvene::run::{Event, RunId};
 use serde::Deserialize;
 
-use super::words::Mark;
+use super::words::{self, Mark};
 use super::{Page, render};
 use crate::web::auth::Caller;
 use crate::web::error::Answer;

@@ -70,7 +70,7 @@ pub fn risk(risk: &Risk) -> &'static str {
         RiskKind::SafetyUnchecked => "Safety was not checked",
         RiskKind::BlockingFeedback => "Blocking feedback stands",
         RiskKind::MissingSubtasks => "Subtasks are missing",
-        RiskKind::ProtectedFilesChanged => "It passes only because tests changed",
+        RiskKind::ProtectedFilesChanged => "Protected files were changed",
     }
 }
 
@@ -88,4 +88,12 @@ pub fn age(time: &Time) -> String {
 pub fn repo_name(address: &str) -> &str {
     let path = address.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
     path.rsplit(['/', ':']).next().unwrap_or(address)
+}
+
+/// The text in pieces, each with whether it stood between backticks.
+pub fn ticked(text: &str) -> Vec<(&str, bool)> {
+    if text.matches('`').count() % 2 == 1 {
+        return vec![(text, false)];
+    }
+    text.split('`').zip([false, true].into_iter().cycle()).collect()
 }

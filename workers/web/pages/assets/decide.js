@@ -61,7 +61,7 @@ async function forecast() {
 
 function updateButtons() {
   const hasOpenRisk = one('[name="risk"]:not(:checked)') !== null;
-  for (const button of all("#actions button")) {
+  for (const button of all("#decision button")) {
     button.toggleAttribute("disabled", isStale() || (button.id === "approve" && hasOpenRisk));
   }
   one("#request-changes .count")?.replaceChildren(String(comments().length || ""));
@@ -81,6 +81,11 @@ onSubmit("steer", async (fields, form) => {
   await refresh();
 });
 on("click", '[data-do="retry"]', () => send("steer", { kind: "retry" }).then(showWhatFollows));
+on("click", '[data-do="preview"]', async () => {
+  const { run, round } = facts();
+  await call(`/api/runs/${run}/preview${round ? `?round=${round}` : ""}`, { method: "POST" });
+  await refresh();
+});
 
 on("click", "[data-opens]", (button) => {
   const dialog = one(`#${button.dataset.opens}`);

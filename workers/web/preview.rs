@@ -1,0 +1,26 @@
+//! Starting a preview. It decides nothing and costs nothing, so it is applied here, and not kept for a coordinator.
+
+use axum::Json;
+use axum::extract::State as Shared;
+use reconvene::run::view::RunView;
+use reconvene::run::{Input, RunId};
+use reconvene::store::{Baggage, Rebuff};
+use reconvene::wire::{RoundQuery, Scope};
+
+use super::State;
+use super::auth::Caller;
+use super::error::Answer;
+use super::extract::{Id, Params};
+
+pub async fn start(
+    Shared(web): State,
+    caller: Caller,
+    Id(id): Id<RunId>,
+    Params(RoundQuery { round }): Params<RoundQuery>,
+) -> Answer<Json<RunView>> {
+    caller.require(Scope::Review)?;
+    match web.worker.pool.apply(id, &Input::StartPreview { round }, &Baggage::default(), |_, _| ()).await? {
+        Err(Rebuff::Refused(refusal)) => Err(refusal.into()),
+        _ => web.view(id).await.map(Json),
+    }
+}
