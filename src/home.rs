@@ -36,9 +36,13 @@ impl Home {
         self.0.join("cache/sessions")
     }
 
+    pub fn scratch_folders(&self) -> PathBuf {
+        self.0.join("cache/scratch")
+    }
+
     /// A folder that is deleted with the returned value.
     pub fn scratch(&self) -> Result<tempfile::TempDir> {
-        Ok(tempfile::tempdir_in(private_dir(self.0.join("cache/scratch"))?)?)
+        Ok(tempfile::tempdir_in(private_dir(self.scratch_folders())?)?)
     }
 
     /// Made on first use. Of several workers that start at once, one writes it and all read the same.

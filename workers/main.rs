@@ -7,6 +7,7 @@ mod merge;
 mod prepare;
 mod preview;
 mod scribe;
+mod tidy;
 mod turn;
 mod web;
 mod worker;
@@ -20,7 +21,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use reconvene::agent::Session;
 use reconvene::home::Home;
 use reconvene::pool::Pool;
 use reconvene::run::Lane;
@@ -103,7 +103,7 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
     for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {
         roles.spawn(Arc::clone(&pool).serve_lane(worker.lane(lane)));
     }
-    tokio::spawn(tidy_hourly(worker.home.clone()));
+    tokio::spawn(tidy::hourly(Arc::clone(&worker)));
     tracing::info!(host = %worker.host, "the worker is ready");
 
     told_to_end().await;
@@ -111,12 +111,4 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
     pool.drain(async { drop(tokio::time::timeout(worker.settings.grace(), told_to_end()).await) }).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), roles.join_all()).await;
     Ok(())
-}
-
-async fn tidy_hourly(home: Home) {
-    loop {
-        let home = home.clone();
-        let _ = tokio::task::spawn_blocking(move || Session::remove_expired(&home)).await;
-        tokio::time::sleep(Duration::from_secs(3_600)).await;
-    }
 }

@@ -25,6 +25,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     match approval.deliver {
         Deliver::Merge => land(worker, claim, &cache, approval, commit).await,
         Deliver::Branch => {
+            cache.push_large(base, tree).await?;
             push_branch(&cache, &claim.run.id.integration_branch(), commit).await?;
             Ok(Outcome::Delivered { commit, pull_request_url: open_pull_request(worker, claim, commit).await? }.into())
         }
@@ -56,7 +57,8 @@ async fn land(worker: &Worker, claim: &Claim, cache: &RepoCache, approval: &Appr
         let is_recorded = worker.pool.tell(run.id, Input::Candidate { attempt: claim.attempt, commit }).await?;
         ensure!(is_recorded, "another worker has taken the delivery over");
         candidates.push(commit);
-        match cache.fast_forward(target, commit).await {
+        cache.push_large(tip, approval.tree).await?;
+        match cache.fast_forward(target, tip, commit).await {
             Ok(()) => return delivered(commit),
             Err(error) => refusal = Some(error),
         }

@@ -12,7 +12,7 @@ use reconvene::run::*;
 use reconvene::text::list;
 
 use crate::worker::Worker;
-use crate::workspace::{Checkout, Workspace};
+use crate::workspace::Workspace;
 
 /// Where a turn begins.
 struct Start {

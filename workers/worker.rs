@@ -55,7 +55,7 @@ impl Worker {
     }
 
     /// Globs see the address without its credentials, so `https://host*` is not met by `https://host@elsewhere`.
-    fn serves(&self, repo: &RepoAddress) -> bool {
+    pub fn serves(&self, repo: &RepoAddress) -> bool {
         self.allowed.is_match(repo.to_string()) || repo.local_path().is_some_and(|path| self.allowed.is_match(path))
     }
 
@@ -90,12 +90,12 @@ impl Worker {
         }
         let store = &self.pool.store;
         loop {
-            let imported = cache.imported(run.id);
+            let imported = cache.imported(run);
             let packs = store.patiently(|| store.packs(run.id, imported)).await?;
             if packs.is_empty() {
                 return Ok(cache);
             }
-            cache.import(run.id, packs).await?;
+            cache.import(run, packs).await?;
         }
     }
 }

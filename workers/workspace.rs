@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use globset::{Glob, GlobSet};
 use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback};
+pub use reconvene::git::Checkout;
 use reconvene::git::{RepoCache, Slot, SlotClass, blocking};
-use reconvene::home::remove;
 use reconvene::output::Excerpt;
-use reconvene::plan::{self, Agent};
+use reconvene::plan::{self, Agent, CommandLine};
 use reconvene::pool::Claim;
-use reconvene::run::Oid;
 use reconvene::sandbox::{Deadlines, Exit, Mount, Place};
 use reconvene::text::Text;
 use tempfile::TempDir;
@@ -37,13 +36,6 @@ pub struct Workspace {
     pub setup_fault: Option<Text>,
 }
 
-/// What to check out: the files, and the commit that git shows as `HEAD`.
-#[derive(Clone, Copy)]
-pub struct Checkout {
-    pub tree: Oid,
-    pub head: Oid,
-}
-
 impl Workspace {
     /// `variables` are for `setup` as well as for the job's own program.
     pub async fn open(
@@ -54,15 +46,15 @@ impl Workspace {
         variables: &[(&str, String)],
     ) -> Result<Self> {
         worker.sandbox.check().await?;
-        let (run, store) = (claim.run.clone(), cache.clone());
-        let (slot, setup_inputs) = blocking(move || {
-            let (mut slot, settings) = (Slot::acquire(&store, class)?, &run.config.workspace);
-            slot.check_out(checkout.tree, checkout.head, &settings.keep)?;
+        let (run, home, settings) = (claim.run.clone(), worker.home.clone(), &claim.run.config.workspace);
+        let slot = Slot::open(cache, class, checkout, &settings.keep, &|source| worker.serves(source)).await?;
+        let (slot, recipe) = blocking(move || {
+            let settings = &run.config.workspace;
             if let Some(source) = run.repo.local_path() {
-                settings.copy.iter().try_for_each(|path| slot.bring(source, path))?;
+                settings.copy.iter().try_for_each(|path| slot.bring(source, path, &home))?;
             }
-            let inputs = setup_inputs(&slot, settings)?;
-            Ok((slot, inputs))
+            let recipe = setup_needed(&slot, settings)?;
+            Ok((slot, recipe))
         })
         .await?;
 
@@ -70,42 +62,22 @@ impl Workspace {
             workspace: slot.files(),
             caches: cache.folder().join("packages").join(class.as_str()),
             hidden: claim.run.repo.local_path().map(PathBuf::from),
-            mounts: vec![Mount::read_only(cache.objects(), cache.objects())],
+            mounts: cache.borrowed()?.map(|folder| Mount::read_only(&folder, &folder)).into(),
             ..Place::default()
         };
         place.set("RECONVENE_RUN_ID", claim.run.id.to_string());
         variables.iter().for_each(|(name, value)| place.set(name, value));
         let mut workspace = Self { slot, place, setup_fault: None };
-        if let Some(inputs) = setup_inputs {
-            workspace.set_up(worker, claim, &inputs).await?;
-            if class == SlotClass::Author {
-                return blocking(move || workspace.slot.note_planted().map(|()| workspace)).await;
+        let Some((command, recipe)) = settings.setup.as_ref().zip(recipe) else { return Ok(workspace) };
+        workspace.setup_fault = set_up(worker, claim, command, &workspace.place).await?;
+        blocking(move || {
+            workspace.slot.note_planted()?;
+            if workspace.setup_fault.is_none() {
+                workspace.slot.record_setup(recipe)?;
             }
-        }
-        Ok(workspace)
-    }
-
-    async fn set_up(&mut self, worker: &Worker, claim: &Claim, inputs: &str) -> Result<()> {
-        let (settings, mark) = (&claim.run.config.workspace, self.slot.setup_mark());
-        let command = settings.setup.as_ref().context("there is no setup command")?;
-        if std::fs::read_to_string(&mark).is_ok_and(|earlier| earlier == inputs) {
-            return Ok(());
-        }
-        remove(&mark)?;
-        let mut output = Excerpt::new(1_000, 4_000);
-        let hear = |_, bytes: &[u8]| {
-            claim.log.write(bytes);
-            output.push(bytes);
-        };
-        let process = worker.sandbox.spawn(&command.words(), &self.place, true).await?;
-        let how = match process.run(b"", Deadlines::within(SETUP_DEADLINE), &claim.stop, hear).await? {
-            Exit::Status(0) => return Ok(std::fs::write(mark, inputs)?),
-            Exit::Status(status) => format!("exited with status {status}"),
-            Exit::TimedOut | Exit::FellSilent => "did not finish within 30 minutes".to_owned(),
-            Exit::Stopped => "was stopped".to_owned(),
-        };
-        self.setup_fault = Some(format!("the setup command `{command}` {how}\n{}", output.text()).trim_end().into());
-        Ok(())
+            Ok(workspace)
+        })
+        .await
     }
 
     /// Shares a folder with the texts that are too long for a prompt.
@@ -130,10 +102,26 @@ impl Briefing {
     }
 }
 
-/// All that the result of `setup` is taken to depend on. None if there is no such command.
-fn setup_inputs(slot: &Slot, settings: &plan::Workspace) -> Result<Option<String>> {
+fn setup_needed(slot: &Slot, settings: &plan::Workspace) -> Result<Option<String>> {
     let Some(command) = &settings.setup else { return Ok(None) };
     let globs = settings.setup_inputs.clone().unwrap_or_else(|| USUAL_SETUP_INPUTS.map(String::from).into());
     let globs = GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)?;
-    Ok(Some(format!("{command}\n{:?}\n{}", settings.keep, slot.fingerprint(&globs)?)))
+    slot.setup_needed(&command.to_string(), &globs)
+}
+
+/// Runs the setup command, and says why it failed if it did.
+async fn set_up(worker: &Worker, claim: &Claim, command: &CommandLine, place: &Place) -> Result<Option<Text>> {
+    let mut output = Excerpt::new(1_000, 4_000);
+    let hear = |_, bytes: &[u8]| {
+        claim.log.write(bytes);
+        output.push(bytes);
+    };
+    let process = worker.sandbox.spawn(&command.words(), place, true).await?;
+    let how = match process.run(b"", Deadlines::within(SETUP_DEADLINE), &claim.stop, hear).await? {
+        Exit::Status(0) => return Ok(None),
+        Exit::Status(status) => format!("exited with status {status}"),
+        Exit::TimedOut | Exit::FellSilent => "did not finish within 30 minutes".to_owned(),
+        Exit::Stopped => "was stopped".to_owned(),
+    };
+    Ok(Some(format!("the setup command `{command}` {how}\n{}", output.text()).trim_end().into()))
 }

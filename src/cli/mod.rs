@@ -27,6 +27,7 @@ mod migrate;
 mod notes;
 mod open;
 mod plan;
+mod prune;
 mod request_changes;
 mod run;
 mod status;
@@ -83,6 +84,7 @@ enum Command {
     Migrate(migrate::Migrate),
     Token(token::Tokens),
     Notes(notes::Notes),
+    Prune(prune::Prune),
     Completions(completions::Completions),
 }
 
@@ -111,6 +113,7 @@ impl Command {
             Self::Migrate(command) => command.run(context).await,
             Self::Token(command) => command.run(context).await,
             Self::Notes(command) => command.run(context).await,
+            Self::Prune(command) => command.run(context).await,
             Self::Completions(command) => command.run(context),
         }
     }

@@ -8,7 +8,7 @@ use super::local_agent::{Local, LocalOptions};
 use super::project::Project;
 use super::{misuse, output};
 use crate::agent::{Ending, Talk, prompt};
-use crate::git::{RepoCache, Slot, SlotClass, tree_of};
+use crate::git::{Checkout, RepoCache, Slot, SlotClass, tree_of};
 use crate::output::Excerpt;
 use crate::plan::{self, AgentName, Config, Format, Invalid, Plan};
 use crate::sandbox::Mount;
@@ -50,10 +50,10 @@ impl Draft {
         let agent = agent.ok_or_else(|| misuse(format!("--agent: use one of {roster}")))?;
 
         let local = self.options.set_up(context)?;
-        let (slot, objects) = check_out(&local, &project).await?;
+        let (slot, cache) = check_out(&local, &project).await?;
         let (mut place, session) = (local.place(&slot.files()), local.session()?);
         place.hidden = project.working_tree.clone();
-        place.mounts.push(Mount::read_only(&objects, &objects));
+        place.mounts.extend(cache.borrowed()?.map(|folder| Mount::read_only(&folder, &folder)));
         output::note(format!("{} is reading the repository.", agent.name));
         let plan = draft(&local.talk(agent, place, &session), &goal, &config).await?;
 
@@ -67,15 +67,15 @@ impl Draft {
     }
 }
 
-async fn check_out(local: &Local, project: &Project) -> Result<(Slot, PathBuf)> {
+async fn check_out(local: &Local, project: &Project) -> Result<(Slot, RepoCache)> {
     let cache = RepoCache::open(&local.home, &project.address).await?;
     let branch = match project.target(None).await? {
         Some(branch) => branch,
         None => cache.current_branch().await?,
     };
-    let (head, mut slot) = (cache.fetch_branch(branch.as_str()).await?, Slot::acquire(&cache, SlotClass::Reviewer)?);
-    let slot = cache.with(move |store| slot.check_out(tree_of(store, head)?, head, &[]).map(|()| slot)).await?;
-    Ok((slot, cache.objects()))
+    let head = cache.fetch_branch(branch.as_str()).await?;
+    let checkout = Checkout { tree: cache.with(move |store| tree_of(store, head)).await?, head };
+    Ok((Slot::open(&cache, SlotClass::Reviewer, checkout, &[], &|_| true).await?, cache))
 }
 
 async fn draft(talk: &Talk<'_>, goal: &Text, config: &Config) -> Result<Plan> {

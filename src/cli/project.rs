@@ -19,7 +19,11 @@ impl Project {
     /// `given` is a URL, or any folder inside a repository. The default is the current folder.
     pub async fn find(given: Option<&str>) -> Result<Self> {
         let given = given.unwrap_or(".");
-        let address = given.parse::<RepoAddress>().ok().filter(|_| !Path::new(given).exists());
+        let address = match given.parse::<RepoAddress>() {
+            _ if Path::new(given).exists() => None,
+            Err(fault) if given.contains(':') => return Err(misuse(fault)),
+            parsed => parsed.ok(),
+        };
         let folder = match address {
             Some(address) if address.local_path().is_none() => return Ok(Self { address, working_tree: None }),
             ref address => {

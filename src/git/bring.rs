@@ -6,12 +6,23 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::Slot;
+use crate::home::Home;
 use crate::plan::InnerPath;
 
 impl Slot {
     /// Does nothing if the checkout lacks the path, or the workspace has something there already.
-    pub fn bring(&self, checkout: &Path, path: &InnerPath) -> Result<()> {
-        let Ok(source) = checkout.join(path.as_str()).canonicalize() else { return Ok(()) };
+    pub fn bring(&self, checkout: &Path, path: &InnerPath, home: &Home) -> Result<()> {
+        // A bare repository has no files but git's own, and its settings may hold a password.
+        let source = checkout.join(path.as_str()).canonicalize().ok().filter(|_| checkout.join(".git").exists());
+        let Some(source) = source else { return Ok(()) };
+        let (state, user) = (home.path().canonicalize()?, std::env::home_dir().and_then(|it| it.canonicalize().ok()));
+        let holds_secrets = source.starts_with(&state)
+            || state.starts_with(&source)
+            || user.is_some_and(|user| checkout.canonicalize().is_ok_and(|top| user.starts_with(top)));
+        ensure!(
+            !holds_secrets,
+            "workspace.copy: {path} would bring the worker's own files, or those of its user's home"
+        );
         let inner = source.strip_prefix(checkout.canonicalize()?).map(Path::to_owned);
         let is_inside =
             inner.is_ok_and(|inner| inner.iter().next().is_some() && inner.iter().all(|part| part != ".git"));

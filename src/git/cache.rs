@@ -3,31 +3,46 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use git2::{Indexer, Odb, Repository, RepositoryInitOptions};
 use sha2::{Digest, Sha256};
 
-use super::blocking;
+use super::upkeep::lock_of;
+use super::{blocking, large};
 use crate::home::{Home, private_dir, write_private};
 use crate::plan::RepoAddress;
-use crate::run::RunId;
+use crate::run::Run;
 
-#[derive(Clone, Debug)]
+pub(super) const STORE: &str = "store.git";
+
+#[derive(Clone)]
 pub struct RepoCache {
     pub(super) address: RepoAddress,
     pub(super) folder: PathBuf,
+    /// A shared lock, which keeps pruning away.
+    _in_use: Arc<File>,
+}
+
+pub(super) fn folder_name(address: &RepoAddress) -> String {
+    hex::encode(&Sha256::digest(address.as_str())[..10])
 }
 
 impl RepoCache {
     pub async fn open(home: &Home, address: &RepoAddress) -> Result<Self> {
-        let name = hex::encode(&Sha256::digest(address.as_str())[..10]);
-        let cache = Self { address: address.clone(), folder: home.repos().join(name) };
-        if !cache.store().exists() {
-            let cache = cache.clone();
-            blocking(move || cache.create_store()).await?;
-        }
-        Ok(cache)
+        let (repos, address) = (home.repos(), address.clone());
+        blocking(move || {
+            let folder = private_dir(repos)?.join(folder_name(&address));
+            let lock = File::create(lock_of(&folder))?;
+            lock.lock_shared()?;
+            let cache = Self { address, folder, _in_use: Arc::new(lock) };
+            if !cache.store().exists() {
+                cache.create_store()?;
+            }
+            Ok(cache)
+        })
+        .await
     }
 
     /// Built aside and renamed into place, so that a rival never sees half of one.
@@ -38,17 +53,22 @@ impl RepoCache {
         // Work in progress hangs from no ref, so git must never collect it.
         repository.config()?.set_i32("gc.auto", 0)?;
         repository.config()?.set_bool("maintenance.auto", false)?;
-        fs::create_dir(draft.path().join("imported"))?;
+        repository.config()?.set_str("lfs.storage", "lfs")?;
         fs::rename(&draft, self.store()).or_else(|error| if self.store().exists() { Ok(()) } else { Err(error) })?;
         Ok(())
     }
 
     pub(super) fn store(&self) -> PathBuf {
-        self.folder.join("store.git")
+        self.folder.join(STORE)
     }
 
-    pub fn objects(&self) -> PathBuf {
+    pub(super) fn objects(&self) -> PathBuf {
         self.store().join("objects")
+    }
+
+    /// The folders that git reads from inside a workspace.
+    pub fn borrowed(&self) -> Result<[PathBuf; 2]> {
+        Ok([self.objects(), private_dir(self.store().join("lfs/objects"))?])
     }
 
     pub fn folder(&self) -> &Path {
@@ -60,8 +80,8 @@ impl RepoCache {
         &self,
         work: impl FnOnce(&Repository) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let store = self.store();
-        blocking(move || work(&Repository::open_bare(store)?)).await
+        let cache = self.clone();
+        blocking(move || work(&Repository::open_bare(cache.store())?)).await
     }
 
     /// Held until the file is dropped, against other workers with this home too.
@@ -70,18 +90,20 @@ impl RepoCache {
         blocking(move || Ok(file.lock().map(|()| file)?)).await
     }
 
-    fn import_mark(&self, run: RunId) -> PathBuf {
-        self.store().join("imported").join(run.to_string())
+    /// With the time, since the id of a run that was pruned can be given again.
+    fn import_mark(&self, run: &Run) -> PathBuf {
+        self.store().join("imported").join(format!("{}-{}", run.id, run.head.created_at.timestamp_millis()))
     }
 
     /// The version up to which the run's packs are in the store.
-    pub fn imported(&self, run: RunId) -> i64 {
+    pub fn imported(&self, run: &Run) -> i64 {
         fs::read_to_string(self.import_mark(run)).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
     /// As loose objects: thousands of small packs would slow every look-up and use up descriptors.
-    pub async fn import(&self, run: RunId, packs: Vec<(i64, Vec<u8>)>) -> Result<()> {
+    pub async fn import(&self, run: &Run, packs: Vec<(i64, Vec<u8>)>) -> Result<()> {
         let (folder, mark) = (self.folder.clone(), self.import_mark(run));
+        private_dir(self.store().join("imported"))?;
         self.with(move |repository| {
             let store = repository.odb()?;
             for (version, pack) in packs {
@@ -96,6 +118,7 @@ impl RepoCache {
                     oids.push(oid);
                     true
                 })?;
+                large::take_contents(repository.path(), &staged, &oids)?;
                 for oid in oids.into_iter().filter(|&oid| !store.exists(oid)) {
                     let object = staged.read(oid)?;
                     store.write(object.kind(), object.data())?;

@@ -1,19 +1,21 @@
 //! Saving a turn's work: the workspace's final files, whatever the agent did with git.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use git2::{Delta, DiffOptions, Index, ObjectType, Repository};
+use anyhow::{Context, Result};
+use git2::{Index, ObjectType, Repository};
 
 use super::Slot;
+use super::large::{self, Pointer};
 use super::lock::IndexLock;
-use super::slot::scan;
-use super::tree::as_path;
-use crate::home::remove;
+use super::survey::{Paths, survey};
+use super::tree::{Edits, Entry, SUBMODULE, as_path, edit, entry_at};
 use crate::plan::InnerPath;
 use crate::retry::Delays;
-use crate::run::{Evidence, Failure, FailureReason, Oid};
+use crate::run::{Evidence, Failure, FailureReason, Oid, RepoPath};
 
 const ATTEMPTS: usize = 3;
 
@@ -51,67 +53,99 @@ impl Slot {
         }
     }
 
+    /// The index on disk stays as it was checked out, so the next job here finds these files stale.
     fn write_tree(&self, rules: &CommitRules) -> Result<Snapshot> {
-        let (repository, files) = (self.repository()?, self.files());
-        let mut index = repository.index()?;
-        let changes = self.changes(&repository, &index, rules)?;
-        let (gone, present): (Vec<_>, Vec<_>) = changes.iter().partition(|(_, status)| *status == Delta::Deleted);
+        let repository = self.repository()?;
+        let (mut index, start) = (repository.index()?, repository.find_tree(self.checkout.tree.into())?);
+        let mut found = survey(&self.files(), &index)?;
+        let is_setups = |path: &Vec<u8>| self.planted_edits.get(path).is_some_and(|left| *left == self.stamp(path));
+        found.changed.retain(|path| !is_setups(path));
+        found.missing.retain(|path| !is_setups(path));
 
-        if let Some((largest, _)) = over_limit(&repository, &files, &present, rules.max_new_bytes)? {
-            let (limit, path) = (rules.max_new_bytes >> 20, largest.escape_ascii());
+        // The outermost submodule that holds the path. One whose folder is gone has been removed.
+        let submodule_of = |path: &[u8]| {
+            let mut above = memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]);
+            above.find(|folder| entry_at(&start, folder).is_some_and(|it| it.mode == SUBMODULE)).map(<[u8]>::to_vec)
+        };
+        let is_left_out = |path: &[u8]| {
+            self.planted.contains(path)
+                || self.is_kept_by_name(path)
+                || rules.never.iter().any(|never| as_path(path).starts_with(never.as_str()))
+                || submodule_of(path.strip_suffix(b"/").unwrap_or(path)).is_some()
+        };
+        let present = [found.changed, self.sort_strays(found.strays, is_left_out)?.files].concat();
+        if let Some(largest) = self.over_limit(&repository, &index, &present, rules.max_new_bytes)? {
+            let (limit, path) = (rules.max_new_bytes >> 20, RepoPath::from_bytes(largest));
             let error = format!("the turn adds more than the limit of {limit} MiB; the largest new file is {path}");
             return Ok(Err(Failure::new(FailureReason::TooLarge, error)));
         }
-        gone.iter().try_for_each(|(path, _)| index.remove_path(as_path(path)))?;
-        present.iter().try_for_each(|(path, _)| index.add_path(as_path(path)))?;
-        let tree = index.write_tree()?;
-        index.write()?;
-        Ok(Ok(tree.into()))
-    }
 
-    fn changes(&self, repository: &Repository, index: &Index, rules: &CommitRules) -> Result<Vec<(Vec<u8>, Delta)>> {
-        let is_left_out = |path: &[u8]| {
-            self.planted.contains(path)
-                || memchr::memchr_iter(b'/', path).any(|slash| self.planted.contains(&path[..=slash]))
-                || rules.never.iter().any(|never| as_path(path).starts_with(never.as_str()))
-        };
-        loop {
-            let mut changes = scan(repository, index, DiffOptions::new().recurse_untracked_dirs(true))?;
-            changes.retain(|(path, status)| *status != Delta::Untracked || !is_left_out(path));
-            if let Some((path, _)) = changes.iter().find(|(_, status)| *status == Delta::Unreadable) {
-                bail!("{} cannot be read", path.escape_ascii());
+        let mut edits = Edits::new();
+        for (path, is_there) in
+            found.missing.into_iter().map(|it| (it, false)).chain(present.into_iter().map(|it| (it, true)))
+        {
+            let before = index.get_path(as_path(&path), 0).as_ref().map(Entry::in_index);
+            let saved = is_there.then(|| self.save(&repository, &mut index, &path)).transpose();
+            let saved = saved.with_context(|| format!("cannot save {}", RepoPath::from_bytes(&path)))?;
+            match submodule_of(&path) {
+                None => drop(edits.insert(path, saved)),
+                Some(_) if saved == before => {}
+                Some(folder) if self.files().join(as_path(&folder)).symlink_metadata().is_ok_and(|it| it.is_dir()) => {
+                    let [path, folder] = [path, folder].map(|path| RepoPath::from_bytes(&path));
+                    let error = format!(
+                        "{path} was changed, but it belongs to the submodule {folder}, which is another repository; leave its files as they are"
+                    );
+                    return Ok(Err(Failure::new(FailureReason::AgentError, error)));
+                }
+                Some(folder) => drop(edits.insert(folder, None)),
             }
-            // libgit2 stops at a folder with a `.git` of its own, as project generators make. Its files are work too.
-            let nested = changes.iter().filter(|(path, _)| path.ends_with(b"/"));
-            let nested: Vec<_> = nested.map(|(path, _)| self.files().join(as_path(path)).join(".git")).collect();
-            if !nested.iter().any(|git| git.symlink_metadata().is_ok()) {
-                changes.retain(|(path, _)| !path.ends_with(b"/"));
-                return Ok(changes);
-            }
-            nested.iter().try_for_each(|git| remove(git))?;
         }
+        Ok(Ok(edit(&repository, start.id(), &edits)?.into()))
     }
-}
 
-/// The largest of the new contents, if together they are over the limit. A file that only moved adds nothing.
-fn over_limit<'a>(
-    repository: &Repository,
-    files: &Path,
-    present: &[&'a (Vec<u8>, Delta)],
-    limit: u64,
-) -> Result<Option<(&'a [u8], u64)>> {
-    let size = |(path, _): &&'a (Vec<u8>, Delta)| {
-        let found = files.join(as_path(path)).symlink_metadata().ok().filter(|found| found.is_file())?;
-        Some((&path[..], found.len()))
-    };
-    let mut sizes: Vec<_> = present.iter().filter_map(size).collect();
-    let total = |sizes: &[(&[u8], u64)]| sizes.iter().map(|(_, size)| size).sum::<u64>();
-    if total(&sizes) > limit && total(&sizes) < limit.saturating_mul(16) {
-        let store = repository.odb()?;
-        let is_known = |path: &[u8]| {
-            git2::Oid::hash_file(ObjectType::Blob, files.join(as_path(path))).is_ok_and(|oid| store.exists(oid))
-        };
-        sizes.retain(|(path, _)| !is_known(path));
+    /// Stores the file as its attributes ask.
+    fn save(&self, repository: &Repository, index: &mut Index, path: &[u8]) -> Result<Entry> {
+        let file = self.files().join(as_path(path));
+        let found = file.symlink_metadata()?;
+        let mode = found.permissions().mode();
+        if found.is_file() && mode & 0o400 == 0 {
+            fs::set_permissions(&file, fs::Permissions::from_mode(mode | 0o400))?;
+        }
+        if found.is_file() && large::applies_to(repository, path)? {
+            let oid = repository.blob(&large::stand_in(&self.cache.store(), &file)?)?;
+            return Ok(Entry { oid, mode: if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 } });
+        }
+        index.add_path(as_path(path))?;
+        index.get_path(as_path(path), 0).as_ref().map(Entry::in_index).context("git did not take it")
     }
-    Ok(sizes.iter().copied().max_by_key(|(_, size)| *size).filter(|_| total(&sizes) > limit))
+
+    /// The largest of the new contents, if together they are over the limit. A file that only moved adds nothing.
+    fn over_limit<'a>(
+        &self,
+        repository: &Repository,
+        index: &Index,
+        present: &'a Paths,
+        limit: u64,
+    ) -> Result<Option<&'a [u8]>> {
+        let file = |path: &[u8]| self.files().join(as_path(path));
+        let size =
+            |path: &'a Vec<u8>| Some((file(path).symlink_metadata().ok().filter(|it| it.is_file())?.len(), &path[..]));
+        let mut sizes: Vec<_> = present.iter().filter_map(size).collect();
+        let is_over = |sizes: &[(u64, &[u8])]| sizes.iter().fold(0, |sum: u64, it| sum.saturating_add(it.0)) > limit;
+        if is_over(&sizes) {
+            let (objects, tracked_sizes) =
+                (repository.odb()?, index.iter().map(|it| it.file_size).collect::<HashSet<_>>());
+            let is_known = |path: &[u8]| -> Result<bool> {
+                Ok(if large::applies_to(repository, path)? {
+                    Pointer::to(fs::File::open(file(path))?)?.content(&self.cache.store()).exists()
+                } else {
+                    objects.exists(git2::Oid::hash_file(ObjectType::Blob, file(path))?)
+                })
+            };
+            // Sizes first, and a cap, so that the refusal is quick. The index keeps a size's low 32 bits.
+            let may_be_known = |size: u64| tracked_sizes.contains(&(size as u32)) && size < 64 << 30;
+            sizes.retain(|&(size, path)| !(may_be_known(size) && is_known(path).unwrap_or(false)));
+        }
+        Ok(sizes.iter().max().map(|&(_, path)| path).filter(|_| is_over(&sizes)))
+    }
 }

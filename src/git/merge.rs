@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use git2::{Index, IndexConflict, IndexEntry, MergeFileInput, MergeFileOptions, Repository, Tree};
+use git2::{Index, IndexConflict, MergeFileInput, MergeFileOptions, Repository, Tree};
 
-use super::tree::{Change, Edits, Entry, as_path, difference, edit, entry_at};
+use super::moved_folders::left_behind;
+use super::overlay::Overlay;
+use super::tree::{Edits, Entry, as_path, difference, edit, entry_at, has_any_below};
 use crate::run::{Conflict, Layer, Oid, RepoPath, Run, Span};
+
+const FILE_AND_FOLDER: &str = "a file on one side and a folder on the other; the file has `~file` added";
 
 /// A path that did not merge cleanly, and what was left there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,56 +65,17 @@ pub fn carry(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
     three_way(repository, onto, span)
 }
 
-/// A tree with edits that are not written yet, so that a thousand disjoint layers cost one write.
-struct Overlay<'a> {
-    repository: &'a Repository,
-    tree: Tree<'a>,
-    edits: Edits,
-}
-
-impl<'a> Overlay<'a> {
-    fn new(repository: &'a Repository, tree: Oid) -> Result<Self> {
-        Ok(Self { repository, tree: repository.find_tree(tree.into())?, edits: Edits::new() })
-    }
-
-    fn get(&self, path: &[u8]) -> Option<Entry> {
-        self.edits.get(path).copied().unwrap_or_else(|| entry_at(&self.tree, path))
-    }
-
-    /// Takes the change if every file that it touches is here as it was there. Otherwise it needs a real merge.
-    fn take_if_untouched(&mut self, span: Span) -> Result<bool> {
-        let changes = difference(self.repository, span)?.files;
-        let is_untouched =
-            changes.iter().all(|change| self.get(&change.path) == change.old && self.has_room_for(change));
-        if is_untouched {
-            self.edits.extend(changes.into_iter().map(|change| (change.path, change.new)));
-        }
-        Ok(is_untouched)
-    }
-
-    /// A new file needs no file in the place of a folder above it, and no new folder in its own place.
-    fn has_room_for(&self, change: &Change) -> bool {
-        let path = &change.path;
-        let as_folder = [&path[..], b"/"].concat();
-        change.old.is_some()
-            || memchr::memchr_iter(b'/', path).all(|slash| self.get(&path[..slash]).is_none_or(Entry::is_folder))
-                && self.edits.range(as_folder.clone()..).next().is_none_or(|(next, _)| !next.starts_with(&as_folder))
-    }
-
-    fn write(&mut self) -> Result<Oid> {
-        if !self.edits.is_empty() {
-            let written = edit(self.repository, self.tree.id(), &std::mem::take(&mut self.edits))?;
-            self.tree = self.repository.find_tree(written)?;
-        }
-        Ok(self.tree.id().into())
-    }
-}
-
 fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> {
-    let [base, ours, theirs] = [span.base, onto, span.tree].map(|tree| repository.find_tree(tree.into()));
-    let mut index = repository.merge_trees(&base?, &ours?, &theirs?, None)?;
-    let conflicts: Vec<IndexConflict> = index.conflicts()?.collect::<Result<_, _>>()?;
+    let base = repository.find_tree(span.base.into())?;
     let (mut clashes, mut leftovers) = (BTreeSet::new(), Vec::new());
+    let [ours, theirs] = make_way_for_folders(repository, span.base, [onto, span.tree], &mut clashes)?;
+    let mut index = repository.merge_trees(&base, &ours, &theirs, None)?;
+    let conflicts: Vec<IndexConflict> = index.conflicts()?.collect::<Result<_, _>>()?;
+    for (moving, adding) in [(&ours, &theirs), (&theirs, &ours)] {
+        let what = "one side adds it, and the other moves its folder; move it too if it belongs there";
+        let paths = left_behind(repository, &base, moving, adding)?;
+        clashes.extend(paths.iter().map(|path| Clash { path: RepoPath::from_bytes(path), what }));
+    }
     for conflict in conflicts {
         let Some(path) = [&conflict.their, &conflict.our, &conflict.ancestor].into_iter().flatten().next() else {
             continue;
@@ -125,22 +90,40 @@ fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
     let clean = repository.find_tree(index.write_tree_to(repository)?)?;
 
     let mut edits = Edits::new();
-    let taken: BTreeSet<_> = leftovers.iter().map(|(path, _)| path.clone()).collect();
+    let taken: Edits = leftovers.iter().map(|(path, entry)| (path.clone(), Some(*entry))).collect();
     for (mut path, entry) in leftovers {
-        let as_folder = [&path[..], b"/"].concat();
-        let holds_leftovers = taken.range(as_folder.clone()..).next().is_some_and(|next| next.starts_with(&as_folder));
-        if holds_leftovers || entry_at(&clean, &path).is_some_and(Entry::is_folder) {
+        if has_any_below(&taken, &path) || entry_at(&clean, &path).is_some_and(Entry::is_folder) {
             let shown = RepoPath::from_bytes(&path);
             clashes.retain(|clash| clash.path != shown);
-            clashes.insert(Clash {
-                path: shown,
-                what: "a file on one side and a folder on the other; the file has `~file` added",
-            });
+            clashes.insert(Clash { path: shown, what: FILE_AND_FOLDER });
             path.extend(b"~file");
         }
         edits.insert(path, Some(entry));
     }
     Ok(Carried { tree: edit(repository, clean.id(), &edits)?.into(), clashes: clashes.into_iter().collect() })
+}
+
+/// Renames a file that one side adds where the other adds files to a folder. libgit2 may drop either, and call it clean.
+fn make_way_for_folders<'a>(
+    repository: &'a Repository,
+    base: Oid,
+    sides: [Oid; 2],
+    clashes: &mut BTreeSet<Clash>,
+) -> Result<[Tree<'a>; 2]> {
+    let added = |tree| -> Result<Edits> {
+        let changes = difference(repository, Span { base, tree })?.files;
+        Ok(changes.into_iter().filter(|change| change.old.is_none()).map(|it| (it.path, it.new)).collect())
+    };
+    let added = [added(sides[0])?, added(sides[1])?];
+    let mut cleared = |side: usize| -> Result<Tree<'a>> {
+        let mut edits = Edits::new();
+        for (path, entry) in added[side].iter().filter(|(path, _)| has_any_below(&added[1 - side], path)) {
+            clashes.insert(Clash { path: RepoPath::from_bytes(path), what: FILE_AND_FOLDER });
+            edits.extend([(path.clone(), None), ([path, &b"~file"[..]].concat(), *entry)]);
+        }
+        Ok(repository.find_tree(edit(repository, sides[side].into(), &edits)?)?)
+    };
+    Ok([cleared(0)?, cleared(1)?])
 }
 
 /// Takes out the files that stand where a conflicted path needs a folder, so that neither silently replaces the other.
@@ -150,20 +133,16 @@ fn set_files_aside(index: &mut Index, leftovers: &mut Vec<(Vec<u8>, Entry)>) -> 
     for folder in folders.collect::<BTreeSet<_>>() {
         if let Some(file) = index.get_path(as_path(&folder), 0) {
             index.remove_path(as_path(&folder))?;
-            leftovers.push((folder, entry_of(&file)));
+            leftovers.push((folder, Entry::in_index(&file)));
         }
     }
     Ok(())
 }
 
-fn entry_of(entry: &IndexEntry) -> Entry {
-    Entry { oid: entry.id, mode: entry.mode as i32 }
-}
-
 /// What to leave at a conflicted path for its author to resolve.
 fn leftover(repository: &Repository, conflict: &IndexConflict) -> Result<(Option<Entry>, &'static str)> {
     let [ancestor, base, work] =
-        [&conflict.ancestor, &conflict.our, &conflict.their].map(|side| side.as_ref().map(entry_of));
+        [&conflict.ancestor, &conflict.our, &conflict.their].map(|side| side.as_ref().map(Entry::in_index));
     let (base, work) = match (base, work) {
         (Some(base), Some(work)) => (base, work),
         (Some(_), None) => {

@@ -4,14 +4,23 @@ mod bring;
 mod cache;
 mod commit;
 mod history;
+mod job_repository;
+mod large;
 mod lock;
 mod merge;
+mod moved_folders;
+mod overlay;
 mod pack;
 mod program;
 mod remote;
 mod restore;
+mod setup_mark;
 mod slot;
+mod strays;
+mod submodule;
+mod survey;
 mod tree;
+mod upkeep;
 
 pub use self::cache::RepoCache;
 pub use self::commit::{CommitRules, Snapshot};
@@ -20,8 +29,9 @@ pub use self::merge::{Carried, Clash, carry, merge_layers};
 pub use self::pack::{pack_commits, pack_spans};
 pub use self::program::git;
 pub use self::restore::put_back;
-pub use self::slot::{Slot, SlotClass};
+pub use self::slot::{Checkout, Slot, SlotClass};
 pub use self::tree::{changed_files, conflict_markers_added, read_file, tree_of};
+pub use self::upkeep::{Pruning, repack};
 use crate::run::Oid;
 
 impl From<git2::Oid> for Oid {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use git2::{Buf, Repository};
 
+use super::large::contents_for;
 use super::tree::{SUBMODULE, difference};
 use crate::run::{Layer, Oid, Span};
 
@@ -16,7 +17,7 @@ pub fn pack_spans(repository: &Repository, spans: &[Span], known: &[Layer]) -> R
     }
     let known: Vec<_> = known.iter().map(|layer| layer.span).collect();
     let new = &wanted - &objects(repository, &known)?;
-    if new.is_empty() { Ok(Vec::new()) } else { pack(repository, new) }
+    if new.is_empty() { Ok(Vec::new()) } else { pack(repository, &new | &contents_for(repository, &new)?) }
 }
 
 /// All that a clone which has `base` needs for `tip`, a line of commits on top of it.

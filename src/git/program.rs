@@ -1,6 +1,7 @@
 //! Running the `git` program, with the user's own credentials and settings.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
+use crate::plan::{RepoAddress, without_passwords};
 use crate::text::Text;
 
 const DEADLINE: Duration = Duration::from_secs(3_600);
@@ -17,23 +19,62 @@ const DEADLINE: Duration = Duration::from_secs(3_600);
 const LOCATION_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"];
 
+const CREDENTIAL_HELPER: &str = r#"!answer() { [ "$1" != get ] ||
+    printf 'username=%s\npassword=%s\n' "$RECONVENE_GIT_USER" "$RECONVENE_GIT_PASSWORD"; }; answer"#;
+
 /// Runs git in `folder` and returns what it printed. An error is git's own words.
 pub async fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S], input: &[u8]) -> Result<String> {
-    let mut command = Command::new("git");
-    for name in LOCATION_VARIABLES {
-        command.env_remove(name);
+    Git::new(folder, arguments).text(input).await
+}
+
+pub(super) struct Git {
+    command: Command,
+    /// An exit status that is an answer and no failure.
+    harmless: i32,
+}
+
+impl Git {
+    pub fn new<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Self {
+        let mut command = Command::new("git");
+        for name in LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        command.arg("-C").arg(folder).args(arguments).env("GIT_TERMINAL_PROMPT", "0").kill_on_drop(true);
+        Self { command, harmless: 0 }
     }
-    command.arg("-C").arg(folder).args(arguments).env("GIT_TERMINAL_PROMPT", "0").kill_on_drop(true);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().context("cannot run git; install it")?;
-    let mut stdin = child.stdin.take().context("git has no standard input")?;
-    let feed = async move { stdin.write_all(input).await };
-    let (_, output) = tokio::time::timeout(DEADLINE, futures::future::join(feed, child.wait_with_output()))
-        .await
-        .context("git did not finish within an hour")?;
-    let output = output?;
-    if !output.status.success() {
-        bail!("{}", Text::from_bytes(output.stderr.trim_ascii()).shortened(4_000));
+
+    /// Gives git the login that is in the address, for that server alone. This way it is in no argument that other users
+    /// can list and in none of git's messages, and the user's own helpers do not save it.
+    pub fn signed_in(folder: &Path, address: &RepoAddress, arguments: &[&str]) -> Self {
+        let Some(login) = address.login() else { return Self::new(folder, arguments) };
+        let [no_other, ours] = ["", CREDENTIAL_HELPER].map(|it| format!("credential.{}.helper={it}", login.server));
+        let mut git = Self::new(folder, &[&["-c", &no_other, "-c", &ours], arguments].concat());
+        git.command.env("RECONVENE_GIT_USER", OsStr::from_bytes(&login.user));
+        git.command.env("RECONVENE_GIT_PASSWORD", OsStr::from_bytes(&login.password));
+        git
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
+
+    pub fn or_status(self, harmless: i32) -> Self {
+        Self { harmless, ..self }
+    }
+
+    pub async fn text(self, input: &[u8]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(input).await?).trim_end_matches('\n').to_owned())
+    }
+
+    pub async fn output(mut self, input: &[u8]) -> Result<Vec<u8>> {
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = self.command.spawn().context("cannot run git; install it")?;
+        let mut stdin = child.stdin.take().context("git has no standard input")?;
+        let feed = async move { stdin.write_all(input).await };
+        let (_, output) = tokio::time::timeout(DEADLINE, futures::future::join(feed, child.wait_with_output()))
+            .await
+            .context("git did not finish within an hour")?;
+        let output = output?;
+        if !output.status.success() && output.status.code() != Some(self.harmless) {
+            let said = if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr };
+            bail!("{}", Text::from(without_passwords(&Text::from_bytes(said.trim_ascii()))).shortened(4_000));
+        }
+        Ok(output.stdout)
+    }
 }

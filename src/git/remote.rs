@@ -2,30 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
-use super::{RepoCache, git};
-use crate::plan::Branch;
+use super::program::Git;
+use super::{Checkout, RepoCache, git};
+use crate::plan::{Branch, RepoAddress};
 use crate::run::Oid;
 
 const FETCH: [&str; 6] =
     ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
 
 impl RepoCache {
-    async fn git(&self, arguments: &[&str]) -> Result<String> {
-        let arguments = [&["--git-dir=."], arguments].concat();
-        git(&self.store(), &arguments, b"").await.map_err(|error| anyhow!(self.address.scrub(&format!("{error:#}"))))
+    /// Runs git in the store, signed in to `source`. The arguments name it as it is shown, without its password.
+    pub(super) async fn git(&self, source: &RepoAddress, arguments: &[&str]) -> Result<String> {
+        Git::signed_in(&self.store(), source, &[&["--git-dir=."], arguments].concat()).text(b"").await
     }
 
-    async fn fetch(&self, refspec: &str) -> Result<()> {
-        self.git(&[&FETCH[..], &["--update-shallow", "--", self.address.as_str(), refspec]].concat()).await.map(drop)
+    async fn fetch(&self, source: &RepoAddress, refspec: &str) -> Result<()> {
+        let address = source.to_string();
+        self.git(source, &[&FETCH[..], &["--update-shallow", "--", &address, refspec]].concat()).await.map(drop)
     }
 
     /// The branch that the repository's `HEAD` names.
     pub async fn current_branch(&self) -> Result<Branch> {
         let address = &self.address;
-        let listing = self.git(&["ls-remote", "--symref", "--", address.as_str(), "HEAD"]).await;
+        let listing = self.git(address, &["ls-remote", "--symref", "--", &address.to_string(), "HEAD"]).await;
         let listing = listing.with_context(|| {
             format!("cannot read the repository {address}; check its address and the worker's access")
         })?;
@@ -47,7 +49,7 @@ impl RepoCache {
     async fn fetch_tip(&self, branch: &str) -> Result<Oid> {
         // By hash, because the branches `a` and `a/b` may each have existed at some time.
         let tip = format!("refs/tips/{}", hex::encode(&Sha256::digest(branch)[..10]));
-        let fetched = self.fetch(&format!("+refs/heads/{branch}:{tip}")).await;
+        let fetched = self.fetch(&self.address, &format!("+refs/heads/{branch}:{tip}")).await;
         fetched.with_context(|| format!("cannot fetch the branch {branch} from {}", self.address))?;
         self.with(move |repository| {
             let commit = repository.refname_to_id(&tip)?;
@@ -59,29 +61,47 @@ impl RepoCache {
 
     /// Makes sure that the store holds all of `commit`, which was once the tip of `target`.
     pub async fn ensure_commit(&self, commit: Oid, target: &Branch) -> Result<()> {
-        // The pin, not the object: during a rival's fetch a commit can be there before its files are.
-        let is_pinned = || self.store().join(pin(commit)).exists();
-        if is_pinned() {
+        if self.is_pinned(commit) {
             return Ok(());
         }
-        let _fetching = self.lock("fetch").await?;
-        if !is_pinned() {
-            let fetched = self.fetch_tip(target.as_str()).await;
-            let pin_it = move |repository: &git2::Repository| {
-                Ok(repository.reference(&pin(commit), commit.into(), true, "").map(drop)?)
-            };
-            if fetched.is_err() || self.with(pin_it).await.is_err() {
-                let by_hash = self.fetch(&format!("+{commit}:{}", pin(commit))).await;
-                by_hash.with_context(|| format!("cannot fetch the base commit {commit} from {}", self.address))?;
+        let fetching = self.lock("fetch").await?;
+        if !self.is_pinned(commit) && self.fetch_tip(target.as_str()).await.is_ok() {
+            // This fails if the branch no longer holds the commit.
+            let _ = self.with(move |store| Ok(store.reference(&pin(commit), commit.into(), true, "").map(drop)?)).await;
+        }
+        drop(fetching);
+        let by_hash = self.fetch_by_hash(&self.address, commit).await;
+        by_hash.with_context(|| format!("cannot fetch the base commit {commit} from {}", self.address))
+    }
+
+    pub(super) async fn fetch_by_hash(&self, source: &RepoAddress, commit: Oid) -> Result<()> {
+        if !self.is_pinned(commit) {
+            let _fetching = self.lock("fetch").await?;
+            if !self.is_pinned(commit) {
+                self.fetch(source, &format!("+{commit}:{}", pin(commit))).await?;
             }
         }
         Ok(())
     }
 
-    /// Moves the branch to `commit` by fast-forward only. Where it is checked out, its files move with it.
-    pub async fn fast_forward(&self, branch: &Branch, commit: Oid) -> Result<()> {
+    /// The pin, not the object: during a rival's fetch a commit can be there before its files are.
+    fn is_pinned(&self, commit: Oid) -> bool {
+        self.store().join(pin(commit)).exists()
+    }
+
+    /// The user's own commit that a workspace is built on: its `HEAD`, or the parent of the one that stands in there.
+    pub(super) async fn base_of(&self, Checkout { head, .. }: Checkout) -> Result<Oid> {
+        if self.is_pinned(head) {
+            return Ok(head);
+        }
+        self.with(move |store| Ok(store.find_commit(head.into())?.parent_id(0)?.into())).await
+    }
+
+    /// Moves the branch from `tip` to `commit`, a descendant. Where it is checked out, its files move with it.
+    pub async fn fast_forward(&self, branch: &Branch, tip: Oid, commit: Oid) -> Result<()> {
         let Some(checkout) = self.checkout_of(branch).await? else {
-            return self.push(branch.as_str(), commit, None).await;
+            // A plain push would also go through if the branch had just been moved back, and undo that.
+            return self.push(branch.as_str(), commit, Some(tip)).await;
         };
         let (commit, store) = (commit.to_string(), self.store().display().to_string());
         git(&checkout, &[&["-c", "protocol.version=2"], &FETCH[..], &["--", &store, &commit]].concat(), b"").await?;
@@ -89,7 +109,10 @@ impl RepoCache {
         let merge = [
             "-c",
             "core.hooksPath=/dev/null",
+            "-c",
+            "maintenance.auto=false",
             "merge",
+            "--no-squash",
             "--quiet",
             "--ff-only",
             "--no-autostash",
@@ -107,9 +130,9 @@ impl RepoCache {
         let lease = replacing.map(|old| format!("--force-with-lease=refs/heads/{branch}:{old}"));
         let refspec = format!("{commit}:refs/heads/{branch}");
         let options = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"];
-        self.git(&[&options[..], lease.as_deref().as_slice(), &["--", self.address.as_str(), &refspec]].concat())
-            .await
-            .map(drop)
+        let address = self.address.to_string();
+        let arguments = [&options[..], lease.as_deref().as_slice(), &["--", &address, &refspec]].concat();
+        self.git(&self.address, &arguments).await.map(drop)
     }
 
     async fn checkout_of(&self, branch: &Branch) -> Result<Option<PathBuf>> {

@@ -3,18 +3,21 @@
 //! `files/` is the job's, with a `.git` that is made anew each time and never read back. The worker's own index and
 //! settings are in `git/`, out of the sandbox's sight, so nothing that an agent plants is ever run or believed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use git2::build::CheckoutBuilder;
-use git2::{Delta, DiffOptions, Index, Repository, RepositoryOpenFlags};
+use git2::{Index, Repository, RepositoryOpenFlags};
 
-use super::RepoCache;
-use super::history::COMMITTER_EMAIL;
+use super::large::{self, Pointer};
+use super::submodule::{MayRead, Submodule, graft};
+use super::survey::{Paths, Stamp, Survey, list, survey, without_slash};
 use super::tree::as_path;
+use super::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
 use crate::keyword::keywords;
 use crate::plan::InnerPath;
@@ -32,42 +35,64 @@ keywords! {
 
 /// The worker's user may have settings that would make the result depend on the host.
 const PRIVATE_CONFIG: &str = "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = ../files\nfilemode = true\n\
-    symlinks = true\nignorecase = false\nautocrlf = false\nsafecrlf = false\ntrustctime = true\n\
+    symlinks = true\nignorecase = false\nautocrlf = false\neol = lf\nsafecrlf = false\nfsmonitor = false\n\
     excludesFile = /dev/null\nattributesFile = /dev/null\n";
 
+/// What to check out: the files, and the commit that git shows as `HEAD`.
+#[derive(Clone, Copy)]
+pub struct Checkout {
+    pub tree: Oid,
+    pub head: Oid,
+}
+
 pub struct Slot {
-    folder: PathBuf,
-    store: PathBuf,
+    pub(super) cache: RepoCache,
+    pub(super) folder: PathBuf,
+    pub(super) checkout: Checkout,
+    pub(super) keep: Vec<InnerPath>,
+    /// Outer ones first.
+    pub(super) submodules: Vec<Submodule>,
+    /// The tracked files that this checkout had to write.
+    pub(super) rewritten: Paths,
     /// Untracked paths that were there before the job's own program started. A folder ends in a slash.
     pub(super) planted: BTreeSet<Vec<u8>>,
+    /// Tracked files that `setup` changed, as it left them.
+    pub(super) planted_edits: HashMap<Vec<u8>, Option<Stamp>>,
     _lock: File,
 }
 
 impl Slot {
-    /// The first workspace of its class that no job holds, on any worker with this home.
-    pub fn acquire(cache: &RepoCache, class: SlotClass) -> Result<Self> {
-        let slots = private_dir(cache.folder.join("slots"))?;
-        let mut number = 0;
-        loop {
-            let lock = File::create(slots.join(format!("{class}-{number}.lock")))?;
-            match lock.try_lock() {
-                Ok(()) => {
-                    let folder = slots.join(format!("{class}-{number}"));
-                    return Ok(Self { folder, store: cache.store(), planted: BTreeSet::new(), _lock: lock });
-                }
-                Err(fs::TryLockError::WouldBlock) => number += 1,
-                Err(fs::TryLockError::Error(error)) => return Err(error.into()),
-            }
-        }
+    /// A workspace whose files are exactly the tree, with its submodules and LFS contents, plus the `keep` folders.
+    pub async fn open(
+        cache: &RepoCache,
+        class: SlotClass,
+        checkout: Checkout,
+        keep: &[InnerPath],
+        may_read: MayRead<'_>,
+    ) -> Result<Self> {
+        let submodules = cache.fetch_submodules(checkout, may_read).await?;
+        let (owned, keep) = (cache.clone(), keep.to_vec());
+        let (slot, pointers) = blocking(move || {
+            let (folder, _lock) = first_free(&owned, class)?;
+            let (rewritten, planted, planted_edits) = Default::default();
+            let mut slot =
+                Self { cache: owned, folder, checkout, keep, submodules, rewritten, planted, planted_edits, _lock };
+            // An earlier job can leave anything at all behind, so what cannot be tidied is thrown away.
+            let pointers = slot.update().or_else(|_| slot.create().and_then(|()| slot.update()));
+            Ok((slot, pointers.context("cannot check the files out")?))
+        })
+        .await?;
+        cache.fetch_large(checkout, &slot.submodules, &pointers).await?;
+        blocking(move || {
+            slot.fill(&pointers)?;
+            slot.make_job_repositories()?;
+            slot.wait_for_clock().map(|()| slot)
+        })
+        .await
     }
 
     pub fn files(&self) -> PathBuf {
         self.folder.join("files")
-    }
-
-    /// Records which setup the kept folders come from.
-    pub fn setup_mark(&self) -> PathBuf {
-        self.folder.join("setup")
     }
 
     pub(super) fn repository(&self) -> Result<Repository> {
@@ -75,114 +100,125 @@ impl Slot {
         Ok(Repository::open_ext(self.folder.join("git"), flags, [] as [&Path; 0])?)
     }
 
-    /// Makes the files exactly `tree`, plus the `keep` folders. To the job, `HEAD` is `head`.
-    pub fn check_out(&mut self, tree: Oid, head: Oid, keep: &[InnerPath]) -> Result<()> {
-        // An earlier job can leave anything at all behind, so what cannot be tidied is thrown away.
-        if self.update(tree, keep).is_err() {
-            self.create().and_then(|()| self.update(tree, keep)).context("cannot check the files out")?;
-        }
-        if self.planted.is_empty() {
-            remove(&self.setup_mark())?;
-        }
-        self.make_job_repository(head)
-    }
-
     fn create(&self) -> Result<()> {
         remove(&self.folder)?;
         private_dir(self.files())?;
         let git = private_dir(self.folder.join("git"))?;
         fs::create_dir(git.join("refs"))?;
-        std::os::unix::fs::symlink(self.store.join("objects"), git.join("objects"))?;
+        std::os::unix::fs::symlink(self.cache.objects(), git.join("objects"))?;
         fs::write(git.join("config"), PRIVATE_CONFIG)?;
         Ok(fs::write(git.join("HEAD"), "ref: refs/heads/unborn\n")?)
     }
 
-    fn update(&mut self, tree: Oid, keep: &[InnerPath]) -> Result<()> {
+    /// Returns the LFS files that it wrote. They stay unstamped in the index, and so stale, until they are filled.
+    fn update(&mut self) -> Result<Vec<(Vec<u8>, Pointer)>> {
         let (repository, files) = (self.repository()?, self.files());
-        remove(&files.join(".git"))?;
         let mut index = repository.index()?;
-        // Entries that do not change keep their file's time stamps, so one scan finds all that must be written.
-        index.read_tree(&repository.find_tree(tree.into())?)?;
-        let (mut stale, mut kept) = (Vec::new(), Vec::new());
-        for (path, status) in scan(&repository, &index, DiffOptions::new().include_ignored(true))? {
-            let is_stray = matches!(status, Delta::Untracked | Delta::Ignored);
-            if is_stray && keep.iter().any(|name| as_path(&path).ends_with(name.as_str())) {
-                kept.push(path);
-                continue;
-            }
-            // A missing file may be missing because a link stands in for its folder; the link is removed as a stray.
-            if status != Delta::Deleted {
-                remove(&files.join(as_path(path.strip_suffix(b"/").unwrap_or(&path))))?;
-            }
-            if !is_stray {
-                stale.push(path);
-            }
+        let tree = repository.find_tree(graft(&repository, self.checkout.tree, &self.submodules)?)?;
+        let earlier_rules = attribute_files(&index);
+        // Entries that do not change keep their stamps, so one survey finds all that must be written.
+        index.read_tree(&tree)?;
+        let rules = attribute_files(&index);
+        if rules != earlier_rules {
+            index.clear()?;
+            index.read_tree(&tree)?;
         }
-        if !stale.is_empty() {
+        let Survey { changed, missing, strays } = survey(&files, &index)?;
+        let kept = self.sweep(strays)?;
+        changed.iter().try_for_each(|path| remove(&files.join(as_path(path))))?;
+        self.rewritten = [changed, missing].concat();
+        self.rewritten.sort_unstable();
+
+        let mut pointers = Vec::new();
+        if !self.rewritten.is_empty() {
             let mut options = CheckoutBuilder::new();
-            options.force().refresh(false).disable_pathspec_match(true);
-            for path in &stale {
-                options.path(&path[..])?;
-            }
+            options.force().refresh(false).update_index(false).disable_pathspec_match(true);
+            self.rewritten.iter().try_for_each(|path| options.path(&path[..]).map(drop))?;
             repository.checkout_index(Some(&mut index), Some(&mut options))?;
+            let uses_lfs = large::is_asked_for(&repository, rules.iter().map(|(_, blob)| *blob))?;
+            for path in &self.rewritten {
+                match uses_lfs.then(|| large::pointer_at(&repository, &index, path)).transpose()?.flatten() {
+                    Some(pointer) => pointers.push((path.clone(), pointer)),
+                    None => self.restamp(&mut index, path)?,
+                }
+            }
         }
         index.write()?;
 
-        self.planted.clear();
-        for path in kept {
-            // By the new tree's rules. A folder that merely shares the name may be some subtask's source.
-            let is_named_in_full = keep.iter().any(|name| as_path(&path) == Path::new(name.as_str()));
-            if is_named_in_full || self.repository()?.is_path_ignored(as_path(&path))? {
-                self.planted.insert(path);
+        // By the new tree's rules. A folder that merely shares a kept name may be some subtask's source.
+        let (named, alike): (Paths, Paths) = kept.into_iter().partition(|path| self.is_kept_by_name(path));
+        let ignored = self.ignored(&alike)?;
+        let (alike, unwanted): (Paths, Paths) = alike.into_iter().partition(|it| ignored.contains(without_slash(it)));
+        unwanted.iter().try_for_each(|path| remove(&files.join(as_path(without_slash(path)))))?;
+        self.planted = named.into_iter().chain(alike).collect();
+        Ok(pointers)
+    }
+
+    /// Deletes the strays, except those with a name in `keep`, which it returns.
+    fn sweep(&self, mut strays: Paths) -> Result<Paths> {
+        let (mut kept, names) = (Vec::new(), self.keep.iter().map(|name| Path::new(name.as_str())));
+        while let Some(path) = strays.pop() {
+            if names.clone().any(|name| as_path(&path).ends_with(name)) {
+                kept.push(path);
+            } else if path.ends_with(b"/") && names.clone().any(|name| name.starts_with(as_path(&path))) {
+                strays.extend(list(&self.files(), &path)?.into_iter().map(|(path, _)| path));
             } else {
-                remove(&files.join(as_path(path.strip_suffix(b"/").unwrap_or(&path))))?;
+                remove(&self.files().join(as_path(without_slash(&path))))?;
             }
         }
-        Ok(())
+        Ok(kept)
     }
 
-    fn make_job_repository(&self, head: Oid) -> Result<()> {
-        let git = self.files().join(".git");
-        fs::create_dir_all(git.join("objects/info"))?;
-        fs::create_dir_all(git.join("refs/heads"))?;
-        fs::create_dir(git.join("hooks"))?;
-        fs::write(git.join("objects/info/alternates"), self.store.join("objects").as_os_str().as_bytes())?;
-        fs::write(git.join("refs/heads/work"), format!("{head}\n"))?;
-        fs::write(git.join("HEAD"), "ref: refs/heads/work\n")?;
-        // Inside the sandbox the files seem to have another owner, which git would otherwise take for a change.
-        let core = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncheckStat = minimal\n[gc]\nauto = 0\n";
-        fs::write(git.join("config"), format!("{core}[user]\nname = Reconvene\nemail = {COMMITTER_EMAIL}\n"))?;
-        fs::copy(self.folder.join("git/index"), git.join("index"))?;
-        if self.store.join("shallow").exists() {
-            fs::copy(self.store.join("shallow"), git.join("shallow"))?;
+    fn restamp(&self, index: &mut Index, path: &[u8]) -> Result<()> {
+        let written = self.stamp(path).zip(index.get_path(as_path(path), 0));
+        let (stamp, entry) = written.with_context(|| format!("{} was not written", path.escape_ascii()))?;
+        Ok(index.add(&stamp.record(entry))?)
+    }
+
+    /// Copies, never links: a job may write into the file.
+    fn fill(&self, pointers: &[(Vec<u8>, Pointer)]) -> Result<()> {
+        if pointers.is_empty() {
+            return Ok(());
+        }
+        let repository = self.repository()?;
+        let mut index = repository.index()?;
+        for (path, pointer) in pointers {
+            let mut content = File::open(pointer.content(&self.cache.store()))?;
+            std::io::copy(&mut content, &mut File::create(self.files().join(as_path(path)))?)?;
+            self.restamp(&mut index, path)?;
+        }
+        Ok(index.write()?)
+    }
+
+    /// File times move in ticks. Once the next has come, no edit can leave a file with the stamp that it has now.
+    pub(super) fn wait_for_clock(&self) -> Result<()> {
+        let now = || -> Result<_> {
+            let path = self.folder.join("clock");
+            fs::write(&path, "tick")?;
+            Ok(path.metadata().map(|found| (found.ctime(), found.ctime_nsec()))?)
+        };
+        let start = now()?;
+        while now()? == start {
+            std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
-    }
-
-    /// Notes what `setup` and `copy` have brought, so that it is never committed, whatever becomes of `.gitignore`.
-    pub fn note_planted(&mut self) -> Result<()> {
-        let repository = self.repository()?;
-        let found = scan(
-            &repository,
-            &repository.index()?,
-            DiffOptions::new().include_ignored(true).recurse_untracked_dirs(true),
-        )?;
-        let strays = found.into_iter().filter(|(_, status)| matches!(status, Delta::Untracked | Delta::Ignored));
-        self.planted.extend(strays.map(|(path, _)| path));
-        Ok(())
-    }
-
-    /// The paths and contents of the checked-out files that `wanted` picks, as one comparable text.
-    pub fn fingerprint(&self, wanted: &globset::GlobSet) -> Result<String> {
-        let entries = self.repository()?.index()?;
-        let picked = entries.iter().filter(|entry| wanted.is_match(as_path(&entry.path)));
-        Ok(picked.map(|entry| format!("{} {}\n", entry.id, entry.path.escape_ascii())).collect())
     }
 }
 
-/// The paths at which the files differ from the index.
-pub(super) fn scan(repository: &Repository, index: &Index, options: &mut DiffOptions) -> Result<Vec<(Vec<u8>, Delta)>> {
-    options.include_untracked(true).include_typechange(true).include_unreadable(true).ignore_submodules(true);
-    let diff = repository.diff_index_to_workdir(Some(index), Some(options))?;
-    Ok(diff.deltas().filter_map(|delta| Some((delta.new_file().path_bytes()?.to_vec(), delta.status()))).collect())
+/// They decide how every other file is written.
+fn attribute_files(index: &Index) -> Vec<(Vec<u8>, git2::Oid)> {
+    index.iter().filter(|entry| entry.path.ends_with(b".gitattributes")).map(|entry| (entry.path, entry.id)).collect()
+}
+
+/// The first workspace of its class that no job holds, on any worker with this home.
+fn first_free(cache: &RepoCache, class: SlotClass) -> Result<(PathBuf, File)> {
+    let slots = private_dir(cache.folder.join("slots"))?;
+    let mut number = 0;
+    loop {
+        let folder = slots.join(format!("{class}-{number}"));
+        if let Some(lock) = super::upkeep::try_hold(&folder)? {
+            return Ok((folder, lock));
+        }
+        number += 1;
+    }
 }

@@ -24,6 +24,10 @@ impl Entry {
         Self { oid: entry.id(), mode: entry.filemode() }
     }
 
+    pub fn in_index(entry: &git2::IndexEntry) -> Self {
+        Self { oid: entry.id, mode: entry.mode as i32 }
+    }
+
     pub fn is_folder(self) -> bool {
         self.mode == FOLDER
     }
@@ -46,13 +50,25 @@ pub(super) struct Difference {
     pub files: Vec<Change>,
     /// The subtrees that only the new side has, the top one included.
     pub new_trees: Vec<git2::Oid>,
+    /// The folders that only the old side has, with what they held.
+    pub gone_folders: Vec<(Vec<u8>, git2::Oid)>,
 }
 
 /// New contents by path; None removes the file.
 pub(super) type Edits = BTreeMap<Vec<u8>, Option<Entry>>;
 
+pub(super) fn has_any_below(edits: &Edits, folder: &[u8]) -> bool {
+    let start = [folder, b"/"].concat();
+    edits.range(start.clone()..).next().is_some_and(|(next, _)| next.starts_with(&start))
+}
+
 pub(super) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
+}
+
+/// None at the top.
+pub(super) fn parent(path: &[u8]) -> Option<&[u8]> {
+    memchr::memrchr(b'/', path).map(|slash| &path[..slash])
 }
 
 pub(super) fn difference(repository: &Repository, span: Span) -> Result<Difference> {
@@ -81,6 +97,7 @@ fn compare(
     for (name, sides) in names.into_iter().filter(|(_, [old, new])| old != new) {
         let path = [folder, &name].concat();
         let [old_tree, new_tree] = sides.map(|entry| entry.filter(|entry| entry.is_folder()).map(|entry| entry.oid));
+        found.gone_folders.extend(old_tree.filter(|_| new_tree.is_none()).map(|oid| (path.clone(), oid)));
         compare(repository, old_tree, new_tree, &[&path[..], b"/"].concat(), found)?;
         let [old, new] = sides.map(|entry| entry.filter(|entry| !entry.is_folder()));
         if old != new {

@@ -3,6 +3,7 @@
 mod config;
 mod names;
 mod parse;
+mod passwords;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use uuid::Uuid;
 pub use self::config::*;
 pub use self::names::*;
 pub use self::parse::{Format, Invalid, parse};
+pub use self::passwords::{without_password, without_passwords};
 use crate::text::Text;
 
 pub const CONFIG_FILE: &str = "reconvene.toml";

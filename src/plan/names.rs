@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::{without_password, without_passwords};
 use crate::limits;
 
 macro_rules! checked_strings {
@@ -30,7 +31,7 @@ macro_rules! checked_strings {
             fn from_str(text: &str) -> Result<Self, BadName> {
                 match $check(text) {
                     Ok(()) => Ok(Self(text.into())),
-                    Err(rule) => Err(BadName { text: without_password(text).chars().take(80).collect(), rule }),
+                    Err(rule) => Err(BadName { text: without_passwords(text).chars().take(80).collect(), rule }),
                 }
             }
         }
@@ -95,31 +96,12 @@ impl RepoAddress {
         let path = self.0.strip_prefix("file://").unwrap_or(&self.0);
         path.starts_with('/').then(|| Path::new(path))
     }
-
-    /// `text` with this address's credentials taken out.
-    pub fn scrub(&self, text: &str) -> String {
-        text.replace(self.as_str(), &self.to_string())
-    }
 }
 
 impl Display for RepoAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&without_password(&self.0))
     }
-}
-
-/// An address fit for logs and pages. Over HTTP the user name goes too, since tokens are often put there.
-pub fn without_password(address: &str) -> String {
-    let Ok(mut url) = Url::parse(address) else { return address.to_owned() };
-    let hide_user = url.scheme().starts_with("http") && !url.username().is_empty();
-    if url.password().is_none() && !hide_user {
-        return address.to_owned();
-    }
-    let _ = url.set_password(None);
-    if hide_user {
-        let _ = url.set_username("");
-    }
-    url.into()
 }
 
 fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
@@ -156,7 +138,23 @@ fn check_branch(text: &str) -> Result<(), &'static str> {
 
 fn check_address(text: &str) -> Result<(), &'static str> {
     require(text.len() <= 2_000 && !text.contains(char::is_control), "it is too long or holds control characters")?;
-    require(!text.split('/').any(|part| part == ".."), "write the address without `..`")?;
+    let goes_up = |part: &str| part.to_ascii_lowercase().replace("%2e", ".") == "..";
+    require(!text.split('/').any(goes_up), "write the address without `..`")?;
+    // Git and the URL parser would disagree about where such an address leads, and about which part is its password.
+    let is_unclear = match text.split_once("://") {
+        _ if text.starts_with('/') || text.starts_with("file://") => false,
+        Some((_, rest)) => {
+            let (server, path) = rest.split_once('/').unwrap_or((rest, ""));
+            rest.contains(['\\', '?', '#'])
+                || server.matches('@').count() > 1
+                || server.contains(':') && !server.contains('@') && path.contains('@')
+        }
+        None => text.split('/').next().and_then(|start| start.split_once(':')).is_some_and(|(_, it)| it.contains('@')),
+    };
+    require(
+        !is_unclear,
+        "write it as scheme://user:password@host/path, and percent-encode any @ / \\ ? or # in a part",
+    )?;
     let known = match text.split_once("://") {
         _ if text.starts_with('/') => true,
         Some((scheme, rest)) => match scheme {

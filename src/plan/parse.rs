@@ -32,7 +32,8 @@ pub struct Invalid {
 
 impl Invalid {
     pub fn at(key: impl Into<Text>, problem: impl Into<Text>) -> Self {
-        Self { key: key.into().shortened(200), problem: problem.into().shortened(1_000) }
+        let [key, problem] = [key.into(), problem.into()].map(|text| Text::from(super::without_passwords(&text)));
+        Self { key: key.shortened(200), problem: problem.shortened(1_000) }
     }
 
     /// The top-level table that holds the fault.

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Pool;
 use crate::broker::Outgoing;
+use crate::plan::without_passwords;
 use crate::run::Refusal;
 use crate::wire::Rejection;
 
@@ -15,6 +16,7 @@ impl Pool {
     pub(super) async fn park(&self, refusal: &Refusal, routing_key: &str, body: &[u8]) -> Result<()> {
         tracing::info!(routing_key, error = %refusal.error, "rejected a message: {}", refusal.message.headline(200));
         metrics::counter!("reconvene_rejected_messages_total").increment(1);
+        let body = without_passwords(&String::from_utf8_lossy(body)).into_bytes();
         let mut room = ESCAPED_BYTES;
         let fitting = body.iter().take_while(|&&byte| {
             room = room.saturating_sub(if byte < b' ' {

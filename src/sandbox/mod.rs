@@ -44,6 +44,9 @@ const PACKAGE_CACHES: [&str; 12] = [
     ".gradle/caches",
 ];
 
+/// Cargo locks these, beside its cache. Jobs that share the cache must share them, or they unpack over each other.
+const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
+
 pub struct Sandbox {
     kind: SandboxKind,
     layout: Layout,
@@ -159,6 +162,11 @@ impl Sandbox {
                 ))
             };
             let mut mounts = PACKAGE_CACHES.iter().map(cache).collect::<Result<Vec<_>>>()?;
+            for name in CACHE_LOCKS {
+                let lock = place.caches.join(name.replace('/', "-"));
+                std::fs::File::options().create(true).append(true).open(&lock)?;
+                mounts.push(Mount::writable(lock, self.user_home().join(name)));
+            }
             mounts.retain(|cache| !self.layout.is_writable(&cache.inside));
             mounts.push(Mount::writable(&place.workspace, WORKSPACE));
             for mount in mounts.iter().chain(&place.mounts) {

@@ -47,6 +47,9 @@ const TOOLCHAINS: [&str; 16] = [
 /// What a program in `PREFIX/bin` expects beside it.
 const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
 
+/// Covers a hidden file. `/dev/null` cannot be opened through such a mount, and git would stop at that.
+const EMPTY_FILE: &str = "sandbox-empty";
+
 pub(super) struct Layout {
     user_home: PathBuf,
     state: PathBuf,
@@ -63,11 +66,15 @@ impl Layout {
         let user_home = user_home.unwrap_or_else(|| "/home/agent".into());
         let state = private_dir(home.path().to_owned())?;
         let passwd = rustix::process::geteuid().is_root().then(|| state.join("sandbox-passwd"));
+        // Replaced only if need be: another worker with this home may be mounting it.
+        let provide = |path: &Path, text: &str| match std::fs::read_to_string(path) {
+            Ok(present) if present == text => Ok(()),
+            _ => write_private(path, text),
+        };
+        provide(&state.join(EMPTY_FILE), "")?;
         if let Some(path) = &passwd {
-            write_private(
-                path,
-                format!("root:x:1000:1000::{}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", user_home.display()),
-            )?;
+            let home = user_home.display();
+            provide(path, &format!("root:x:1000:1000::{home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"))?;
         }
         let existing = |path: &PathBuf| {
             path.metadata()
@@ -88,7 +95,7 @@ impl Layout {
 
     /// Later mounts cover earlier ones, so the order is the policy.
     pub fn arguments(&self, checkout: Option<&Path>) -> Vec<OsString> {
-        let mut arguments = Arguments::default();
+        let mut arguments = Arguments { words: Vec::new(), empty: self.state.join(EMPTY_FILE) };
         arguments.flags("--unshare-user --unshare-pid --unshare-ipc --die-with-parent --new-session --cap-drop ALL");
         for path in SYSTEM.map(Path::new) {
             match path.read_link() {
@@ -101,6 +108,8 @@ impl Layout {
             arguments.add("--ro-bind-try", &[passwd, Path::new("/etc/passwd")]);
             SYSTEM_SECRETS.iter().for_each(|path| arguments.hide(Path::new(path)));
         }
+        // It can hold a token, in a header or a rewritten address.
+        arguments.hide(Path::new("/etc/gitconfig"));
         // Often a link into /run, without which no name can be looked up.
         if let Ok(resolver) = Path::new("/etc/resolv.conf").canonicalize() {
             arguments.show(&resolver);
@@ -109,44 +118,49 @@ impl Layout {
         arguments.add("--tmpfs", &[&self.user_home]);
         self.tools.iter().for_each(|path| arguments.show(path));
 
-        let is_shown = |path: &Path| {
-            SYSTEM
-                .iter()
-                .map(Path::new)
-                .chain(self.tools.iter().map(PathBuf::as_path))
-                .any(|shown| path.starts_with(shown))
-        };
-        checkout.into_iter().filter(|path| is_shown(path)).for_each(|path| arguments.hide(path));
+        let shown = SYSTEM.iter().map(Path::new).chain(self.tools.iter().map(PathBuf::as_path));
+        checkout.into_iter().for_each(|path| arguments.hide_within(shown.clone(), path));
         self.writable.iter().for_each(|path| arguments.add("--bind-try", &[path, path]));
-        if is_shown(&self.state) || self.is_writable(&self.state) {
-            arguments.hide(&self.state);
-        }
-        arguments.0
+        arguments.hide_within(shown.chain(self.writable.iter().map(PathBuf::as_path)), &self.state);
+        arguments.words
     }
 }
 
-#[derive(Default)]
-struct Arguments(Vec<OsString>);
+struct Arguments {
+    words: Vec<OsString>,
+    empty: PathBuf,
+}
 
 impl Arguments {
     fn flags(&mut self, flags: &str) {
-        self.0.extend(flags.split(' ').map(OsString::from));
+        self.words.extend(flags.split(' ').map(OsString::from));
     }
 
     fn add(&mut self, flag: &str, paths: &[&Path]) {
-        self.0.push(flag.into());
-        self.0.extend(paths.iter().map(OsString::from));
+        self.words.push(flag.into());
+        self.words.extend(paths.iter().map(OsString::from));
     }
 
     fn show(&mut self, path: &Path) {
         self.add("--ro-bind-try", &[path, path]);
     }
 
+    /// Hides `secret` wherever one of the shown folders holds it, by whatever links either was named.
+    fn hide_within<'a>(&mut self, shown: impl Iterator<Item = &'a Path>, secret: &Path) {
+        let Ok(secret) = secret.canonicalize() else { return };
+        let is_mounted = |folder: &&Path| !(folder.is_symlink() && SYSTEM.iter().any(|it| Path::new(it) == *folder));
+        for folder in shown.filter(is_mounted) {
+            if let Some(rest) = folder.canonicalize().ok().and_then(|real| secret.strip_prefix(real).ok()) {
+                self.hide(&folder.join(rest));
+            }
+        }
+    }
+
     fn hide(&mut self, path: &Path) {
         if path.is_dir() {
             self.add("--tmpfs", &[path]);
         } else if path.is_file() {
-            self.add("--ro-bind", &[Path::new("/dev/null"), path]);
+            self.add("--ro-bind", &[&self.empty.clone(), path]);
         }
     }
 }

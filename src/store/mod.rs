@@ -8,6 +8,7 @@ mod jobs;
 mod load;
 mod logs;
 mod notes;
+mod prune;
 mod queries;
 mod requests;
 mod rows;

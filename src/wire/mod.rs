@@ -149,7 +149,7 @@ pub struct Rejection {
     /// The key that it was published with.
     pub routing_key: Text,
     pub rejected_at: Time,
-    /// The message as it came, read as UTF-8. One that is over the size limit is cut.
+    /// The message as it came, read as UTF-8, less the passwords in its addresses. One that is over the size limit is cut.
     pub body: String,
 }
 

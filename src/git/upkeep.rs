@@ -1,0 +1,132 @@
+//! Keeping a worker's cache small and quick. Whatever a job holds is left alone, so this is safe at any time.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::cache::{STORE, folder_name};
+use super::{blocking, git};
+use crate::home::{Home, remove};
+use crate::plan::RepoAddress;
+
+/// No job holds a scratch folder, so only its age can tell that a killed worker left it.
+const SCRATCH_LIFE: Duration = Duration::from_secs(7 * 24 * 3_600);
+
+#[derive(Clone)]
+pub struct Pruning {
+    /// What was used more lately than this stays.
+    pub idle_for: Duration,
+    /// Those of open runs. Their commits stay, since a forced push may have taken them off the repository.
+    pub needed: Vec<RepoAddress>,
+    pub dry_run: bool,
+}
+
+/// The file whose lock says that `folder` is in use, and whose time says when it last was. It is never deleted.
+pub(super) fn lock_of(folder: &Path) -> PathBuf {
+    folder.with_extension("lock")
+}
+
+pub(super) fn try_hold(folder: &Path) -> Result<Option<File>> {
+    try_lock(File::create(lock_of(folder))?)
+}
+
+fn try_lock(file: File) -> Result<Option<File>> {
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+impl Pruning {
+    /// Returns the bytes freed.
+    pub async fn run(&self, home: &Home) -> Result<u64> {
+        let needed: BTreeSet<_> = self.needed.iter().map(|address| home.repos().join(folder_name(address))).collect();
+        let scratch = folders_in(&home.scratch_folders()).filter(|folder| age(folder) > SCRATCH_LIFE);
+        let mut freed = self.delete(scratch.collect()).await?;
+        for cache in folders_in(&home.repos()) {
+            let Some(_alone) = self.hold_if_idle(&cache)? else {
+                for slot in folders_in(&cache.join("slots")) {
+                    if let Some(_held) = self.hold_if_idle(&slot)? {
+                        freed += self.delete(vec![slot]).await?;
+                    }
+                }
+                continue;
+            };
+            let store = cache.join(STORE);
+            if !needed.contains(&cache) || !store.exists() {
+                freed += self.delete(vec![cache]).await?;
+                continue;
+            }
+            // The runs' own objects come back from Postgres, once the marks that they were imported have gone.
+            let marks = [store.join("imported"), store.join("lfs/made"), store.join("lfs/objects")];
+            freed +=
+                self.delete(marks.into_iter().chain(folders_in(&cache).filter(|it| *it != store)).collect()).await?;
+            if !self.dry_run {
+                let before = size(&store);
+                git(&store, &["--git-dir=.", "repack", "-a", "-d", "-q", "-n"], b"").await?;
+                git(&store, &["--git-dir=.", "prune", "--expire=now"], b"").await?;
+                freed += before.saturating_sub(size(&store));
+            }
+        }
+        Ok(freed)
+    }
+
+    fn hold_if_idle(&self, folder: &Path) -> Result<Option<File>> {
+        let lock = lock_of(folder);
+        if age(&lock) < self.idle_for {
+            Ok(None)
+        } else {
+            try_lock(File::options().create(true).append(true).open(lock)?)
+        }
+    }
+
+    /// Each is renamed first, so that an interruption never leaves half of one where a job would look.
+    async fn delete(&self, folders: Vec<PathBuf>) -> Result<u64> {
+        let dry_run = self.dry_run;
+        let delete = move |folder: &PathBuf| {
+            let (bytes, aside) = (size(folder), folder.with_extension("deleted"));
+            if !dry_run {
+                remove(&aside)?;
+                if folder.exists() {
+                    fs::rename(folder, &aside)?;
+                }
+                remove(&aside)?;
+            }
+            Ok(bytes)
+        };
+        blocking(move || folders.iter().map(delete).sum()).await
+    }
+}
+
+/// Packs the loose objects of each store that has many, and rolls small packs up. It drops no object.
+pub async fn repack(home: &Home) -> Result<()> {
+    for cache in folders_in(&home.repos()) {
+        let (store, lock) = (cache.join(STORE), File::open(lock_of(&cache))?);
+        let count = |folder: &str| fs::read_dir(store.join(folder)).map_or(0, Iterator::count);
+        // One folder of the 256 is sample enough.
+        if (count("objects/17") > 8 || count("objects/pack") > 60) && lock.try_lock_shared().is_ok() {
+            git(&store, &["--git-dir=.", "repack", "-d", "-q", "-n", "--geometric=2"], b"").await?;
+        }
+    }
+    Ok(())
+}
+
+fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let items: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    items.into_iter().filter(|item| item.file_type().is_ok_and(|kind| kind.is_dir())).map(|item| item.path())
+}
+
+fn age(path: &Path) -> Duration {
+    path.metadata().and_then(|found| found.modified()).map_or(Duration::MAX, |time| time.elapsed().unwrap_or_default())
+}
+
+fn size(path: &Path) -> u64 {
+    let Ok(found) = path.symlink_metadata() else { return 0 };
+    let inside = found.is_dir().then(|| fs::read_dir(path).ok()).flatten().into_iter().flatten().flatten();
+    found.blocks() * 512 + inside.map(|item| size(&item.path())).sum::<u64>()
+}
