@@ -74,7 +74,10 @@ async fn answer(State(site): State<Arc<Site>>, method: Method, uri: Uri, headers
     match uri.path().split_once("/info/lfs/objects/") {
         Some((_, "batch")) => batch(&site, &serde_json::from_slice(&body).unwrap()),
         Some((_, name)) if method == Method::GET => site.large.lock().unwrap()[name].clone().into_response(),
-        Some((_, name)) => drop(site.large.lock().unwrap().insert(name.to_owned(), body)).into_response(),
+        Some((_, name)) => {
+            site.large.lock().unwrap().insert(name.to_owned(), body);
+            StatusCode::OK.into_response()
+        }
         None => tokio::task::spawn_blocking(move || back_end(&site, &method, &uri, &headers, &body)).await.unwrap(),
     }
 }

@@ -94,7 +94,7 @@ fn write(store: &Repository, files: &Files) -> Oid {
     let mut builder = git2::build::TreeUpdateBuilder::new();
     for (path, file) in files {
         let mode = if file.is_executable { git2::FileMode::BlobExecutable } else { git2::FileMode::Blob };
-        builder.upsert(path, store.blob(file.lines.concat().as_bytes()).unwrap(), mode);
+        builder.upsert(path, store.blob(file.lines.concat().as_bytes()).unwrap(), mode).unwrap();
     }
     let empty = store.find_tree(store.treebuilder(None).unwrap().write().unwrap()).unwrap();
     builder.create_updated(store, &empty).unwrap().into()
