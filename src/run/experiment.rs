@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::step::Step;
 use super::*;
 use crate::keyword::keywords;
-use crate::plan::GateKind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Experiment {
@@ -128,12 +127,11 @@ impl Run {
         let Some(result) = round.result(spec.gate).filter(|result| !result.awaits_experiments()) else {
             return Vec::new();
         };
-        let has_passed = self.gate(spec.gate).kind == GateKind::BuildTest && result.finding.verdict == Verdict::Pass;
         let mut wanted = Vec::new();
         if self.calls_for_blame(round, result) {
             wanted.push(Variation::Again);
             wanted.extend(search::next_subsets(round, result).into_iter().map(Variation::Only));
-        } else if has_passed && !self.protected_changes(round).is_empty() {
+        } else if self.calls_for_restoring(round, result) {
             wanted.push(Variation::Restored);
         }
         wanted.retain(|variation| result.experiment(variation).is_none());

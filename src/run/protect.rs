@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use super::*;
-use crate::plan::{CONFIG_FILE, Config};
+use crate::plan::{CONFIG_FILE, Config, GateKind};
 
 static TESTS: LazyLock<GlobSet> = LazyLock::new(|| {
     built_in(&[
@@ -55,6 +55,13 @@ pub(super) fn is_test(path: &RepoPath) -> bool {
 }
 
 impl Run {
+    /// A `build-test` gate has passed on changed protected files.
+    pub(super) fn calls_for_restoring(&self, round: &Round, result: &GateResult) -> bool {
+        self.gate(result.gate).kind == GateKind::BuildTest
+            && result.finding.verdict == Verdict::Pass
+            && !self.protected_changes(round).is_empty()
+    }
+
     /// The protected files that the base has, and that the round's work changes or deletes.
     pub fn protected_changes<'a>(&self, round: &'a Round) -> BTreeMap<&'a RepoPath, Protection> {
         let mut seen = HashSet::new();

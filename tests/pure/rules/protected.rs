@@ -52,6 +52,18 @@ fn a_check_that_could_not_run_is_a_risk_until_retry_has_run_it() {
 }
 
 #[test]
+fn a_round_that_was_cancelled_between_a_flaky_pass_and_its_check_has_the_risk() {
+    let mut run = tested().with(|it| it.base_files.push("tests/old.rs")).start();
+    run.write("a", &["tests/old.rs"]);
+    run.assemble();
+    [Verdict::RequestChanges, Verdict::Pass].into_iter().for_each(|it| run.judge("tests", finding(it, "", &[])));
+    run.steer(Verb::Amend, None).unwrap();
+    run.work_all();
+    run.pass_all();
+    assert_eq!((run.risks(), run.approve_round(1, &[])), (vec![], Err(RefusalKind::UnacceptedRisk)));
+}
+
+#[test]
 fn a_test_that_the_work_itself_added_is_not_protected() {
     let mut run = plan("a, b after a").gates(&["tests"]).start();
     ["a", "b"].into_iter().for_each(|subtask| run.write(subtask, &["tests/new.rs"]));
