@@ -29,24 +29,24 @@ fn hostile_texts() -> Vec<(&'static str, Vec<u8>)> {
     ]
 }
 
-/// Seconds to read `size` bytes and then a real verdict, and to match the hints. The best of three.
-fn time(unit: &[u8], size: usize) -> f64 {
-    let text: Vec<_> = unit.iter().copied().cycle().take(size).collect();
-    let changed: Vec<_> = (0..1_000).map(|n| RepoPath::from_bytes(format!("src/{n}/a.rs").as_bytes())).collect();
-    let once = |_| {
-        let (mut reader, started) = (MarkReader::new(Some(Scale::Safety), "/workspace"), Instant::now());
-        text.chunks(PIECE).chain([&b"\nVERDICT: REVISE\n"[..]]).for_each(|piece| reader.push(piece));
-        let marks = reader.finish();
-        assert_eq!(marks.verdict, Some(Verdict::RequestChanges));
-        black_box(match_hints(&marks.target_files.unwrap_or_default(), &changed));
-        started.elapsed().as_secs_f64()
-    };
-    (0..3).map(once).fold(f64::MAX, f64::min)
+/// Seconds to read the text and then a real verdict, and to match the hints.
+fn time(text: &[u8], changed: &[RepoPath]) -> f64 {
+    let (mut reader, started) = (MarkReader::new(Some(Scale::Safety), "/workspace"), Instant::now());
+    text.chunks(PIECE).chain([&b"\nVERDICT: REVISE\n"[..]]).for_each(|piece| reader.push(piece));
+    let marks = reader.finish();
+    assert_eq!(marks.verdict, Some(Verdict::RequestChanges));
+    black_box(match_hints(&marks.target_files.unwrap_or_default(), changed));
+    started.elapsed().as_secs_f64()
 }
 
 fn main() {
+    let changed: Vec<_> = (0..1_000).map(|n| RepoPath::from_bytes(format!("src/{n}/a.rs").as_bytes())).collect();
     let measure = |(name, unit): (&str, Vec<u8>)| {
-        let [small, large] = [10_000_000, 100_000_000].map(|size| time(&unit, size));
+        let text: Vec<_> = unit.iter().copied().cycle().take(100_000_000).collect();
+        // The mean of ten tenths takes as long to measure as the whole, so other load falls on both alike.
+        let tenth = || text.chunks(text.len() / 10).map(|part| time(part, &changed)).sum::<f64>() / 10.0;
+        let samples = [(); 3].map(|()| [tenth(), time(&text, &changed)]);
+        let [small, large] = [0, 1].map(|size| samples.iter().map(|sample| sample[size]).fold(f64::MAX, f64::min));
         (name.to_owned(), json!({ "seconds_10_mb": small, "seconds_100_mb": large, "ratio": large / small }))
     };
     println!("{:#}", json!(Map::from_iter(hostile_texts().into_iter().map(measure))));
