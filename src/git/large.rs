@@ -78,12 +78,6 @@ impl Pointer {
     }
 }
 
-/// Whether any of these `.gitattributes` files mentions LFS.
-pub(super) fn is_asked_for(repository: &Repository, blobs: impl Iterator<Item = git2::Oid>) -> Result<bool> {
-    let blobs = blobs.map(|blob| repository.find_blob(blob)).collect::<Result<Vec<_>, _>>()?;
-    Ok(blobs.iter().any(|blob| memchr::memmem::find(blob.content(), b"filter=lfs").is_some()))
-}
-
 pub(super) fn applies_to(workspace: &Repository, path: &[u8]) -> Result<bool> {
     Ok(workspace.get_attr_bytes(as_path(path), "filter", AttrCheckFlags::NO_SYSTEM)? == Some(b"lfs"))
 }

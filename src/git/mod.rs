@@ -21,6 +21,7 @@ mod submodule;
 mod survey;
 mod tree;
 mod upkeep;
+mod write;
 
 pub use self::cache::RepoCache;
 pub use self::commit::{CommitRules, Snapshot};

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use git2::build::CheckoutBuilder;
 use git2::{Index, Repository, RepositoryOpenFlags};
 
 use super::large::{self, Pointer};
 use super::submodule::{MayRead, Submodule, graft};
 use super::survey::{Paths, Stamp, Survey, list, survey, without_slash};
 use super::tree::as_path;
+use super::write::write_files;
 use super::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
 use crate::keyword::keywords;
@@ -129,22 +129,22 @@ impl Slot {
         self.rewritten = [changed, missing].concat();
         self.rewritten.sort_unstable();
 
-        let mut pointers = Vec::new();
-        if !self.rewritten.is_empty() {
-            let mut options = CheckoutBuilder::new();
-            options.force().refresh(false).update_index(false).disable_pathspec_match(true);
-            self.rewritten.iter().try_for_each(|path| options.path(&path[..]).map(drop))?;
-            repository.checkout_index(Some(&mut index), Some(&mut options))?;
-            let uses_lfs = large::is_asked_for(&repository, rules.iter().map(|(_, blob)| *blob))?;
-            for path in &self.rewritten {
-                match uses_lfs.then(|| large::pointer_at(&repository, &index, path)).transpose()?.flatten() {
-                    Some(pointer) => pointers.push((path.clone(), pointer)),
-                    None => self.restamp(&mut index, path)?,
-                }
+        let texts = rules.iter().map(|&(_, blob)| Ok(repository.find_blob(blob)?.content().to_vec()));
+        let attributes = String::from_utf8_lossy(&texts.collect::<Result<Vec<_>>>()?.concat()).into_owned();
+        write_files(&repository, &mut index, &self.rewritten, &attributes)?;
+        let (uses_lfs, mut pointers) = (attributes.contains("filter=lfs"), Vec::new());
+        for path in &self.rewritten {
+            match uses_lfs.then(|| large::pointer_at(&repository, &index, path)).transpose()?.flatten() {
+                Some(pointer) => pointers.push((path.clone(), pointer)),
+                None => self.restamp(&mut index, path)?,
             }
         }
         index.write()?;
 
+        // A tracked file may have taken a kept folder's place, or a tracked folder a kept link's.
+        let is_folder =
+            |path: &[u8]| files.join(as_path(without_slash(path))).symlink_metadata().is_ok_and(|it| it.is_dir());
+        let kept: Paths = kept.iter().filter(|path| is_folder(path) == path.ends_with(b"/")).cloned().collect();
         // By the new tree's rules. A folder that merely shares a kept name may be some subtask's source.
         let (named, alike): (Paths, Paths) = kept.into_iter().partition(|path| self.is_kept_by_name(path));
         let ignored = self.ignored(&alike)?;

@@ -167,7 +167,7 @@ impl Sandbox {
                 std::fs::File::options().create(true).append(true).open(&lock)?;
                 mounts.push(Mount::writable(lock, self.user_home().join(name)));
             }
-            mounts.retain(|cache| !self.layout.is_writable(&cache.inside));
+            mounts.retain(|cache| self.layout.has_room_for(&cache.inside));
             mounts.push(Mount::writable(&place.workspace, WORKSPACE));
             for mount in mounts.iter().chain(&place.mounts) {
                 command.arg(if mount.writable { "--bind" } else { "--ro-bind" }).arg(&mount.host).arg(&mount.inside);

@@ -89,8 +89,10 @@ impl Layout {
         &self.user_home
     }
 
-    pub fn is_writable(&self, path: &Path) -> bool {
-        self.writable.iter().any(|folder| path.starts_with(folder))
+    /// A cache must not cover a `--writable` folder or a tool, and no place can be made for it in a read-only folder.
+    pub fn has_room_for(&self, cache: &Path) -> bool {
+        let is_in_the_way = |tool: &PathBuf| tool.starts_with(cache) || cache.starts_with(tool) && !cache.exists();
+        !self.writable.iter().any(|folder| cache.starts_with(folder)) && !self.tools.iter().any(is_in_the_way)
     }
 
     /// Later mounts cover earlier ones, so the order is the policy.

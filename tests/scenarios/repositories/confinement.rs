@@ -108,3 +108,31 @@ fn a_link_in_an_agents_work_never_leads_the_worker_out_of_the_workspace() {
     passes_at_once(&world.submit(&[&one_turn("grep tracked config/kept; grep copied config/.env"), copy]));
     assert_eq!((on_disk(&outside, "kept").as_str(), outside.path.read_dir().unwrap().count()), ("hunter2", 1));
 }
+
+#[test]
+fn a_kept_link_never_leads_a_checkout_out_of_the_workspace() {
+    for attributes in ["", "*.bat eol=crlf"] {
+        let world = World::with_worker(&["--slots=1"]);
+        world.repo.commit(&[(".gitattributes", attributes)]);
+        let (outside, keep) = (world.folder().join("outside"), "[workspace]\nkeep = ['build']");
+        std::fs::create_dir(&outside).unwrap();
+        passes_at_once(&world.submit(&[&one_turn(&format!("ln -s {} build", outside.display())), keep]));
+        world.repo.commit(&[("build/script", "tracked\n")]);
+        passes_at_once(&world.submit(&[&one_turn("grep tracked build/script"), keep]));
+        assert_eq!(outside.read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn tools_in_the_home_run_even_where_a_package_cache_would_go() {
+    let mut world = World::without_worker();
+    let folders = [".local/share/pnpm", ".cache/node/bin"].map(|folder| world.folder().join("user").join(folder));
+    for (folder, name) in folders.iter().zip(["first", "second"]) {
+        std::fs::create_dir_all(folder).unwrap();
+        executable(&folder.join(name), "true");
+    }
+    let path =
+        format!("{}:{}:{}/bin:/usr/bin:/bin", folders[0].display(), folders[1].display(), world.folder().display());
+    world.worker = Some(world.start(world.worker_command("home").env("PATH", path)));
+    passes_at_once(&world.submit(&[&one_turn("first; second")]));
+}
