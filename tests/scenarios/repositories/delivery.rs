@@ -55,7 +55,7 @@ fn a_target_that_moves_into_a_conflict_or_breaks_the_tests_sends_the_work_back_a
         run.card("gates_passed");
         let moved = world.repo.commit(&[(path, "theirs\n")]);
         run.cli("approve", &["--yes"]).ok();
-        assert_eq!((&run.card("gates_passed")["round"], world.repo.tip()), (&json!(2), moved));
+        assert_eq!((&run.card("gates_passed")["subtasks"][0]["turns"], world.repo.tip()), (&json!(2), moved));
         run.deliver();
         assert_eq!([world.repo.file("README.md"), world.repo.file("mended")], [landed, ""]);
         assert_what_landed_was_gated(&world);

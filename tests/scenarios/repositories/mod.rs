@@ -24,9 +24,9 @@ fn strict(script: &str) -> String {
     agent("one", &format!("set -ex\n{script}"), "")
 }
 
-/// A gate that fails if any command in it does.
+/// A gate that fails if any command in it does. The files that it names are the work, and so are not protected.
 fn checks(script: &str) -> String {
-    tests(&format!("set -ex\n{script}"))
+    tests(&format!("set -ex\n{script}")) + "[steering]\nprotect = []\n"
 }
 
 /// Waits for the card, and expects that no turn failed and no gate objected on the way.
