@@ -12,9 +12,9 @@ use diesel::upsert::excluded;
 use diesel_async::{AsyncPgConnection, RunQueryDsl};
 use uuid::Uuid;
 
-use super::Store;
 use super::rows::{column, id, parsed};
 use super::tables::*;
+use super::{Patience, Store};
 use crate::keyword::keywords;
 use crate::plan::AgentName;
 use crate::run::view::Waiting;
@@ -114,7 +114,8 @@ impl Store {
         let current = jobs::status.eq(JobStatus::Running.as_str()).and(jobs::attempt.eq(attempt.number as i32));
         let renew =
             diesel::update(jobs::table.find((run.0, column(attempt.job))).filter(current)).set(jobs::seen_at.eq(now));
-        Ok(match renew.returning(jobs::cut_short).get_result(&mut self.connection().await?).await.optional()? {
+        let mut connection = self.connection_with(Patience::BRIEF).await?;
+        Ok(match renew.returning(jobs::cut_short).get_result(&mut connection).await.optional()? {
             Some(false) => Pulse::Current,
             Some(true) => Pulse::CutShort,
             None => Pulse::Superseded,
@@ -137,7 +138,7 @@ impl Store {
             .on_conflict(hosts::id)
             .do_update()
             .set(hosts::seen_at.eq(now))
-            .execute(&mut self.connection().await?)
+            .execute(&mut self.connection_with(Patience::BRIEF).await?)
             .await?;
         Ok(())
     }

@@ -16,11 +16,12 @@ mod save;
 mod sign_ins;
 mod tables;
 mod tokens;
+mod watched;
 mod writer;
 
 use anyhow::{Context, Result};
-use diesel_async::pooled_connection::deadpool::{Object, Pool};
-use diesel_async::{AsyncPgConnection, SimpleAsyncConnection};
+use deadpool::managed::{Pool, PoolError};
+use diesel_async::SimpleAsyncConnection;
 
 pub use self::inbox::{InboxEntry, Shelf};
 pub use self::jobs::{Backlog, Hold, Pulse};
@@ -28,12 +29,13 @@ pub use self::queries::RunFilter;
 pub use self::requests::{Awaiting, Receipt};
 pub use self::sign_ins::SignInKind;
 pub use self::tokens::{Token, new_secret};
+use self::watched::{Connector, Held, Patience};
 pub use self::writer::{Applied, Baggage, Outbox, Rebuff};
 use crate::plan::without_password;
 use crate::retry::Delays;
 
 pub struct Store {
-    pool: Pool<AsyncPgConnection>,
+    pool: Pool<Connector>,
     runs: cache::RunCache,
     address: String,
 }
@@ -47,10 +49,17 @@ impl Store {
         Ok(Self { pool: connect::pool(url, connections)?, runs: cache::RunCache::default(), address })
     }
 
-    async fn connection(&self) -> Result<Object<AsyncPgConnection>> {
-        self.pool.get().await.map_err(|error| anyhow::anyhow!("{error}")).with_context(|| {
-            format!("cannot reach Postgres at {}; check RECONVENE_DATABASE_URL, or run `reconvene up`", self.address)
-        })
+    async fn connection(&self) -> Result<Held> {
+        self.connection_with(Patience::USUAL).await
+    }
+
+    async fn connection_with(&self, patience: Patience) -> Result<Held> {
+        let cause = |error| if let PoolError::Backend(cause) = error { cause } else { anyhow::anyhow!("{error}") };
+        Ok(Held::new(self.pool.get().await.map_err(cause).with_context(|| self.out_of_reach())?, patience))
+    }
+
+    fn out_of_reach(&self) -> String {
+        format!("cannot reach Postgres at {}; check RECONVENE_DATABASE_URL, or run `reconvene up`", self.address)
     }
 
     pub async fn ping(&self) -> Result<()> {

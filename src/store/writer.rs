@@ -8,7 +8,7 @@ use diesel_async::{AsyncConnection, AsyncPgConnection};
 
 use super::cache::Loaded;
 use super::requests::Receipt;
-use super::{Store, jobs, load, notes, requests, save};
+use super::{Patience, Store, jobs, load, notes, requests, save};
 use crate::run::*;
 use crate::text::Text;
 use crate::wire::{JobMessage, Reply};
@@ -93,7 +93,7 @@ impl Store {
     ) -> Result<Result<Applied<T>, Rebuff>> {
         // The run is out of its slot while it may differ from what is stored, so an error or a panic just drops it.
         let mut slot = self.runs.lock(id).await;
-        let mut connection = self.connection().await?;
+        let mut connection = self.connection_with(Patience::to_write(baggage.pack.len())).await?;
         loop {
             let loaded = match new.take() {
                 Some(run) => Some(Loaded { run, version: 0 }),
