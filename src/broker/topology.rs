@@ -38,13 +38,14 @@ impl Queue {
         }
     }
 
+    /// All are quorum queues. A classic one lives on one node of a cluster, and without it cannot even be declared.
     fn arguments(self) -> FieldTable {
         let text = |value: &str| AMQPValue::LongString(value.into());
-        let (quorum, classic) = (("x-queue-type", text("quorum")), ("x-queue-type", text("classic")));
+        let quorum = ("x-queue-type", text("quorum"));
         let arguments = match self {
             // A request that kills each worker that takes it ends up with the rejected ones. Dead-lettering is
             // at-least-once only with `reject-publish`.
-            Self::Requests(_) => vec![
+            Self::Requests(_) | Self::Misdirected => vec![
                 quorum,
                 ("x-delivery-limit", AMQPValue::LongInt(20)),
                 ("x-overflow", text("reject-publish")),
@@ -53,9 +54,10 @@ impl Queue {
                 ("x-dead-letter-routing-key", text(&Self::Rejected.name())),
             ],
             Self::Jobs(_) => vec![quorum],
-            // Looking at a message in the console spends a delivery, and only a classic queue never counts those.
-            Self::Rejected | Self::Misdirected => vec![classic],
-            Self::Host(_) => vec![classic, ("x-expires", AMQPValue::LongInt(3_600_000))],
+            // Looking at a message in the console spends a delivery. RabbitMQ 4 allows 20 unless told otherwise, and
+            // its word for no limit, -1, makes RabbitMQ 3 drop a message at the first look.
+            Self::Rejected => vec![quorum, ("x-delivery-limit", AMQPValue::LongInt(i32::MAX))],
+            Self::Host(_) => vec![quorum, ("x-expires", AMQPValue::LongInt(3_600_000))],
         };
         let mut table = FieldTable::default();
         for (name, value) in arguments {
