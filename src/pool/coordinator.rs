@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use futures::channel::oneshot;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -100,7 +102,7 @@ impl Pool {
             Letter::Request(request) => {
                 let (receipt, has_id) = receipt_for(&request, delivery);
                 passing_receipt = (!has_id).then(|| receipt.key.clone());
-                Some(match self.answer(*request, receipt).await {
+                Some(match self.answer(*request, receipt, (!has_id).then_some(channel)).await? {
                     Reply::Refused(refusal) => self.refuse(refusal, delivery).await?,
                     reply => reply,
                 })
@@ -116,8 +118,8 @@ impl Pool {
             bail!("the channel closed before the acknowledgement");
         }
         if let Some(key) = passing_receipt {
-            // The round trip shows that the broker has the acknowledgement. From now on the same body is a new request.
-            channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
+            // Once the broker has the acknowledgement, the same body is a new request.
+            round_trip(channel).await?;
             let _ = self.store.forget_request(&key).await;
         }
         Ok(())
@@ -135,7 +137,7 @@ impl Pool {
         };
         let receipt = stored.receipt;
         let reply = match Request::read(receipt.kind, &stored.body, Some(receipt.run_id), &receipt.sender) {
-            Ok(request) => self.answer(request, receipt.clone()).await,
+            Ok(request) => self.answer(request, receipt.clone(), None).await?,
             Err(refusal) => store.settle_request(&receipt, Reply::Refused(refusal)).await?,
         };
         if let Reply::Refused(refusal) = &reply
@@ -148,34 +150,61 @@ impl Pool {
     }
 
     /// Applies the request once, and returns its first answer. Whatever goes wrong, the queue is not blocked.
-    async fn answer(&self, request: Request, receipt: Receipt) -> Reply {
-        let failure = match guarded(self.try_answer(request, &receipt)).await {
-            Ok(reply) => return reply,
+    ///
+    /// A message with no id comes with its channel, and is this worker's only while that is open: another worker
+    /// may have had the message since, and its receipt is gone again.
+    async fn answer(&self, request: Request, receipt: Receipt, held_on: Option<&Channel>) -> Result<Reply> {
+        let failure = match guarded(self.try_answer(request, &receipt, held_on)).await {
+            Ok(reply) => return reply.context("the broker has taken a message back"),
             Err(error) => error,
         };
         let reply = Reply::Refused(RefusalKind::Unavailable.because(format!("it could not be applied: {failure:#}")));
-        self.store.settle_request(&receipt, reply.clone()).await.unwrap_or(reply)
+        Ok(self.store.settle_request(&receipt, reply.clone()).await.unwrap_or(reply))
     }
 
-    async fn try_answer(&self, request: Request, receipt: &Receipt) -> Result<Reply> {
-        let (store, run_id) = (&self.store, request.run_id);
-        let baggage = Baggage { receipt: Some(receipt.clone()), ..Baggage::default() };
+    async fn try_answer(
+        &self,
+        request: Request,
+        receipt: &Receipt,
+        held_on: Option<&Channel>,
+    ) -> Result<Option<Reply>> {
+        let (store, run_id, was_tried) = (&self.store, request.run_id, AtomicBool::new(false));
         let started = Reply::Applied { run_id, directive: None };
-        let result = match request.action {
-            Action::Apply(input) => self.apply(run_id, &input, &baggage, Reply::applied).await?,
-            Action::Submit { repo, plan } => {
-                let run = Run::blank(run_id, repo, *plan);
-                let created = store.patiently(|| store.create(run.clone(), &baggage)).await?;
-                created.map(|applied| self.post(applied.outbox)).map(|()| started.clone())
+        let try_once = || async {
+            if let Some(channel) = held_on
+                && round_trip(channel).await.is_err()
+            {
+                return Ok(None);
             }
+            // A try that failed may have committed all the same. A new run's own id tells; otherwise the receipt must.
+            let once = receipt.once || (was_tried.swap(true, Relaxed) && request.kind != RequestKind::Run);
+            let baggage = Baggage { receipt: Some(Receipt { once, ..receipt.clone() }), ..Baggage::default() };
+            let applied = match &request.action {
+                Action::Apply(input) => {
+                    store.apply(run_id, input, &baggage, Reply::applied).await?.map(|it| (it.seen, it.outbox))
+                }
+                Action::Submit { repo, plan } => {
+                    let run = Run::blank(run_id, repo.clone(), (**plan).clone());
+                    store.create(run, &baggage).await?.map(|it| (started.clone(), it.outbox))
+                }
+            };
+            let unrecorded = match applied {
+                Ok((reply, outbox)) => {
+                    self.post(outbox);
+                    return Ok(Some(reply));
+                }
+                Err(Rebuff::Refused(refusal)) => Reply::Refused(refusal),
+                Err(Rebuff::Repeated | Rebuff::AgentBusy) => started.clone(),
+            };
+            store.settle_request(&Receipt { once, ..receipt.clone() }, unrecorded).await.map(Some)
         };
-        let unrecorded = match result {
-            Ok(reply) => return Ok(reply),
-            Err(Rebuff::Refused(refusal)) => Reply::Refused(refusal),
-            Err(Rebuff::Repeated | Rebuff::AgentBusy) => started,
-        };
-        store.patiently(|| store.settle_request(receipt, unrecorded.clone())).await
+        store.patiently(try_once).await
     }
+}
+
+/// Shows that the channel is still open, and that the broker has all that was sent on it.
+async fn round_trip(channel: &Channel) -> lapin::Result<()> {
+    channel.basic_qos(PREFETCH, BasicQosOptions::default()).await
 }
 
 async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
