@@ -1,6 +1,7 @@
 //! `reconvene-worker`: the daemon. Each module here is one role's job, built from the library's adapters.
 
 mod assemble;
+mod disk;
 mod experiment;
 mod gate;
 mod merge;

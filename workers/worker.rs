@@ -14,11 +14,13 @@ use reconvene::run::*;
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
 
+use crate::disk::Disk;
 use crate::{assemble, experiment, gate, merge, prepare, preview, scribe, turn};
 
 pub struct Worker {
     pub pool: Arc<Pool>,
     pub home: Home,
+    pub disk: Disk,
     pub host: HostId,
     pub sandbox: Sandbox,
     pub settings: WorkerSettings,
@@ -40,16 +42,17 @@ impl Worker {
         {
             tracing::warn!("this worker serves no repository; name some with --allow-repo");
         }
-        Ok(Self { pool, host: home.host_id()?, home, sandbox, settings, allowed })
+        Ok(Self { pool, host: home.host_id()?, disk: Disk::new(home.clone()), home, sandbox, settings, allowed })
     }
 
     pub fn lane(self: &Arc<Self>, lane: Lane) -> LaneSettings {
-        let (judge, doer) = (Arc::clone(self), Arc::clone(self));
+        let [judge, keeper, doer] = [self; 3].map(Arc::clone);
         LaneSettings {
             lane,
             slots: self.settings.slots(),
             host: (lane == Lane::Turn).then_some(self.host),
             serves: Box::new(move |repo| judge.serves(repo)),
+            has_room: Box::new(move || keeper.disk.has_room()),
             body: Arc::new(move |claim| Arc::clone(&doer).perform(claim).boxed()),
         }
     }
@@ -60,15 +63,19 @@ impl Worker {
     }
 
     async fn perform(self: Arc<Self>, claim: Claim) -> Result<Report> {
+        self.disk.guard(&claim.stop, self.body(&claim)).await
+    }
+
+    async fn body(&self, claim: &Claim) -> Result<Report> {
         match &*claim.spec {
-            JobSpec::Prepare => prepare::run(&self, &claim).await,
-            JobSpec::Turn(spec) => turn::run(&self, &claim, spec).await,
-            JobSpec::Assemble { base, layers } => assemble::run(&self, &claim, *base, layers).await,
-            JobSpec::Gate(spec) => gate::run(&self, &claim, spec).await,
-            JobSpec::Experiment { of, variation } => experiment::run(&self, &claim, of, variation).await,
-            JobSpec::Merge => merge::run(&self, &claim).await,
-            JobSpec::Scribe => scribe::run(&self, &claim).await,
-            JobSpec::Preview { round } => preview::run(&self, &claim, *round).await,
+            JobSpec::Prepare => prepare::run(self, claim).await,
+            JobSpec::Turn(spec) => turn::run(self, claim, spec).await,
+            JobSpec::Assemble { base, layers } => assemble::run(self, claim, *base, layers).await,
+            JobSpec::Gate(spec) => gate::run(self, claim, spec).await,
+            JobSpec::Experiment { of, variation } => experiment::run(self, claim, of, variation).await,
+            JobSpec::Merge => merge::run(self, claim).await,
+            JobSpec::Scribe => scribe::run(self, claim).await,
+            JobSpec::Preview { round } => preview::run(self, claim, *round).await,
             JobSpec::Steer => bail!("a steering job is the coordinator's"),
         }
     }

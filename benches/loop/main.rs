@@ -51,6 +51,7 @@ async fn start_worker(database_url: &str, amqp_url: &str) -> Result<Arc<Bodies>>
             slots: defaults.slots(),
             host: (lane == Lane::Turn).then_some(HOST),
             serves: Box::new(|_| true),
+            has_room: Box::new(|| true),
             body: Arc::new(move |claim| Arc::clone(&bodies).perform(claim).boxed()),
         }));
     }

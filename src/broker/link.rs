@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use lapin::uri::AMQPUri;
 use lapin::{Channel, Connection, ConnectionProperties};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +19,9 @@ pub struct Link {
     addresses: Vec<AMQPUri>,
     name: String,
     next_address: AtomicUsize,
-    connection: Mutex<Option<Arc<Connection>>>,
+    /// Held while connecting.
+    connecting: Mutex<()>,
+    connection: watch::Sender<Option<Arc<Connection>>>,
 }
 
 impl Link {
@@ -39,16 +41,21 @@ impl Link {
             addresses: addresses.context("RECONVENE_AMQP_URL is not like amqp://USER:PASSWORD@HOST:5672/VHOST")?,
             name: format!("reconvene {} {purpose}", std::process::id()),
             next_address: AtomicUsize::new(0),
-            connection: Mutex::default(),
+            connecting: Mutex::default(),
+            connection: watch::Sender::default(),
         })
     }
 
     pub async fn channel(&self) -> Result<Channel> {
         let connection = {
-            let mut slot = self.connection.lock().await;
-            match slot.as_ref().filter(|connection| connection.status().connected()) {
-                Some(connection) => Arc::clone(connection),
-                None => Arc::clone(slot.insert(Arc::new(self.connect().await?))),
+            let _alone = self.connecting.lock().await;
+            match self.live() {
+                Some(connection) => connection,
+                None => {
+                    let connection = Arc::new(self.connect().await?);
+                    self.connection.send_replace(Some(Arc::clone(&connection)));
+                    connection
+                }
             }
         };
         Ok(timeout(CONNECT_DEADLINE, connection.create_channel()).await.context("RabbitMQ does not answer")??)
@@ -72,10 +79,16 @@ impl Link {
         Err(failure)
     }
 
+    fn live(&self) -> Option<Arc<Connection>> {
+        self.connection.borrow().clone().filter(|connection| connection.status().connected())
+    }
+
     pub fn is_connected(&self) -> bool {
-        self.connection
-            .try_lock()
-            .is_ok_and(|slot| slot.as_ref().is_some_and(|connection| connection.status().connected()))
+        self.live().is_some()
+    }
+
+    pub(super) fn is_blocked(&self) -> bool {
+        self.live().is_some_and(|connection| connection.status().blocked())
     }
 
     /// Runs `serve` on a channel, and again on a new one whenever it ends, until `until` is cancelled.

@@ -88,8 +88,19 @@ impl Publisher {
         Ok(slot.insert(channel).clone())
     }
 
+    /// Whether a memory or disk alarm holds back what has been published.
+    pub fn is_blocked(&self) -> bool {
+        self.link.is_blocked()
+    }
+
     /// Sends the messages in order, without waiting for one confirm before the next.
+    ///
+    /// An alarm is waited out. What was handed to a blocked connection would pile up in memory, and each failure would
+    /// spend one of the deliveries of the request that is being answered.
     pub async fn send(&self, messages: Vec<Outgoing>) -> Result<Confirms> {
+        while self.is_blocked() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
         let send = async {
             let channel = self.channel().await?;
             let publish = async |Outgoing { exchange, key, body, properties, mandatory }| {

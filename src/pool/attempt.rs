@@ -56,6 +56,11 @@ impl From<Failure> for Report {
     }
 }
 
+/// A job's error when the fault is this worker's alone. The job counts as lost, and runs again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Spoiled(pub &'static str);
+
 fn worker_error(error: &anyhow::Error) -> Report {
     Failure::new(FailureReason::WorkerError, error).into()
 }
@@ -89,10 +94,16 @@ impl Pool {
             let done = CancellationToken::new();
             let result = async {
                 let _guard = done.drop_guard_ref();
-                body.await.map_err(anyhow::Error::from).flatten().unwrap_or_else(|error| worker_error(&error))
+                body.await.map_err(anyhow::Error::from).flatten()
             };
             let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, &log, &done));
-            self.finish(run_id, attempt, report).await
+            match report {
+                Err(error) if error.is::<Spoiled>() => {
+                    tracing::warn!("the job goes back to the queue: {error}");
+                    self.tell(run_id, Input::Lose { attempt }).await.map(drop)
+                }
+                report => self.finish(run_id, attempt, report.unwrap_or_else(|error| worker_error(&error))).await,
+            }
         };
         let mut work = std::pin::pin!(work.instrument(span));
         tokio::select! {

@@ -1,8 +1,9 @@
 //! Taking jobs from their queues, never more than there are slots for.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
 use futures::stream::select_all;
 use lapin::message::Delivery;
@@ -23,6 +24,8 @@ pub struct LaneSettings {
     /// For turns: this host's own queue is served too, and the host is kept known as alive.
     pub host: Option<HostId>,
     pub serves: Box<dyn Fn(&RepoAddress) -> bool + Send + Sync>,
+    /// Without room on its disk a worker would fail each job at once, and so come to take them all.
+    pub has_room: Box<dyn Fn() -> bool + Send + Sync>,
     pub body: JobBody,
 }
 
@@ -43,7 +46,9 @@ impl Pool {
         let show_life = async {
             let Some(host) = settings.host else { return std::future::pending().await };
             loop {
-                let _ = self.store.host_is_alive(host).await;
+                if (settings.has_room)() {
+                    let _ = self.store.host_is_alive(host).await;
+                }
                 tokio::time::sleep(self.lease / 5).await;
             }
         };
@@ -58,6 +63,9 @@ impl Pool {
         settings: &Arc<LaneSettings>,
         slots: &Arc<Semaphore>,
     ) -> Result<()> {
+        while !(settings.has_room)() && !self.draining.is_cancelled() {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
         channel.basic_qos(1, BasicQosOptions::default()).await?;
         // The host's own queue comes first: nobody else can serve it.
         let queues: Vec<_> = settings.host.map(Queue::Host).into_iter().chain([Queue::Jobs(settings.lane)]).collect();
@@ -79,6 +87,7 @@ impl Pool {
                     return stop_consuming(&channel, consumers).await;
                 };
                 let delivery = next.flatten().context("the broker cancelled the consumer")??;
+                ensure!((settings.has_room)(), "the disk is full, and no job is taken until there is room");
                 let slot = Arc::clone(slots).try_acquire_owned()?;
                 is_full = slots.available_permits() == 0;
                 let (pool, settings, rotation) = (Arc::clone(self), Arc::clone(settings), Arc::clone(&rotation));

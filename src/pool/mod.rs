@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::attempt::{Claim, JobBody, Report};
+pub use self::attempt::{Claim, JobBody, Report, Spoiled};
 pub use self::lane::LaneSettings;
 use crate::broker::{self, Link, Publisher};
 use crate::run::{Answer, Input, Run, RunId};

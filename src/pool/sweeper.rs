@@ -9,9 +9,6 @@ use crate::broker::{Outgoing, Queue};
 use crate::run::Input;
 use crate::store::Outbox;
 
-/// How long something may be on its way before it is taken to be lost.
-const IN_FLIGHT: Duration = Duration::from_secs(4);
-
 impl Pool {
     pub(super) async fn sweep_for_ever(&self) {
         let period = (self.lease / 10).min(Duration::from_secs(1));
@@ -42,38 +39,51 @@ impl Pool {
     }
 
     async fn reclaim(&self) -> Result<()> {
-        for (run, attempt) in self.store.expired_leases(self.lease).await? {
+        let asked = Instant::now();
+        let (expired, stranded) =
+            (self.store.expired_leases(self.lease).await?, self.store.stranded_jobs(self.lease).await?);
+        // An answer that was long in coming may be from the first moment after an outage.
+        if asked.elapsed() > self.lease / 2 {
+            return Ok(());
+        }
+        for (run, attempt) in expired {
             if self.tell(run, Input::Lose { attempt }).await? {
                 metrics::counter!("reconvene_lost_leases_total").increment(1);
                 tracing::warn!(%run, job = %attempt.job, attempt = attempt.number, "a lease ran out");
             }
         }
-        for job in self.store.stranded_jobs(self.lease).await? {
+        for job in stranded {
             self.tell(job.run_id, Input::HostSilent { job: job.job }).await?;
         }
         Ok(())
     }
 
     async fn republish(&self) -> Result<()> {
+        // Each sweep during an alarm would add another copy of everything to what waits to be published.
+        if self.publisher.is_blocked() {
+            return Ok(());
+        }
+        // How long something may be on its way before it is taken to be lost.
+        let in_flight = self.lease * 2 / 5;
         self.post(Outbox { jobs: self.store.offer_rested_jobs().await?, events: Vec::new() });
 
         // Only what a queue is short of is sent again, so its depth stays the true backlog.
-        for backlog in self.store.backlogs(IN_FLIGHT).await? {
+        for backlog in self.store.backlogs(in_flight).await? {
             let channel = self.link.channel().await?;
             let depth = Queue::for_job(backlog.lane, backlog.host).declare(&channel).await?;
             channel.close(200, "done".into()).await?;
             let shortfall = backlog.jobs - i64::from(depth);
             if shortfall > 0 {
                 self.post(Outbox {
-                    jobs: self.store.offer_again(&backlog, IN_FLIGHT, shortfall).await?,
+                    jobs: self.store.offer_again(&backlog, in_flight, shortfall).await?,
                     events: Vec::new(),
                 });
             }
         }
-        for (kind, key) in self.store.overdue_requests(IN_FLIGHT).await? {
+        for (kind, key) in self.store.overdue_requests(in_flight).await? {
             self.publisher.deliver(Outgoing::stored_request(kind, &key, None)).await?;
         }
-        let events = self.store.unpublished_events(IN_FLIGHT, 2_000).await?;
+        let events = self.store.unpublished_events(in_flight, 2_000).await?;
         if !events.is_empty() {
             self.confirm(self.send(Outbox { jobs: Vec::new(), events }).await?).await?;
         }

@@ -24,6 +24,10 @@ pub async fn ready(Shared(web): State) -> Answer<&'static str> {
         "Postgres cannot be reached"
     } else if !pool.link.is_connected() {
         "RabbitMQ cannot be reached"
+    } else if pool.publisher.is_blocked() {
+        "RabbitMQ has a memory or disk alarm"
+    } else if !web.worker.disk.has_room() {
+        crate::disk::FULL
     } else {
         return Ok("ready\n");
     };

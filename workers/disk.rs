@@ -1,0 +1,83 @@
+//! Faults of this worker's own disk. They say nothing about a job, so they must not become its result.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::Result;
+use reconvene::home::{Home, private_dir};
+use reconvene::pool::{Report, Spoiled};
+use reconvene::run::Outcome;
+use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
+use tokio_util::sync::CancellationToken;
+
+/// With less than this free, writes may have failed unseen.
+const LEAST_ROOM: u64 = 1 << 20;
+
+pub const FULL: &str = "the worker's disk is full";
+
+pub struct Disk {
+    home: Home,
+    /// Each running job holds the shared side.
+    cache: RwLock<Option<Cache>>,
+    renewing: Mutex<()>,
+}
+
+/// The cache, from its making to its deletion.
+struct Cache {
+    /// Held open, so that no later folder gets its number.
+    folder: File,
+    wiped: CancellationToken,
+}
+
+impl Disk {
+    pub fn new(home: Home) -> Self {
+        Self { home, cache: RwLock::default(), renewing: Mutex::default() }
+    }
+
+    pub fn has_room(&self) -> bool {
+        let disk = rustix::fs::statvfs(self.home.repos()).or_else(|_| rustix::fs::statvfs(self.home.path()));
+        // A file system that does not count blocks, or files, gives 0 as their total.
+        !disk.is_ok_and(|disk| {
+            (disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM)
+                || (disk.f_files > 0 && disk.f_favail < 64)
+        })
+    }
+
+    /// The job's result, unless the disk filled up or the cache was deleted while it ran.
+    pub async fn guard(&self, stop: &CancellationToken, job: impl Future<Output = Result<Report>>) -> Result<Report> {
+        let cache = self.cache().await.map_err(|error| if self.has_room() { error } else { Spoiled(FULL).into() })?;
+        let mut job = std::pin::pin!(job);
+        let report = tokio::select! {
+            report = &mut job => report,
+            () = cache.wiped.cancelled() => {
+                stop.cancel();
+                job.await
+            }
+        };
+        match report {
+            Ok(Report { outcome: Outcome::Delivered { .. }, .. }) => report,
+            _ if !self.is_in_place(&cache) => Err(Spoiled("the worker's cache was deleted").into()),
+            _ if !self.has_room() => Err(Spoiled(FULL).into()),
+            _ => report,
+        }
+    }
+
+    /// Jobs from before a wipe are ended first: their paths now lead to the workspaces that new jobs would get.
+    async fn cache(&self) -> Result<RwLockReadGuard<'_, Cache>> {
+        let _first = self.renewing.lock().await;
+        if let Ok(cache) = RwLockReadGuard::try_map(self.cache.read().await, Option::as_ref) {
+            if self.is_in_place(&cache) {
+                return Ok(cache);
+            }
+            cache.wiped.cancel();
+        }
+        let mut cache = self.cache.write().await;
+        *cache = Some(Cache { folder: File::open(private_dir(self.home.repos())?)?, wiped: Default::default() });
+        Ok(RwLockReadGuard::map(cache.downgrade(), |cache| cache.as_ref().expect("it was just set")))
+    }
+
+    fn is_in_place(&self, cache: &Cache) -> bool {
+        let both = cache.folder.metadata().and_then(|held| Ok((held, self.home.repos().metadata()?)));
+        both.is_ok_and(|(held, there)| (held.dev(), held.ino()) == (there.dev(), there.ino()))
+    }
+}
