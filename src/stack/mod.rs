@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use self::daemon::Daemon;
 use self::postgres::Postgres;
-use self::rabbitmq::RabbitMq;
+pub use self::rabbitmq::{RabbitMq, RabbitNode};
 use crate::home::{Home, private_dir, write_private};
 use crate::settings::{WorkerSettings, overlay};
 use crate::store::{Store, new_secret};

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use tokio::net::TcpStream;
@@ -16,11 +17,31 @@ use crate::home::{private_dir, write_private};
 const ERLANG_FLAGS: &str =
     "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none";
 
-pub(super) struct RabbitMq {
+pub struct RabbitMq {
     server: PathBuf,
     /// Where it finds Erlang.
     path: OsString,
     epmd: PathBuf,
+}
+
+/// One broker process on loopback. Further settings are read from `conf.d` in its folder.
+pub struct RabbitNode {
+    /// The part before `@localhost`.
+    pub name: String,
+    pub folder: PathBuf,
+    pub password: String,
+    pub amqp: u16,
+    pub console: Option<u16>,
+    pub distribution: u16,
+    pub epmd: u16,
+}
+
+impl Stack {
+    pub fn rabbit_node(&self) -> RabbitNode {
+        let Ports { amqp, console, distribution, epmd, .. } = self.ports;
+        let (folder, password) = (self.folder.join("rabbitmq"), self.rabbitmq_password.clone());
+        RabbitNode { name: USER.into(), folder, password, amqp, console: Some(console), distribution, epmd }
+    }
 }
 
 impl RabbitMq {
@@ -39,7 +60,7 @@ impl RabbitMq {
         Ok(Self { server, path, epmd })
     }
 
-    pub async fn start(&self, stack: &Stack) -> Result<()> {
+    pub(super) async fn start(&self, stack: &Stack) -> Result<()> {
         let Ports { console, epmd: epmd_port, .. } = stack.ports;
         let accepts = async |port: u16| Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.map(drop)?);
         let (epmd, daemon) = (stack.daemon("epmd"), stack.daemon("rabbitmq"));
@@ -48,24 +69,41 @@ impl RabbitMq {
         }
         epmd.until_ready(async || accepts(epmd_port).await).await?;
         if !daemon.is_running() {
-            daemon.start(&mut self.command(stack)?)?;
+            daemon.start(&mut self.server(&stack.rabbit_node())?)?;
         }
         let link = Link::new(&stack.addresses().amqp_url, "up")?;
         daemon.until_ready(async || accepts(console).await.and(link.channel().await).map(drop)).await
     }
 
-    fn command(&self, stack: &Stack) -> Result<std::process::Command> {
-        let Ports { amqp, console, distribution, epmd, .. } = stack.ports;
-        let (folder, password) = (private_dir(stack.folder.join("rabbitmq"))?, &stack.rabbitmq_password);
-        let config = format!(
-            "listeners.tcp.1 = 127.0.0.1:{amqp}\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {console}\n\
-             default_user = {USER}\ndefault_pass = {password}\nlog.console = true\nlog.console.level = warning\nlog.file = false\n"
+    /// Writes the node's settings, and returns the command that runs it.
+    pub fn server(&self, node: &RabbitNode) -> Result<Command> {
+        let RabbitNode { amqp, password, .. } = node;
+        let mut config = format!(
+            "listeners.tcp.1 = 127.0.0.1:{amqp}\ndefault_user = {USER}\ndefault_pass = {password}\n\
+             log.console = true\nlog.console.level = warning\nlog.file = false\n"
         );
+        config
+            .extend(node.console.map(|port| format!("management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {port}\n")));
+        let folder = private_dir(node.folder.clone())?;
         write_private(&folder.join("rabbitmq.conf"), config)?;
-        write_private(&folder.join("enabled_plugins"), "[rabbitmq_management].\n")?;
+        write_private(&folder.join("enabled_plugins"), node.console.map_or("[].\n", |_| "[rabbitmq_management].\n"))?;
 
-        let mut command = detached(&self.server);
-        command.env_clear().env("PATH", &self.path).env("HOME", &folder).env("LANG", "C.UTF-8");
+        let mut command = self.command(&self.server, node);
+        // With this the script becomes the broker instead of being its parent, so the recorded id is the broker's.
+        command.env("RUNNING_UNDER_SYSTEMD", "true").env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS);
+        Ok(command)
+    }
+
+    /// `rabbitmqctl`, for this node.
+    pub fn control(&self, node: &RabbitNode) -> Command {
+        let mut command = self.command(&self.server.with_file_name("rabbitmqctl"), node);
+        command.env("RABBITMQ_CTL_ERL_ARGS", ERLANG_FLAGS);
+        command
+    }
+
+    fn command(&self, script: &Path, RabbitNode { name, folder, distribution, epmd, .. }: &RabbitNode) -> Command {
+        let mut command = detached(script);
+        command.env_clear().env("PATH", &self.path).env("HOME", folder).env("LANG", "C.UTF-8");
         let files = [
             ("CONF_ENV_FILE", "rabbitmq-env.conf"),
             ("CONFIG_FILE", "rabbitmq.conf"),
@@ -77,10 +115,10 @@ impl RabbitMq {
             ("PID_FILE", "pid"),
         ];
         command.envs(files.map(|(name, file)| (format!("RABBITMQ_{name}"), folder.join(file))));
-        command.env("RABBITMQ_NODENAME", "reconvene@localhost").env("RABBITMQ_DIST_PORT", distribution.to_string());
+        command
+            .env("RABBITMQ_NODENAME", format!("{name}@localhost"))
+            .env("RABBITMQ_DIST_PORT", distribution.to_string());
         command.env("ERL_EPMD_ADDRESS", "127.0.0.1").env("ERL_EPMD_PORT", epmd.to_string());
-        // With this the script becomes the broker instead of being its parent, so the recorded id is the broker's.
-        command.env("RUNNING_UNDER_SYSTEMD", "true").env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS);
-        Ok(command)
+        command
     }
 }

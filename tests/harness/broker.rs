@@ -8,7 +8,7 @@ use super::*;
 
 pub struct Broker {
     pub channel: Channel,
-    _connection: Connection,
+    connection: Connection,
 }
 
 impl World {
@@ -23,8 +23,13 @@ impl Broker {
             let connection = Connection::connect(url, ConnectionProperties::default()).await.unwrap();
             let channel = connection.create_channel().await.unwrap();
             channel.confirm_select(ConfirmSelectOptions::default()).await.unwrap();
-            Self { channel, _connection: connection }
+            Self { channel, connection }
         })
+    }
+
+    /// Whether an alarm holds back what it has published.
+    pub fn is_blocked(&self) -> bool {
+        self.connection.status().blocked()
     }
 
     pub fn try_publish(

@@ -70,6 +70,10 @@ impl Repo {
 
     /// Whether any object at all holds the text, reachable or not.
     pub fn holds_anywhere(&self, text: &str) -> bool {
-        self.git(&["cat-file", "--batch-all-objects", "--batch"]).contains(text)
+        self.objects().contains(text)
+    }
+
+    pub fn objects(&self) -> String {
+        self.git(&["cat-file", "--batch-all-objects", "--batch"])
     }
 }

@@ -21,6 +21,7 @@ pub struct World {
     pub amqp_url: String,
     /// Of the database and of the virtual host.
     pub name: String,
+    pub servers: &'static Servers,
     folder: TempDir,
 }
 
@@ -37,7 +38,12 @@ impl World {
     }
 
     pub fn without_worker() -> Self {
-        let (servers, name, token) = (Servers::shared(), format!("test_{}", new_secret()), new_secret());
+        Self::on(Servers::shared())
+    }
+
+    /// With no worker.
+    pub fn on(servers: &'static Servers) -> Self {
+        let (name, token) = (format!("test_{}", new_secret()), new_secret());
         sql(&servers.at.database_url, &format!("CREATE DATABASE {name}"));
         servers.console(Method::PUT, &format!("vhosts/{name}"), json!({}));
         let renamed = |url: &str| format!("{}/{name}", url.rsplit_once('/').unwrap().0);
@@ -49,7 +55,8 @@ impl World {
         });
         let folder = tempfile::Builder::new().prefix("reconvene-test-").tempdir().unwrap();
         std::fs::create_dir(folder.path().join("shared")).unwrap();
-        Self { worker: None, repo: Repo::new(folder.path(), "repo"), token, database_url, amqp_url, name, folder }
+        let repo = Repo::new(folder.path(), "repo");
+        Self { worker: None, repo, token, database_url, amqp_url, name, servers, folder }
     }
 
     pub fn folder(&self) -> &Path {
@@ -163,7 +170,7 @@ impl Drop for World {
         drop(self.worker.take());
         let _ = reconvene::home::remove(self.folder.path());
         if !std::thread::panicking() {
-            Servers::shared().console(Method::DELETE, &format!("vhosts/{}", self.name), json!({}));
+            self.servers.console(Method::DELETE, &format!("vhosts/{}", self.name), json!({}));
         }
     }
 }

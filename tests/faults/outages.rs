@@ -1,0 +1,75 @@
+//! The servers away, or refusing, while an agent works.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use super::rig::*;
+use crate::harness::*;
+
+fn held_run(world: &World) -> Run<'_> {
+    let script = format!("echo $RECONVENE_SUBTASK >> \"$SHARED/starts\"\n{}\n{WRITES_ITS_FILE}", held_until("go"));
+    let run = world.submit(&[&subtasks("a b:a"), &agent("one", &script, "")]);
+    world.told("starts");
+    run
+}
+
+fn says(world: &World, words: &str) {
+    until(&format!("/readyz says {words}"), || readiness(world, world.url()).contains(words));
+}
+
+#[test]
+fn an_agent_works_on_while_both_servers_are_killed_and_the_broker_comes_back_empty() {
+    let (own, lease) = (OwnServers::take(), Duration::from_secs(3));
+    let (servers, mut world) = (own.servers, World::on(own.servers));
+    world.worker = Some(world.start_worker("home", &[&format!("--lease={lease:?}")]));
+    let run = held_run(&world);
+    servers.kill(Server::RabbitMq);
+    says(&world, "RabbitMQ cannot be reached");
+    servers.kill(Server::Postgres);
+    says(&world, "Postgres cannot be reached");
+    std::thread::sleep(Duration::from_secs(size("OUTAGE_SECONDS", lease.as_secs() as usize) as u64));
+    servers.revive_empty(&world);
+    says(&world, "ready");
+    // Long enough for the sweeper to take the job away, if it were going to.
+    std::thread::sleep(lease * 4 / 3);
+    world.release("go");
+    run.card("gates_passed");
+    assert_eq!(world.told("starts"), "a\nb\n");
+    run.deliver();
+}
+
+#[test]
+fn a_turn_outlasts_the_brokers_consumer_timeout_and_a_memory_alarm_and_runs_once() {
+    let own = OwnServers::take();
+    let (servers, mut world) = (own.servers, World::on(own.servers));
+    let set = |timeout: u32, tick: u32| {
+        let set = |name, value| format!("application:set_env(rabbit, {name}, {value})");
+        servers.rabbitmqctl(&[
+            "eval",
+            &format!("{}, {}.", set("consumer_timeout", timeout), set("channel_tick_interval", tick)),
+        ]);
+    };
+    set(1_000, 200);
+    world.worker = Some(world.start_worker("home", &[]));
+    let run = held_run(&world);
+
+    // The proof that the timeout has passed: a consumer that took its message later, and kept it, is thrown out.
+    let slow = world.broker();
+    let queue = slow.subscribe("#");
+    slow.try_publish("", &queue, b"{}", Default::default()).unwrap();
+    block_on(async {
+        let consumer = slow.channel.basic_consume(queue.into(), "".into(), Default::default(), Default::default());
+        tokio::time::timeout(PATIENCE, consumer.await.unwrap().count()).await.unwrap();
+    });
+    set(1_800_000, 60_000);
+
+    let alarm = servers.memory_alarm();
+    world.release("go");
+    says(&world, "alarm");
+    assert_eq!(run.status()["subtasks"][0]["status"], "assemble_ready");
+    drop(alarm);
+    run.card("gates_passed");
+    assert_eq!(world.told("starts"), "a\nb\n");
+    says(&world, "ready");
+}

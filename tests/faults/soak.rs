@@ -1,0 +1,56 @@
+//! One worker, run after run, and what it holds meanwhile.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use super::rig::*;
+use crate::harness::*;
+
+#[derive(Clone, Copy, Debug)]
+struct Holdings {
+    memory_kib: u64,
+    descriptors: u64,
+    cache_kib: u64,
+}
+
+impl Holdings {
+    fn of(world: &World) -> Self {
+        let process = format!("/proc/{}", world.worker.as_ref().unwrap().pid());
+        let first_number = |text: &str| text.split_whitespace().next().unwrap().parse().unwrap();
+        let status = fs::read_to_string(format!("{process}/status")).unwrap();
+        let cache = Finished::of(clean_command("du", world.folder()).args(["-sk", "home/cache"]));
+        Self {
+            memory_kib: first_number(status.split_once("RssAnon:").unwrap().1),
+            descriptors: fs::read_dir(format!("{process}/fd")).unwrap().count() as u64,
+            cache_kib: first_number(&cache.stdout),
+        }
+    }
+}
+
+/// Nearly all runs are declined, so that the repository itself hardly grows.
+#[test]
+fn a_workers_memory_descriptors_and_cache_stay_flat() {
+    let (runs, limit) = (size("RUNS", 60), Duration::from_secs(size("SECONDS", 86_400) as u64));
+    let (world, started) = (World::new(), Instant::now());
+    let (origin, batch, mut samples) = (Origin::new(&world, 1), (runs / 4).min(500), Vec::new());
+    while samples.len() * batch < runs && started.elapsed() < limit {
+        let mut client =
+            Client::new(&world, &origin, Door::Queue(world.broker().into()), || vec![world.url().to_owned()]);
+        while client.orders.len() < batch {
+            while client.orders.len() < batch && client.open_runs() < 12 {
+                client.place(Order { is_approved: client.orders.is_empty(), ..Order::plain(&origin) });
+            }
+            client.step();
+        }
+        client.finish();
+        assert_eq!(client.troubles, []);
+        samples.push(Holdings::of(&world));
+        eprintln!("{} runs, {:.0?}: {:?}", samples.len() * batch, started.elapsed(), samples.last().unwrap());
+    }
+    let (early, late) = samples.split_at(samples.len() / 2);
+    let most = |samples: &[Holdings], of: fn(&Holdings) -> u64| samples.iter().map(of).max().unwrap();
+    let growth = |of| most(late, of).saturating_sub(most(early, of));
+    assert!(growth(|it| it.memory_kib) < 8 << 10, "{samples:?}");
+    assert!(growth(|it| it.descriptors) < 10, "{samples:?}");
+    assert!(growth(|it| it.cache_kib) < 8 << 10, "{samples:?}");
+}
