@@ -98,26 +98,27 @@ impl Link {
     where
         F: Future<Output = Result<()>>,
     {
-        let (mut delays, mut is_first) = (Delays::for_server(), true);
+        let (mut delays, mut has_failed) = (Delays::for_server(), false);
         while let Some(channel) = until.run_until_cancelled(self.channel()).await {
             let started = Instant::now();
             let served = async {
                 let channel = channel?;
-                if !is_first {
+                if has_failed {
                     super::declare_all(&channel).await?;
                 }
                 let served = serve(channel.clone()).await;
                 let _ = timeout(Duration::from_secs(2), channel.close(200, "done".into())).await;
                 served
             };
-            if let Err(error) = served.await {
-                tracing::warn!("{what} will reconnect: {error:#}");
-            }
+            let served = served.await;
             if started.elapsed() > Duration::from_secs(5) {
                 delays.reset();
             }
-            is_first = false;
-            until.run_until_cancelled(delays.wait()).await;
+            has_failed = served.is_err();
+            if let Err(error) = served {
+                tracing::warn!("{what} will reconnect: {error:#}");
+                until.run_until_cancelled(delays.wait()).await;
+            }
         }
     }
 }

@@ -59,6 +59,7 @@ impl Pool {
         let ended = loop {
             let delivery = tokio::select! {
                 () = self.draining.cancelled() => break Ok(()),
+                () = self.consumer_life(), if handling.is_empty() => break Ok(()),
                 Some(handled) = handling.next() => match handled {
                     Ok(()) => continue,
                     Err(error) => break Err(error),

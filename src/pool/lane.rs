@@ -70,7 +70,7 @@ impl Pool {
         // The host's own queue comes first: nobody else can serve it.
         let queues: Vec<_> = settings.host.map(Queue::Host).into_iter().chain([Queue::Jobs(settings.lane)]).collect();
         queues[0].declare(&channel).await?;
-        let rotation = Arc::<Rotation>::default();
+        let (rotation, mut life) = (Arc::<Rotation>::default(), std::pin::pin!(self.consumer_life()));
         while self.draining.run_until_cancelled(slots.acquire()).await.map(drop).is_some() {
             let mut consumers = Vec::new();
             for queue in &queues {
@@ -83,8 +83,11 @@ impl Pool {
             let mut deliveries = select_all(consumers.iter().map(ending));
             let mut is_full = false;
             while !is_full {
-                let Some(next) = self.draining.run_until_cancelled(deliveries.next()).await else {
-                    return stop_consuming(&channel, consumers).await;
+                let next = tokio::select! {
+                    biased;
+                    () = self.draining.cancelled() => return stop_consuming(&channel, consumers).await,
+                    () = &mut life => return Ok(channel.close(200, "done".into()).await?),
+                    next = deliveries.next() => next,
                 };
                 let delivery = next.flatten().context("the broker cancelled the consumer")??;
                 ensure!((settings.has_room)(), "the disk is full, and no job is taken until there is room");

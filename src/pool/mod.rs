@@ -80,6 +80,14 @@ impl Pool {
         Ok(self.apply(run, &input, &Baggage::default(), |_, answer| answer != Answer::Ignored).await?.unwrap_or(false))
     }
 
+    /// When a consumer is to be replaced by one on a new channel.
+    ///
+    /// If a quorum queue is declared again while it is being deleted, RabbitMQ 3.10 does not cancel its consumers. It
+    /// goes on giving them messages, which never arrive, and nothing that a client can ask shows it.
+    fn consumer_life(&self) -> tokio::time::Sleep {
+        tokio::time::sleep(self.lease * 3)
+    }
+
     /// Never waits: what does not fit, or is not confirmed, is in Postgres for the sweeper.
     fn post(&self, outbox: Outbox) {
         if !outbox.jobs.is_empty() || !outbox.events.is_empty() {

@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use futures::StreamExt;
+use reconvene::broker::Queue;
+use reconvene::run::Lane;
+use reconvene::wire::RequestKind;
 
 use super::rig::*;
 use crate::harness::*;
@@ -72,4 +75,22 @@ fn a_turn_outlasts_the_brokers_consumer_timeout_and_a_memory_alarm_and_runs_once
     run.card("gates_passed");
     assert_eq!(world.told("starts"), "a\nb\n");
     says(&world, "ready");
+}
+
+#[test]
+fn queues_that_are_declared_again_while_they_are_being_deleted_are_still_served() {
+    let world = World::with_worker(&["--lease=1s"]);
+    for queue in [Queue::Requests(RequestKind::Run), Queue::Jobs(Lane::Turn)] {
+        let (rival, operator) = (world.broker(), world.broker());
+        let declare = async {
+            while queue.declare(&rival.channel).await.is_ok() {}
+            std::future::pending().await
+        };
+        let delete = operator.channel.queue_delete(queue.name().into(), Default::default());
+        block_on(async {
+            tokio::select! { deleted = delete => deleted.unwrap(), never = declare => never }
+        });
+    }
+    let (_, answer) = world.post("/api/runs", world.message(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, "")]));
+    Run { world: &world, id: text(&answer["id"]) }.card("gates_passed");
 }

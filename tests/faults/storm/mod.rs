@@ -91,12 +91,18 @@ impl Storm<'_> {
             for &fault in &kinds {
                 let share = (runs * (self.faults_begun.fetch_add(1, SeqCst) + 1)).div_ceil(faults);
                 self.allowed_runs.fetch_max(share, SeqCst);
-                until("there is room for more runs", || self.placed_runs.load(SeqCst) >= share);
+                // If runs are stuck, the client says which before this gives up.
+                let asked = Instant::now();
+                while self.placed_runs.load(SeqCst) < share {
+                    assert!(asked.elapsed() < 3 * PATIENCE, "the client places no more runs");
+                    std::thread::sleep(Duration::from_millis(25));
+                }
                 std::thread::sleep(Duration::from_millis(random.u64(..400)));
                 let mut choices = random.fork();
                 until(&format!("{fault:?} takes effect"), || self.strike(fault, &mut choices));
                 *fired.entry(fault).or_default() += 1;
             }
+            eprintln!("{} faults, {} runs", self.faults_begun.load(SeqCst), self.placed_runs.load(SeqCst));
         }
         fired
     }
