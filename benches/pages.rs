@@ -40,19 +40,28 @@ fn main() {
     assert!(scale > 1 || medians.iter().all(|median| *median < TARGET), "a median is over {TARGET:?}");
 }
 
-/// A real run in chains of four, at its card. Advice from outside brings it to `EVENTS` events.
+/// A real run in chains of four, at its card. Its round, jobs and events are then copied until it has `EVENTS`
+/// events, as if every subtask had been revised that often.
 fn large_run(world: &World, size: usize) -> Run<'_> {
     let outline = (0..size).map(|n| if n % 4 == 0 { format!("s{n} ") } else { format!("s{n}:s{} ", n - 1) });
     let run = world.submit(&[&subtasks(&outline.collect::<String>()), &agent("one", AUTHOR, ""), &tests("true")]);
     run.cli("wait", &[]).ok();
     run.card("gates_passed");
-    while run.status()["sequence"].as_u64() < Some(EVENTS) {
-        for _ in 0..100 {
-            let advice =
-                json!({ "source": "step", "severity": "advisory", "feedback": "A line is longer than the others." });
-            assert_eq!(world.post(&run.path("/signals"), advice).0, 201);
-        }
-    }
+    let events = run.status()["sequence"].as_u64().unwrap();
+    let (rounds, jobs) = (EVENTS.div_ceil(events), &world.sql("SELECT count(*) FROM jobs")[0]);
+    let copy = |table: &str, column: &str, step: &str| {
+        format!(
+            "CREATE TEMPORARY TABLE copies AS SELECT {table}.*, n FROM {table}, generate_series(1, {rounds} - 1) AS n;
+             UPDATE copies SET {column} = {column} + n * {step}; ALTER TABLE copies DROP COLUMN n;
+             INSERT INTO {table} SELECT * FROM copies; DROP TABLE copies;"
+        )
+    };
+    let copies =
+        [copy("events", "sequence", &events.to_string()), copy("jobs", "number", jobs), copy("rounds", "number", "1")];
+    world.sql(&format!(
+        "{} UPDATE runs SET round = {rounds}, last_sequence = {rounds} * {events}, version = version + 1",
+        copies.concat()
+    ));
     run
 }
 
