@@ -51,8 +51,13 @@ CREATE INDEX landing_runs ON runs (target, landing_since) WHERE landing_since IS
 CREATE TABLE plans (
     run_id uuid PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
     repo   text NOT NULL,
-    plan   jsonb NOT NULL,
-    config jsonb
+    plan   jsonb NOT NULL
+);
+
+-- Written once, when the base commit is known.
+CREATE TABLE configs (
+    run_id uuid PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    config jsonb NOT NULL
 );
 
 CREATE TABLE subtasks (
@@ -152,6 +157,7 @@ CREATE TABLE jobs (
 ) WITH (fillfactor = 70);
 CREATE INDEX jobs_by_version ON jobs (run_id, version);
 CREATE INDEX open_jobs ON jobs (status, lane, run_id, number) WHERE status <> 'done';
+CREATE INDEX resting_jobs ON jobs (run_id) WHERE held IS NOT NULL OR paused_until IS NOT NULL;
 
 CREATE TABLE events (
     run_id     uuid NOT NULL REFERENCES runs ON DELETE CASCADE,

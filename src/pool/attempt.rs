@@ -66,11 +66,13 @@ fn worker_error(error: &anyhow::Error) -> Report {
 }
 
 impl Pool {
+    /// `vacated` is cancelled once the job's body has ended, since storing its result takes no slot.
     pub(super) async fn attempt(
         &self,
         message: JobMessage,
         settings: &LaneSettings,
         rotation: &Rotation,
+        vacated: &CancellationToken,
     ) -> Result<()> {
         let Some((run, attempt)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
         let (run_id, spec) = (run.id, Arc::clone(&run.jobs[attempt.job].spec));
@@ -91,12 +93,11 @@ impl Pool {
         let body =
             tokio_util::task::AbortOnDropHandle::new(tokio::spawn((settings.body)(claim).instrument(span.clone())));
         let work = async {
-            let done = CancellationToken::new();
             let result = async {
-                let _guard = done.drop_guard_ref();
+                let _guard = vacated.drop_guard_ref();
                 body.await.map_err(anyhow::Error::from).flatten()
             };
-            let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, &log, &done));
+            let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, &log, vacated));
             match report {
                 Err(error) if error.is::<Spoiled>() => {
                     tracing::warn!("the job goes back to the queue: {error}");

@@ -69,7 +69,7 @@ impl Pool {
                 is_crowded: queued.nth(CROWD).is_some(),
             })
         };
-        Ok(self.store.patiently(|| self.store.read(message.run_id, look)).await?.flatten())
+        self.store.patiently(|| self.store.find(message.run_id, look)).await
     }
 
     async fn claim(&self, offer: &Offer) -> Result<Option<(Run, Attempt)>> {
@@ -77,7 +77,7 @@ impl Pool {
         if !offer.is_served {
             return store.hold(run_id, job, Hold::RepoNotAllowed).await.map(|()| None);
         }
-        if lane == Lane::Merge && store.has_delivery_ahead(run_id, job).await? {
+        if lane == Lane::Merge && store.has_delivery_ahead(run_id).await? {
             return store.hold(run_id, job, Hold::DeliveryAhead).await.map(|()| None);
         }
         if let Some(agent) = &offer.message.agent

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use futures::StreamExt;
 use futures::stream::select_all;
+use futures::{FutureExt, StreamExt};
 use lapin::message::Delivery;
 use lapin::options::*;
 use lapin::types::FieldTable;
-use lapin::{Channel, Consumer};
-use tokio::sync::Semaphore;
+use lapin::{Acker, Channel, Consumer};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 use super::claim::Rotation;
 use super::{JobBody, Pool};
@@ -35,14 +36,27 @@ impl LaneSettings {
     }
 }
 
+/// For how long a job's message stays unacknowledged.
+const BRIEF: Duration = Duration::from_millis(250);
+
+struct Slots {
+    settings: LaneSettings,
+    free: Arc<Semaphore>,
+    /// Told when the consumers' prefetch no longer matches the free slots.
+    recount: Notify,
+    rotation: Rotation,
+}
+
 impl Pool {
     /// Serves until the worker drains.
     pub async fn serve_lane(self: Arc<Self>, settings: LaneSettings) {
-        let (slots, settings) = (Arc::new(Semaphore::new(settings.slots)), Arc::new(settings));
+        let free = Arc::new(Semaphore::new(settings.slots));
+        let slots = Arc::new(Slots { settings, free, recount: Notify::new(), rotation: Rotation::default() });
+        let settings = &slots.settings;
         metrics::gauge!("reconvene_slots", "lane" => settings.lane.as_str()).set(settings.slots as f64);
         settings.busy_slots().set(0);
         let name = Queue::Jobs(settings.lane).name();
-        let take = self.link.supervise(&name, &self.draining, |channel| self.take_jobs(channel, &settings, &slots));
+        let take = self.link.supervise(&name, &self.draining, |channel| self.take_jobs(channel, &slots));
         let show_life = async {
             let Some(host) = settings.host else { return std::future::pending().await };
             loop {
@@ -55,65 +69,89 @@ impl Pool {
         tokio::select! { () = take => {}, () = show_life => {} }
     }
 
-    /// A message is acknowledged as it is taken, so no job is long enough to trip the broker's timeout: from then on
-    /// the lease guards it. Prefetch therefore limits nothing, and a full worker stops consuming instead.
-    async fn take_jobs(
-        self: &Arc<Self>,
-        channel: Channel,
-        settings: &Arc<LaneSettings>,
-        slots: &Arc<Semaphore>,
-    ) -> Result<()> {
+    /// The broker's prefetch counts the free slots for as long as jobs are brief. A job that lasts has its message
+    /// acknowledged, so that none trips the broker's timeout, and from then on only its lease guards it. A quorum
+    /// queue's prefetch cannot be changed, so each such change takes a new consumer, and a full worker has none.
+    async fn take_jobs(self: &Arc<Self>, channel: Channel, slots: &Arc<Slots>) -> Result<()> {
+        let settings = &slots.settings;
         while !(settings.has_room)() && !self.draining.is_cancelled() {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
-        channel.basic_qos(1, BasicQosOptions::default()).await?;
         // The host's own queue comes first: nobody else can serve it.
         let queues: Vec<_> = settings.host.map(Queue::Host).into_iter().chain([Queue::Jobs(settings.lane)]).collect();
         queues[0].declare(&channel).await?;
-        let (rotation, mut life) = (Arc::<Rotation>::default(), std::pin::pin!(self.consumer_life()));
-        while self.draining.run_until_cancelled(slots.acquire()).await.map(drop).is_some() {
+        let mut life = std::pin::pin!(self.consumer_life());
+        while self.draining.run_until_cancelled(slots.free.acquire()).await.map(drop).is_some() {
+            let _ = slots.recount.notified().now_or_never();
+            channel.basic_qos(slots.free.available_permits().try_into()?, BasicQosOptions::default()).await?;
             let mut consumers = Vec::new();
             for queue in &queues {
                 let options = BasicConsumeOptions::default();
                 consumers
                     .push(channel.basic_consume(queue.name().into(), "".into(), options, FieldTable::default()).await?);
             }
-            // A consumer that the broker cancels just ends, which must not go unnoticed behind the other.
-            let ending = |consumer: &Consumer| consumer.clone().map(Some).chain(futures::stream::iter([None]));
-            let mut deliveries = select_all(consumers.iter().map(ending));
-            let mut is_full = false;
-            while !is_full {
-                let next = tokio::select! {
-                    biased;
-                    () = self.draining.cancelled() => return stop_consuming(&channel, consumers).await,
-                    () = &mut life => return Ok(channel.close(200, "done".into()).await?),
-                    next = deliveries.next() => next,
-                };
-                let delivery = next.flatten().context("the broker cancelled the consumer")??;
-                ensure!((settings.has_room)(), "the disk is full, and no job is taken until there is room");
-                let slot = Arc::clone(slots).try_acquire_owned()?;
-                is_full = slots.available_permits() == 0;
-                let (pool, settings, rotation) = (Arc::clone(self), Arc::clone(settings), Arc::clone(&rotation));
-                let Delivery { data, routing_key, acker, .. } = delivery;
-                self.attempts.spawn(async move {
-                    settings.busy_slots().increment(1);
-                    let served = match plan::parse(&data, Format::Json) {
-                        Ok(message) => pool.attempt(message, &settings, &rotation).await,
-                        Err(invalid) => pool.park(&invalid.into(), routing_key.as_str(), &data).await,
-                    };
-                    if let Err(error) = served {
-                        tracing::error!("a job was dropped, and will be offered again: {error:#}");
-                    }
-                    settings.busy_slots().decrement(1);
-                    drop(slot);
-                });
-                if is_full {
-                    stop_consuming(&channel, std::mem::take(&mut consumers)).await?;
-                }
+            let unacknowledged = tokio::select! {
+                biased;
+                taken = self.take_until_recount(&consumers, slots) => taken?,
+                () = &mut life => return Ok(channel.close(200, "done".into()).await?),
+            };
+            stop_consuming(&channel, consumers).await?;
+            for acker in unacknowledged {
                 acker.ack(BasicAckOptions::default()).await?;
             }
         }
         Ok(())
+    }
+
+    async fn take_until_recount(self: &Arc<Self>, consumers: &[Consumer], slots: &Arc<Slots>) -> Result<Vec<Acker>> {
+        // A consumer that the broker cancels just ends, which must not go unnoticed behind the other.
+        let ending = |consumer: &Consumer| consumer.clone().map(Some).chain(futures::stream::iter([None]));
+        let (mut deliveries, mut ackers) = (select_all(consumers.iter().map(ending)), Vec::new());
+        loop {
+            let delivery = tokio::select! {
+                biased;
+                () = self.draining.cancelled() => return Ok(ackers),
+                next = deliveries.next() => next.flatten().context("the broker cancelled the consumer")??,
+                () = slots.recount.notified() => return Ok(ackers),
+            };
+            ensure!((slots.settings.has_room)(), "the disk is full, and no job is taken until there is room");
+            // Two queues' consumers each count on the same slots.
+            let Ok(slot) = Arc::clone(&slots.free).try_acquire_owned() else {
+                delivery.reject(BasicRejectOptions { requeue: true }).await?;
+                return Ok(ackers);
+            };
+            ackers.retain(Acker::usable);
+            ackers.push(delivery.acker.clone());
+            self.attempts.spawn(Arc::clone(self).serve_job(delivery, slot, Arc::clone(slots)));
+        }
+    }
+
+    async fn serve_job(self: Arc<Self>, delivery: Delivery, slot: OwnedSemaphorePermit, slots: Arc<Slots>) {
+        let Slots { settings, rotation, recount, .. } = &*slots;
+        let vacated = CancellationToken::new();
+        let serve = async {
+            let _guard = vacated.drop_guard_ref();
+            let served = match plan::parse(&delivery.data, Format::Json) {
+                Ok(message) => self.attempt(message, settings, rotation, &vacated).await,
+                Err(invalid) => self.park(&invalid.into(), delivery.routing_key.as_str(), &delivery.data).await,
+            };
+            if let Err(error) = served {
+                tracing::error!("a job was dropped, and will be offered again: {error:#}");
+            }
+        };
+        let hold_slot = async {
+            settings.busy_slots().increment(1);
+            if tokio::time::timeout(BRIEF, vacated.cancelled()).await.is_err() && delivery.usable() {
+                recount.notify_one();
+            }
+            vacated.cancelled().await;
+            settings.busy_slots().decrement(1);
+            drop(slot);
+            if !matches!(delivery.ack(BasicAckOptions::default()).await, Ok(true)) {
+                recount.notify_one();
+            }
+        };
+        tokio::join!(serve, hold_slot);
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Pool {
     handing_back: CancellationToken,
     attempts: TaskTracker,
     outbox: mpsc::Sender<outbox::Item>,
+    /// Events that the broker has, and that are yet to be marked so in Postgres.
+    confirmed: tokio::sync::Mutex<Vec<(RunId, u64)>>,
 }
 
 impl Pool {
@@ -55,9 +57,19 @@ impl Pool {
             handing_back: CancellationToken::new(),
             attempts: TaskTracker::new(),
             outbox,
+            confirmed: Default::default(),
         });
         tokio::spawn(Arc::clone(&pool).pump(pending));
+        tokio::spawn(Arc::clone(&pool).forget_idle_runs());
         Ok(pool)
+    }
+
+    async fn forget_idle_runs(self: Arc<Self>) {
+        const IDLE: Duration = Duration::from_secs(10);
+        loop {
+            tokio::time::sleep(IDLE).await;
+            self.store.forget_runs_idle_for(IDLE);
+        }
     }
 
     /// Commits one step, through any outage of Postgres, and then has its jobs and events published.

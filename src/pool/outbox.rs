@@ -1,6 +1,7 @@
 //! Publishing what has been committed, in order and in batches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::{mpsc, oneshot};
@@ -9,6 +10,9 @@ use super::Pool;
 use crate::broker::{Confirms, Outgoing};
 use crate::run::RunId;
 use crate::store::Outbox;
+
+/// Marks are gathered for this long. One that a crash loses only has its event published again.
+const MARKING_DELAY: Duration = Duration::from_millis(100);
 
 pub(super) enum Item {
     Publish(Outbox),
@@ -65,6 +69,16 @@ impl Pool {
     /// Jobs need no mark: the sweeper compares each queue's depth with the jobs that should be in it.
     pub(super) async fn confirm(&self, Sent { confirms, events }: Sent) -> Result<()> {
         confirms.all().await?;
-        if events.is_empty() { Ok(()) } else { self.store.mark_published(&events).await }
+        let starts_a_batch = {
+            let mut confirmed = self.confirmed.lock().await;
+            confirmed.extend(&events);
+            !events.is_empty() && confirmed.len() == events.len()
+        };
+        if starts_a_batch {
+            tokio::time::sleep(MARKING_DELAY).await;
+            let batch = std::mem::take(&mut *self.confirmed.lock().await);
+            self.store.mark_published(&batch).await?;
+        }
+        Ok(())
     }
 }

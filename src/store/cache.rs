@@ -1,8 +1,8 @@
-//! The runs that this process has lately written. It only saves reading: every use checks the stored version.
+//! The runs that this process has lately written. It only saves reading: every write checks the stored version.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedMutexGuard;
 
@@ -33,6 +33,14 @@ impl RunCache {
             Arc::clone(slot)
         };
         slot.lock_owned().await
+    }
+}
+
+impl super::Store {
+    /// So that a run at a card, or one that other workers have taken on, holds no memory.
+    pub fn forget_runs_idle_for(&self, idle: Duration) {
+        let mut slots = self.runs.0.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.retain(|_, (slot, used)| used.elapsed() < idle || Arc::strong_count(slot) > 1);
     }
 }
 

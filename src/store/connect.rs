@@ -39,7 +39,12 @@ pub(super) async fn open(config: &Config) -> Result<(Client, Driver)> {
 pub(super) async fn prepare(client: Client) -> Result<AsyncPgConnection> {
     let mut connection = AsyncPgConnection::try_from(client).await?;
     // A worker that freezes inside a transaction must not keep its run's row locked.
-    connection.batch_execute("SET idle_in_transaction_session_timeout = '8s'").await?;
+    let unfrozen = "SET idle_in_transaction_session_timeout = '8s'";
+    // A statement's plan is kept, so one that was made while a table was small must not scan it once it has grown.
+    // Only a plain index scan clears the dead entries that the indexes of open jobs fill up with.
+    connection
+        .batch_execute(&format!("{unfrozen}; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"))
+        .await?;
     Ok(connection)
 }
 

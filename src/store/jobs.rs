@@ -7,16 +7,17 @@ use diesel::dsl::{IntervalDsl, now};
 use diesel::expression::{SqlLiteral, UncheckedBind};
 use diesel::pg::data_types::PgInterval;
 use diesel::prelude::*;
-use diesel::sql_types as sql;
+use diesel::sql_types::{self as sql, Untyped};
 use diesel::upsert::excluded;
 use diesel_async::{AsyncPgConnection, RunQueryDsl};
 use uuid::Uuid;
 
+use super::prepared::prepared;
 use super::rows::{column, id, parsed};
 use super::tables::*;
 use super::{Patience, Store};
 use crate::keyword::keywords;
-use crate::plan::AgentName;
+use crate::plan::{Agent, AgentName};
 use crate::run::view::Waiting;
 use crate::run::*;
 use crate::wire::JobMessage;
@@ -70,17 +71,20 @@ struct OfferRow {
 const ON_OFFER: &str = "status = 'queued' AND (held IS NULL OR held = 'repo_not_allowed') \
                         AND (paused_until IS NULL OR seen_at >= paused_until)";
 
+/// The condition of the index `resting_jobs`. Both columns are set only while a job is queued.
+const RESTING: &str = "(held IS NOT NULL OR paused_until IS NOT NULL)";
+
 const BEHIND_ANOTHER_DELIVERY: &str = "EXISTS (SELECT FROM runs this JOIN runs other USING (repo, target) \
     WHERE this.id = jobs.run_id AND other.landing_since IS NOT NULL \
     AND (other.landing_since, other.id) < (this.landing_since, this.id))";
 
 /// Marks the jobs that `choice` selects as offered. Rows that a rival holds are skipped: it is dealing with them.
-fn offer(choice: &str) -> diesel::query_builder::SqlQuery {
-    diesel::sql_query(format!(
+fn offer(choice: &str) -> String {
+    format!(
         "UPDATE jobs SET seen_at = now(), held = CASE WHEN held = 'repo_not_allowed' THEN held END \
-         WHERE (run_id, number) IN (SELECT run_id, number FROM jobs WHERE {choice} FOR UPDATE SKIP LOCKED) \
+         WHERE ctid = ANY (ARRAY(SELECT ctid FROM jobs WHERE {choice} FOR UPDATE SKIP LOCKED)) \
          RETURNING run_id, number, lane, subject, agent, resume_on"
-    ))
+    )
 }
 
 fn messages(rows: Vec<OfferRow>) -> Result<Vec<JobMessage>> {
@@ -157,13 +161,14 @@ impl Store {
         let first = |range| {
             format!(
                 "(SELECT run_id, number, lane, subject, agent, resume_on FROM jobs WHERE status = 'queued' \
-                 AND lane = $1 AND run_id {range} $2 AND held IS NULL AND paused_until IS NULL AND resume_on IS NULL \
+                 AND lane = $1 AND run_id {range} $2::uuid AND held IS NULL AND paused_until IS NULL AND resume_on IS NULL \
                  ORDER BY run_id, number LIMIT 1)"
             )
         };
-        let query = diesel::sql_query(format!("{} UNION ALL {} LIMIT 1", first(">"), first("<=")))
-            .bind::<sql::Text, _>(lane.as_str())
-            .bind::<sql::Uuid, _>(after.0);
+        let query = prepared::<Untyped>(
+            format!("{} UNION ALL {} LIMIT 1", first(">"), first("<=")),
+            [lane.to_string(), after.to_string()],
+        );
         Ok(messages(query.load(&mut self.connection().await?).await?)?.pop())
     }
 
@@ -173,23 +178,22 @@ impl Store {
         Ok(())
     }
 
-    pub async fn has_delivery_ahead(&self, run: RunId, job: JobId) -> Result<bool> {
-        let behind =
-            jobs::table.find((run.0, column(job))).select(diesel::dsl::sql::<sql::Bool>(BEHIND_ANOTHER_DELIVERY));
-        Ok(behind.first(&mut self.connection().await?).await?)
+    pub async fn has_delivery_ahead(&self, run: RunId) -> Result<bool> {
+        let query = format!("SELECT {BEHIND_ANOTHER_DELIVERY} FROM (SELECT $1::uuid AS run_id) AS jobs");
+        Ok(prepared::<sql::Bool>(query, [run.to_string()]).get_result(&mut self.connection().await?).await?)
     }
 
     /// The jobs whose pause is over, the deliveries whose turn has come, and as many jobs of a busy agent as now fit.
     pub async fn offer_rested_jobs(&self) -> Result<Vec<JobMessage>> {
         let choice = format!(
-            "status = 'queued' AND (paused_until <= now() AND seen_at < paused_until \
+            "{RESTING} AND (paused_until <= now() AND seen_at < paused_until \
             OR held = 'delivery_ahead' AND NOT {BEHIND_ANOTHER_DELIVERY} OR (run_id, number) IN (\
             SELECT run_id, number FROM (\
                 SELECT *, row_number() OVER (PARTITION BY agent ORDER BY seen_at, number) AS place \
-                FROM jobs WHERE status = 'queued' AND held = 'agent_busy') AS waiting \
+                FROM jobs WHERE {RESTING} AND held = 'agent_busy') AS waiting \
             WHERE place + (SELECT count(*) FROM jobs WHERE status = 'running' AND agent = waiting.agent) <= max_parallel))"
         );
-        messages(offer(&choice).load(&mut self.connection().await?).await?)
+        messages(prepared::<Untyped>(offer(&choice), []).load(&mut self.connection().await?).await?)
     }
 
     /// For each queue that has had a job on offer for longer than `age`.
@@ -210,7 +214,7 @@ impl Store {
         let choice = format!(
             "{ON_OFFER} AND lane = $1 AND resume_on IS NOT DISTINCT FROM $2 AND seen_at < now() - $3 ORDER BY seen_at LIMIT $4"
         );
-        let query = offer(&choice)
+        let query = diesel::sql_query(offer(&choice))
             .bind::<sql::Text, _>(backlog.lane.as_str())
             .bind::<sql::Nullable<sql::Uuid>, _>(backlog.host.map(|host| host.0))
             .bind::<sql::Interval, _>(interval(age))
@@ -249,11 +253,8 @@ impl Store {
 }
 
 /// Rival claims for one agent queue up on the lock, so each counts those before it.
-pub(super) async fn agent_has_room(connection: &mut AsyncPgConnection, run: &Run, job: JobId) -> Result<bool> {
-    let agent = run.jobs[job].spec.agent(run).and_then(|name| run.config.agent(name));
-    let Some((name, limit)) = agent.and_then(|agent| Some((agent.name.as_str(), agent.max_parallel?))) else {
-        return Ok(true);
-    };
+pub(super) async fn agent_has_room(connection: &mut AsyncPgConnection, agent: &Agent) -> Result<bool> {
+    let (name, limit) = (agent.name.as_str(), agent.max_parallel.unwrap_or(u32::MAX));
     diesel::sql_query("SELECT pg_advisory_xact_lock(1, hashtext($1))")
         .bind::<sql::Text, _>(name)
         .execute(connection)

@@ -68,10 +68,11 @@ async fn catch_up(connection: &AsyncPgConnection, run_id: RunId, known: Option<L
     Ok(Some(Loaded { run, version }))
 }
 
-async fn blank(mut connection: &AsyncPgConnection, id: RunId) -> Result<Run> {
-    let frozen = plans::table.find(id.0).select((plans::repo, plans::plan, plans::config));
-    let (repo, plan, config): (String, Value, Option<Value>) = frozen.first(&mut connection).await?;
+async fn blank(connection: &AsyncPgConnection, id: RunId) -> Result<Run> {
+    let plan = plans::table.find(id.0).select((plans::repo, plans::plan)).first::<(String, Value)>(&mut &*connection);
+    let config = configs::table.find(id.0).select(configs::config).load::<Value>(&mut &*connection);
+    let ((repo, plan), mut config) = futures::future::try_join(plan, config).await?;
     let mut run = Run::blank(id, repo.parse()?, from_value(plan)?);
-    run.config = Arc::new(config.map(from_value).transpose()?.unwrap_or_default());
+    run.config = Arc::new(config.pop().map(from_value).transpose()?.unwrap_or_default());
     Ok(run)
 }

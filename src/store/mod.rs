@@ -1,18 +1,21 @@
 //! Postgres, the record. A run is written by one function, in `writer`; everything else here reads or keeps house.
 
 mod cache;
+mod changes;
+mod commit;
 mod connect;
 mod figures;
+mod group;
 mod inbox;
 mod jobs;
 mod load;
 mod logs;
 mod notes;
+mod prepared;
 mod prune;
 mod queries;
 mod requests;
 mod rows;
-mod save;
 mod sign_ins;
 mod tables;
 mod tokens;
@@ -37,6 +40,7 @@ use crate::retry::Delays;
 pub struct Store {
     pool: Pool<Connector>,
     runs: cache::RunCache,
+    group: group::Group,
     address: String,
 }
 
@@ -46,7 +50,12 @@ impl Store {
         // Only a URL can be shown safely: the `key=value` form may hold a password anywhere.
         let address = if url.contains("://") { without_password(url) } else { "the given address".to_owned() };
         let address = address.split('?').next().unwrap_or_default().to_owned();
-        Ok(Self { pool: connect::pool(url, connections)?, runs: cache::RunCache::default(), address })
+        Ok(Self {
+            pool: connect::pool(url, connections)?,
+            runs: Default::default(),
+            group: Default::default(),
+            address,
+        })
     }
 
     async fn connection(&self) -> Result<Held> {

@@ -13,8 +13,8 @@ use super::tables::*;
 use crate::run::*;
 use crate::text::Text;
 
-#[derive(Queryable, Selectable, Insertable, AsChangeset)]
-#[diesel(table_name = runs, treat_none_as_null = true)]
+#[derive(Queryable, Selectable, Insertable, Serialize)]
+#[diesel(table_name = runs, treat_none_as_default_value = false)]
 pub(super) struct HeadRow {
     pub version: i64,
     status: String,
@@ -101,8 +101,8 @@ impl HeadRow {
     }
 }
 
-#[derive(Queryable, Selectable, Insertable)]
-#[diesel(table_name = subtasks, treat_none_as_default_value = false)]
+#[derive(Queryable, Selectable, Serialize)]
+#[diesel(table_name = subtasks)]
 pub(super) struct SubtaskRow {
     run_id: Uuid,
     pub number: i32,
@@ -174,8 +174,8 @@ impl SubtaskRow {
     }
 }
 
-#[derive(Queryable, Selectable, Insertable)]
-#[diesel(table_name = directives, treat_none_as_default_value = false)]
+#[derive(Queryable, Selectable, Serialize)]
+#[diesel(table_name = directives)]
 pub(super) struct DirectiveRow {
     run_id: Uuid,
     pub number: i32,
@@ -233,7 +233,7 @@ impl DirectiveRow {
     }
 }
 
-#[derive(Queryable, Selectable, Insertable)]
+#[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = rounds)]
 pub(super) struct RoundRow {
     run_id: Uuid,
@@ -274,8 +274,8 @@ impl RoundRow {
     }
 }
 
-#[derive(Queryable, Selectable, Insertable)]
-#[diesel(table_name = jobs, treat_none_as_default_value = false)]
+#[derive(Queryable, Selectable, Serialize)]
+#[diesel(table_name = jobs)]
 pub(super) struct JobRow {
     run_id: Uuid,
     pub number: i32,
@@ -342,11 +342,12 @@ impl JobRow {
     }
 }
 
-#[derive(Queryable, Selectable, Insertable)]
+#[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = events)]
 pub(super) struct EventRow {
     run_id: Uuid,
     sequence: i64,
+    #[serde(rename = "type")]
     kind: String,
     payload: Value,
     created_at: Time,

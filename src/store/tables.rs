@@ -39,7 +39,13 @@ diesel::table! {
         run_id -> Uuid,
         repo -> Text,
         plan -> Jsonb,
-        config -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    configs (run_id) {
+        run_id -> Uuid,
+        config -> Jsonb,
     }
 }
 

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::{SubsecRound, Utc};
-use diesel_async::{AsyncConnection, AsyncPgConnection};
 
 use super::cache::Loaded;
+use super::commit::{Abort, Commit};
 use super::requests::Receipt;
-use super::{Patience, Store, jobs, load, notes, requests, save};
+use super::{Store, load};
 use crate::run::*;
 use crate::text::Text;
-use crate::wire::{JobMessage, Reply};
+use crate::wire::JobMessage;
 
 /// What commits together with a step, or not at all.
 #[derive(Default)]
@@ -46,18 +46,6 @@ pub enum Rebuff {
     AgentBusy,
 }
 
-enum Abort {
-    Overtaken,
-    Rebuffed(Rebuff),
-    Failed(anyhow::Error),
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Abort {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
 impl Store {
     /// Stores and starts a run that `Run::blank` made.
     pub async fn create(&self, run: Run, baggage: &Baggage) -> Result<Result<Applied<()>, Rebuff>> {
@@ -79,106 +67,71 @@ impl Store {
         let mut slot = self.runs.lock(id).await;
         let loaded = load::current(&mut *self.connection().await?, id, slot.take()).await?;
         let seen = loaded.as_ref().map(|loaded| look(&loaded.run));
-        *slot = loaded.filter(is_moving);
+        *slot = loaded.filter(is_open);
         Ok(seen)
+    }
+
+    /// For what a later write checks anyway. It looks in Postgres only if this process's copy has nothing to show.
+    pub async fn find<T>(&self, id: RunId, look: impl Fn(&Run) -> Option<T>) -> Result<Option<T>> {
+        let found = self.runs.lock(id).await.as_ref().and_then(|loaded| look(&loaded.run));
+        if found.is_some() { Ok(found) } else { Ok(self.read(id, look).await?.flatten()) }
     }
 
     async fn write<T>(
         &self,
         id: RunId,
-        mut new: Option<Run>,
+        new: Option<Run>,
         input: &Input,
         baggage: &Baggage,
         look: impl FnOnce(&Run, Answer) -> T,
     ) -> Result<Result<Applied<T>, Rebuff>> {
         // The run is out of its slot while it may differ from what is stored, so an error or a panic just drops it.
         let mut slot = self.runs.lock(id).await;
-        let mut connection = self.connection_with(Patience::to_write(baggage.pack.len())).await?;
+        // This process's copy is tried first, as it is. The conditional update tells if it was stale.
+        let (mut known, mut is_first_try) = (new.map(|run| Loaded { run, version: 0 }).or_else(|| slot.take()), true);
         loop {
-            let loaded = match new.take() {
-                Some(run) => Some(Loaded { run, version: 0 }),
-                None => load::current(&mut connection, id, slot.take()).await?,
-            };
-            let Some(Loaded { mut run, version }) = loaded else {
+            let is_unchecked = is_first_try && known.is_some();
+            if !is_unchecked {
+                known = load::current(&mut *self.connection().await?, id, known).await?;
+            }
+            let Some(Loaded { mut run, version }) = known else {
                 return Ok(Err(Rebuff::Refused(RefusalKind::UnknownRun.because(format!("there is no run {id}")))));
             };
             let (head, config) = (run.head.clone(), Arc::clone(&run.config));
             // Postgres keeps microseconds, and a worker's copy must equal what another worker loads.
-            let stepped = match step(&mut run, input, Utc::now().trunc_subsecs(6)) {
-                Ok(stepped) => stepped,
-                Err(refusal) => return Ok(Err(Rebuff::Refused(refusal))),
+            let outcome = match step(&mut run, input, Utc::now().trunc_subsecs(6)) {
+                Ok(stepped) if stepped.answer != Answer::Ignored => {
+                    let commit = Commit { run: &run, before: &head, version, stepped: &stepped, input, baggage };
+                    commit.write(self, is_first_try).await.map(|()| (stepped, version + 1))
+                }
+                _ if is_unchecked => Err(Abort::Overtaken),
+                Ok(ignored) => Ok((ignored, version)),
+                Err(refusal) => Err(Abort::Rebuffed(Rebuff::Refused(refusal))),
             };
-            let is_change = stepped.answer != Answer::Ignored;
-            if is_change {
-                let commit = Commit { run: &run, before: &head, version, stepped: &stepped, input, baggage };
-                match connection.transaction(async |connection| commit.run(connection).await).await {
-                    Ok(()) => {}
-                    Err(Abort::Failed(error)) => return Err(error),
-                    Err(abort) => {
-                        run.undo(head, config);
-                        *slot = Some(Loaded { run, version }).filter(|_| version > 0);
-                        let Abort::Rebuffed(rebuff) = abort else { continue };
+            match outcome {
+                Ok((Stepped { answer, events }, version)) => {
+                    let outbox = Outbox { jobs: offers(&run), events };
+                    run.mark_saved();
+                    let seen = look(&run, answer);
+                    *slot = Some(Loaded { run, version }).filter(is_open);
+                    return Ok(Ok(Applied { answer, seen, outbox }));
+                }
+                Err(Abort::Failed(error)) => return Err(error),
+                Err(abort) => {
+                    run.undo(head, config);
+                    (known, is_first_try) = (Some(Loaded { run, version }).filter(|_| version > 0), false);
+                    if let Abort::Rebuffed(rebuff) = abort {
+                        *slot = known.filter(is_open);
                         return Ok(Err(rebuff));
                     }
                 }
             }
-            let outbox = Outbox { jobs: offers(&run), events: stepped.events };
-            run.mark_saved();
-            let seen = look(&run, stepped.answer);
-            *slot = Some(Loaded { run, version: version + i64::from(is_change) }).filter(is_moving);
-            return Ok(Ok(Applied { answer: stepped.answer, seen, outbox }));
         }
     }
 }
 
-struct Commit<'a> {
-    run: &'a Run,
-    before: &'a Head,
-    version: i64,
-    stepped: &'a Stepped,
-    input: &'a Input,
-    baggage: &'a Baggage,
-}
-
-impl Commit<'_> {
-    async fn run(&self, connection: &mut AsyncPgConnection) -> Result<(), Abort> {
-        let Self { run, before, version, stepped, input, baggage } = *self;
-        if version == 0 {
-            if !save::insert_run(connection, run).await? {
-                return Err(Abort::Rebuffed(Rebuff::Repeated));
-            }
-        } else if !save::update_run_if_unchanged(connection, run, version, before.plan_status()).await? {
-            return Err(Abort::Overtaken);
-        }
-        if let Some(receipt) = &baggage.receipt
-            && !requests::record(connection, receipt, &Reply::applied(run, stepped.answer)).await?
-        {
-            return Err(Abort::Rebuffed(Rebuff::Repeated));
-        }
-        if let Answer::Claimed(attempt) = stepped.answer
-            && !jobs::agent_has_room(connection, run, attempt.job).await?
-        {
-            return Err(Abort::Rebuffed(Rebuff::AgentBusy));
-        }
-        if let Input::Finish { attempt, outcome: Outcome::RateLimited { pause, .. }, .. } = input {
-            jobs::pause_agent(connection, run, attempt.job, pause).await?;
-        }
-        if before.base.is_none() && run.head.base.is_some() {
-            save::freeze_config(connection, run).await?;
-        }
-        if !baggage.pack.is_empty() {
-            save::insert_pack(connection, run, version + 1, &baggage.pack).await?;
-        }
-        if !baggage.notes.is_empty() {
-            notes::insert(connection, run, &baggage.notes).await?;
-        }
-        Ok(save::write_changes(connection, run, version + 1, &stepped.events).await?)
-    }
-}
-
-/// A run at a card, or ended, holds no memory.
-fn is_moving(loaded: &Loaded) -> bool {
-    loaded.run.head.status() == RunStatus::InProgress
+fn is_open(loaded: &Loaded) -> bool {
+    !loaded.run.head.status().has_ended()
 }
 
 /// The jobs that the step queued. A paused one is offered by the sweeper when its time comes.
