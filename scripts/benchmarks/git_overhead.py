@@ -13,7 +13,6 @@ import os
 import random
 import statistics
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -162,10 +161,7 @@ def measure(programs: Path, sizes: tuple[int, ...] = SIZES, repeats: int = REPEA
         (bench.folder / "user").mkdir()
         try:
             bench.reconvene("up", "--slots", str(PARALLEL))
-            return {f"{files} files": compare(bench, files, repeats) for files in sizes}
+            results = {f"{files} files": compare(bench, files, repeats) for files in sizes}
+            return {**results, "ratio": results[f"{sizes[0]} files"]["times_as_fast"]["warm"]}
         finally:
             bench.reconvene("down")
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(Path(sys.argv[1])), indent=2))

@@ -47,7 +47,9 @@ impl Outgoing {
     }
 
     pub fn rejection(rejection: &Rejection) -> Self {
-        Self::new("", Queue::Rejected.name(), rejection)
+        // People read these.
+        let body = serde_json::to_vec_pretty(rejection).expect("messages have only string keys");
+        Self { body, ..Self::new("", Queue::Rejected.name(), &()) }
     }
 
     pub fn reply(queue: ShortString, correlation: Option<ShortString>, reply: &Reply) -> Self {
@@ -107,11 +109,8 @@ impl Publisher {
                 let options = BasicPublishOptions { mandatory, ..BasicPublishOptions::default() };
                 channel.basic_publish(exchange.into(), key, options, &body, properties).await
             };
-            let mut confirms = Vec::with_capacity(messages.len());
-            for message in messages {
-                confirms.push(publish(message).await?);
-            }
-            Ok(Confirms(confirms))
+            // Each queues its frames when it is first polled, so the order holds and they share a write to the socket.
+            Ok(Confirms(futures::future::try_join_all(messages.into_iter().map(publish)).await?))
         };
         timeout(DEADLINE, send).await.context("RabbitMQ takes no messages; it may have a memory or disk alarm")?
     }

@@ -4,12 +4,15 @@ use anyhow::Result;
 
 use super::Pool;
 use crate::broker::Outgoing;
-use crate::plan::without_passwords;
+use crate::plan::{self, Format, without_passwords};
 use crate::run::Refusal;
 use crate::wire::Rejection;
 
 /// Escaping can make a body six times as long, and RabbitMQ 4 takes no message over 16 MiB.
 const ESCAPED_BYTES: usize = 12 << 20;
+
+/// The console shows no more than 50,000 bytes of a message.
+const REPLAYED_BYTES: usize = 16 << 10;
 
 impl Pool {
     /// Returns once the broker has confirmed the copy, so the original can be acknowledged.
@@ -29,6 +32,7 @@ impl Pool {
             room > 0
         });
         let rejection = Rejection {
+            json: (body.len() <= REPLAYED_BYTES).then(|| plan::parse(&body, Format::Json).ok()).flatten(),
             error: refusal.error,
             reason: refusal.message.clone(),
             routing_key: routing_key.into(),

@@ -149,6 +149,8 @@ pub struct Rejection {
     /// The key that it was published with.
     pub routing_key: Text,
     pub rejected_at: Time,
+    /// The same as `body`, ready to be copied, if that is a JSON object of up to 16 KiB.
+    pub json: Option<serde_json::Map<String, serde_json::Value>>,
     /// The message as it came, read as UTF-8, less the passwords in its addresses. One that is over the size limit is cut.
     pub body: String,
 }

@@ -1,5 +1,6 @@
 //! The queues and the API, as other systems use them.
 
+mod console;
 mod examples;
 mod http;
 mod permissions;

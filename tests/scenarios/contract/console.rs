@@ -1,0 +1,108 @@
+//! The runbook in `docs/console.md`, typed into the real console. `SCREENSHOTS=docs/images` makes its pictures anew.
+
+use uuid::Uuid;
+
+use crate::harness::*;
+
+const PUBLISH: &str = "form[action='#/exchanges/publish']";
+
+struct Console {
+    browser: Browser,
+    vhost: String,
+}
+
+impl Console {
+    fn sign_in(world: &World) -> Self {
+        let (browser, login) = (Browser::start(), url::Url::parse(&world.amqp_url).unwrap());
+        browser.visit(&Servers::shared().at.console_url);
+        browser.type_into("input[name=username]", login.username());
+        browser.type_into("input[name=password]", login.password().unwrap());
+        browser.click("input[value=Login]");
+        browser.wait_for("#main", "Overview");
+        browser.script(&format!("store_pref('vhost', '{}'); store_pref('interval', '')", world.name));
+        Self { browser, vhost: world.name.clone() }
+    }
+
+    fn visit(&self, page: &str) {
+        self.browser.visit("about:blank");
+        self.browser.visit(&format!("{}/#/{page}", Servers::shared().at.console_url));
+    }
+
+    /// Goes to an exchange or a queue, and unfolds only the section that holds `form`.
+    fn open(&self, kind: &str, name: &str, form: &str) {
+        self.visit(&format!("{kind}/{}/{name}", self.vhost));
+        self.browser.wait_for("#main h1", name);
+        self.browser.script(&format!(
+            "for (const part of document.querySelectorAll('#main > div > .hider, #main > div > .hider-section'))
+               part.style.display = part.querySelector({form:?}) ? 'block' : 'none'"
+        ));
+    }
+
+    fn fill(&self, key: Option<&str>, body: &Value) {
+        if let Some(key) = key {
+            self.open("exchanges", "reconvene", PUBLISH);
+            self.browser.type_into(&format!("{PUBLISH} input[name=routing_key]"), key);
+        }
+        self.browser
+            .script("Object.assign(document.querySelector('textarea').style, { width: '640px', height: '330px' })");
+        self.browser.type_into(&format!("{PUBLISH} textarea"), &format!("{body:#}"));
+    }
+
+    fn publish(&self) {
+        self.browser.click(&format!("{PUBLISH} input[type=submit]"));
+        self.browser.wait_for(".form-popup-info", "Message published");
+    }
+
+    fn picture(&self, name: &str) {
+        if let Some(folder) = std::env::var_os("SCREENSHOTS") {
+            self.browser.screenshot(std::path::Path::new(&folder).join(format!("console-{name}.png")));
+        }
+    }
+}
+
+#[test]
+fn an_operator_takes_a_run_from_submission_to_delivery_in_the_console() {
+    let world = World::with_worker(&["--slots=1"]);
+    world.repo.commit(&[("reconvene.toml", &agent("one", &format!("{WRITES_ITS_FILE}\n{}", held_until("go")), ""))]);
+    let (console, run) = (Console::sign_in(&world), Run { world: &world, id: Uuid::new_v4().to_string() });
+    let parts = ["model", "endpoint", "manual"].map(|id| json!({ "id": id, "prompt": format!("Write the {id}.") }));
+    let plan = json!({ "run_id": run.id, "repo": world.repo.address(), "goal": "Export invoices", "subtasks": parts });
+    console.fill(Some("run"), &plan);
+    console.picture("submit");
+    console.publish();
+
+    until("the console shows the backlog", || {
+        console.visit("queues");
+        let rows = console.browser.wait_for("#main table.list", "reconvene.jobs.turn");
+        let words: Vec<_> = rows.split_whitespace().skip_while(|&word| word != "reconvene.jobs.turn").collect();
+        words.iter().find_map(|word| word.parse::<u32>().ok()) == Some(2)
+    });
+    console.picture("backlog");
+    world.release("go");
+    run.card("gates_passed");
+
+    let mut steer =
+        json!({ "run_id": run.id, "kind": "ammend", "subtask_id": "manual", "instruction": "Add an example." });
+    console.fill(Some("steer"), &steer);
+    console.publish();
+    until("it is rejected", || world.broker().depth("reconvene.rejected") == 1);
+    console.open("queues", "reconvene.rejected", "form[action='#/queues/get']");
+    console.browser.click("form[action='#/queues/get'] input[type=submit]");
+    let rejection: Value = serde_json::from_str(&console.browser.wait_for("pre.msg-payload", "is not one of")).unwrap();
+    console.browser.script("const shown = document.querySelector('pre.msg-payload'); shown.style.whiteSpace = 'pre-wrap'; shown.scrollIntoView(false)");
+    console.picture("rejection");
+    assert_eq!(rejection["json"], steer);
+    steer["kind"] = "amend".into();
+    console.fill(rejection["routing_key"].as_str(), &steer);
+    console.picture("steer");
+    console.publish();
+    until("it is applied", || run.status()["human_review_round_trips"] == 1);
+
+    console.open("queues", "reconvene.reviews", PUBLISH);
+    console
+        .fill(None, &json!({ "run_id": run.id, "approved": true, "tree_hash": run.card("gates_passed")["tree_hash"] }));
+    console.picture("approve");
+    console.publish();
+    until("it is delivered", || run.status()["status"] == "completed");
+    assert_eq!(world.repo.file("manual.txt"), "one 1\none 2");
+}
