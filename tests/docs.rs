@@ -58,3 +58,10 @@ fn every_command_that_is_shown_exists_with_its_flags_and_has_an_example_in_its_h
         }
     }
 }
+
+#[test]
+fn every_link_leads_to_a_file() {
+    for (page, [target]) in found(r"\]\(([^)#:]+)[)#]") {
+        assert!(page.with_file_name(&target).exists(), "{} links to {target}", page.display());
+    }
+}
