@@ -82,7 +82,8 @@ impl Simulation {
     fn deliver(&mut self, input: Input) {
         self.steps += 1;
         if self.chance(2) {
-            self.world.lose_race(&input);
+            // The loser is this very input, or one that is still on its way.
+            self.world.lose_race(self.mail.get(self.rng.usize(..=self.mail.len())).unwrap_or(&input));
         }
         if let Ok(Answer::Claimed(attempt)) = self.world.apply(&input) {
             self.run_job(attempt);

@@ -103,13 +103,21 @@ impl World {
 
     /// Takes the step and then takes it back, as a writer does that loses the race to commit.
     ///
-    /// The winner has only the stored rows to go by, and must come to the same.
+    /// Two more workers race it and must come to the same: one has followed the stored rows, and one loads them afresh.
     pub fn lose_race(&mut self, input: &Input) {
-        let mut rival = self.stored.clone();
-        let [ours, theirs] = [&mut self.run, &mut rival].map(|run| step(run, input, self.now).map(|it| it.events));
-        assert_eq!(ours, theirs, "a worker that loads the run afresh decides otherwise");
-        assert!(self.run.subtasks.values().eq(rival.subtasks.values()), "a fresh worker sees other standings");
-        self.run.undo(self.stored.head.clone(), self.stored.config.clone());
+        let (head, config) = (self.stored.head.clone(), self.stored.config.clone());
+        let mut fresh = Run::blank(self.run.id, self.run.repo.clone(), (*self.run.plan).clone());
+        (fresh.head, fresh.config) = (head.clone(), config.clone());
+        self.stored.subtasks.iter().for_each(|(id, row)| fresh.subtasks.load(id, row.clone()));
+        self.stored.directives.iter().for_each(|(id, row)| fresh.directives.load(id, row.clone()));
+        self.stored.rounds.iter().for_each(|(id, row)| fresh.rounds.load(id, row.clone()));
+        self.stored.jobs.iter().for_each(|(id, row)| fresh.jobs.load(id, row.clone()));
+        let expected = step(&mut fresh, input, self.now).map(|it| it.events);
+        for run in [&mut self.run, &mut self.stored] {
+            assert_eq!(step(run, input, self.now).map(|it| it.events), expected, "a fresh worker decides otherwise");
+            assert!(run.subtasks.values().eq(fresh.subtasks.values()), "a fresh worker sees other standings");
+            run.undo(head.clone(), config.clone());
+        }
         self.assert_stored();
     }
 
