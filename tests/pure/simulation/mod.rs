@@ -96,7 +96,7 @@ impl Simulation {
 
 /// `RECONVENE_SEEDS` is a count, or a count and the first seed, as in `1@5077`.
 fn seeds() -> std::ops::Range<u64> {
-    let setting = std::env::var("RECONVENE_SEEDS").unwrap_or_else(|_| "5000".into());
+    let setting = std::env::var("RECONVENE_SEEDS").unwrap_or_else(|_| "8000".into());
     let (count, first) = setting.split_once('@').unwrap_or((&setting, "0"));
     let number = |text: &str| text.parse::<u64>().expect("RECONVENE_SEEDS is COUNT or COUNT@FIRST");
     number(first)..number(first) + number(count)
@@ -119,7 +119,7 @@ fn random_runs_keep_every_promise_and_reach_every_decision() {
     }
     println!("seeds {seeds:?}: {steps} steps in {:.1?}\n{coverage}", started.elapsed());
     // A few seeds are for repeating a failure, and cannot reach everything.
-    if seeds.count() >= 1_000 {
+    if seeds.count() >= 8_000 {
         assert_eq!(coverage.missed(), [""; 0], "these were never reached");
     }
 }
