@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use anyhow::Result;
 use reconvene::home::{Home, private_dir};
@@ -60,6 +61,12 @@ impl Disk {
             _ if !self.has_room() => Err(Spoiled(FULL).into()),
             _ => report,
         }
+    }
+
+    /// Holds new jobs back while it gives the running ones a moment to end, and then acts whether or not they have.
+    pub async fn between_jobs<T>(&self, act: impl FnOnce() -> T) -> T {
+        let _quiet = tokio::time::timeout(Duration::from_secs(3), self.cache.write()).await;
+        act()
     }
 
     /// Jobs from before a wipe are ended first: their paths now lead to the workspaces that new jobs would get.

@@ -105,6 +105,7 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
         roles.spawn(Arc::clone(&pool).serve_lane(worker.lane(lane)));
     }
     tokio::spawn(tidy::hourly(Arc::clone(&worker)));
+    tokio::spawn(tidy::as_needed(Arc::clone(&worker)));
     tracing::info!(host = %worker.host, "the worker is ready");
 
     told_to_end().await;

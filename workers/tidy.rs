@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::future::OptionFuture;
 use reconvene::agent::Session;
-use reconvene::git::{Pruning, blocking, repack};
+use reconvene::git::{Overgrown, Pruning, blocking, make_room, repack};
+use reconvene::retry::Delays;
 
 use crate::worker::Worker;
 
@@ -26,4 +28,36 @@ async fn tidy(worker: &Worker) -> Result<()> {
     let needed = worker.pool.store.open_repos().await?;
     Pruning { idle_for: IDLE_LIMIT, needed, dry_run: false }.run(&worker.home).await?;
     repack(&worker.home).await
+}
+
+/// For what cannot wait an hour: a full disk, and a store that grows with each run. Each try that leaves something
+/// to do is followed by a longer wait.
+pub async fn as_needed(worker: Arc<Worker>) {
+    let mut delays = Delays::new(Duration::from_secs(3), Duration::from_secs(600));
+    loop {
+        delays.wait().await;
+        match relieve(&worker).await {
+            Ok(true) => delays.reset(),
+            Ok(false) => {}
+            Err(error) => tracing::warn!("the cache will be tidied again: {error:#}"),
+        }
+    }
+}
+
+/// Whether all is well now.
+async fn relieve(worker: &Worker) -> Result<bool> {
+    if !worker.disk.has_room() {
+        make_room(&worker.home).await?;
+        return Ok(worker.disk.has_room());
+    }
+    let overgrown = Overgrown::find(&worker.home);
+    if overgrown.is_empty() {
+        return Ok(true);
+    }
+    let hold = || overgrown.into_iter().map(Overgrown::shed).collect::<Result<Vec<_>>>();
+    let mut is_done = true;
+    for shedding in worker.disk.between_jobs(hold).await? {
+        is_done &= OptionFuture::from(shedding).await.transpose()?.is_some();
+    }
+    Ok(is_done)
 }

@@ -32,7 +32,7 @@ pub use self::program::git;
 pub use self::restore::put_back;
 pub use self::slot::{Checkout, Slot, SlotClass};
 pub use self::tree::{changed_files, conflict_markers_added, read_file, tree_of};
-pub use self::upkeep::{Pruning, repack};
+pub use self::upkeep::{Overgrown, Pruning, make_room, repack};
 use crate::run::Oid;
 
 impl From<git2::Oid> for Oid {

@@ -16,6 +16,8 @@ use crate::plan::RepoAddress;
 /// No job holds a scratch folder, so only its age can tell that a killed worker left it.
 const SCRATCH_LIFE: Duration = Duration::from_secs(7 * 24 * 3_600);
 
+const MOST_RUNS_KEPT: usize = 256;
+
 #[derive(Clone)]
 pub struct Pruning {
     /// What was used more lately than this stays.
@@ -50,11 +52,7 @@ impl Pruning {
         let mut freed = self.delete(scratch.collect()).await?;
         for cache in folders_in(&home.repos()) {
             let Some(_alone) = self.hold_if_idle(&cache)? else {
-                for slot in folders_in(&cache.join("slots")) {
-                    if let Some(_held) = self.hold_if_idle(&slot)? {
-                        freed += self.delete(vec![slot]).await?;
-                    }
-                }
+                freed += self.delete_idle_slots(&cache).await?;
                 continue;
             };
             let store = cache.join(STORE);
@@ -62,18 +60,33 @@ impl Pruning {
                 freed += self.delete(vec![cache]).await?;
                 continue;
             }
-            // The runs' own objects come back from Postgres, once the marks that they were imported have gone.
-            let marks = [store.join("imported"), store.join("lfs/made"), store.join("lfs/objects")];
-            freed +=
-                self.delete(marks.into_iter().chain(folders_in(&cache).filter(|it| *it != store)).collect()).await?;
-            if !self.dry_run {
-                let before = size(&store);
-                git(&store, &["--git-dir=.", "repack", "-a", "-d", "-q", "-n"], b"").await?;
-                git(&store, &["--git-dir=.", "prune", "--expire=now"], b"").await?;
-                freed += before.saturating_sub(size(&store));
+            freed += self.delete(folders_in(&cache).filter(|it| *it != store).collect()).await?;
+            freed += self.drop_runs_objects(&store).await?;
+        }
+        Ok(freed)
+    }
+
+    async fn delete_idle_slots(&self, cache: &Path) -> Result<u64> {
+        let mut freed = 0;
+        for slot in folders_in(&cache.join("slots")) {
+            if let Some(_held) = self.hold_if_idle(&slot)? {
+                freed += self.delete(vec![slot]).await?;
             }
         }
         Ok(freed)
+    }
+
+    /// They come back from Postgres, once the marks that they were imported have gone.
+    async fn drop_runs_objects(&self, store: &Path) -> Result<u64> {
+        let marks = ["imported", "lfs/made", "lfs/objects"].map(|name| store.join(name));
+        let freed = self.delete(marks.into()).await?;
+        if self.dry_run {
+            return Ok(freed);
+        }
+        let before = size(store);
+        git(store, &["--git-dir=.", "repack", "-a", "-d", "-q", "-n"], b"").await?;
+        git(store, &["--git-dir=.", "prune", "--expire=now"], b"").await?;
+        Ok(freed + before.saturating_sub(size(store)))
     }
 
     fn hold_if_idle(&self, folder: &Path) -> Result<Option<File>> {
@@ -100,6 +113,34 @@ impl Pruning {
             Ok(bytes)
         };
         blocking(move || folders.iter().map(delete).sum()).await
+    }
+}
+
+const AT_ONCE: Pruning = Pruning { idle_for: Duration::ZERO, needed: Vec::new(), dry_run: false };
+
+/// Deletes every workspace that no job holds.
+pub async fn make_room(home: &Home) -> Result<()> {
+    for cache in folders_in(&home.repos()) {
+        AT_ONCE.delete_idle_slots(&cache).await?;
+    }
+    Ok(())
+}
+
+/// A repository's cache that holds the work of too many runs. One in steady use is never idle enough to be pruned.
+pub struct Overgrown(PathBuf);
+
+impl Overgrown {
+    pub fn find(home: &Home) -> Vec<Self> {
+        let runs = |cache: &PathBuf| fs::read_dir(cache.join(STORE).join("imported")).map_or(0, Iterator::count);
+        folders_in(&home.repos()).filter(|cache| runs(cache) > MOST_RUNS_KEPT).map(Self).collect()
+    }
+
+    /// None if a job is using it. Otherwise its jobs wait until the work is done. The workspaces stay warm.
+    pub fn shed(self) -> Result<Option<impl Future<Output = Result<u64>>>> {
+        Ok(try_hold(&self.0)?.map(|alone| async move {
+            let _alone = alone;
+            AT_ONCE.drop_runs_objects(&self.0.join(STORE)).await
+        }))
     }
 }
 

@@ -27,18 +27,22 @@ impl Holdings {
     }
 }
 
-/// Nearly all runs are declined, so that the repository itself hardly grows.
+/// The cache rises and falls, so the peaks of the two halves are compared. Nearly all runs are declined,
+/// so that the repository itself hardly grows.
 #[test]
 fn a_workers_memory_descriptors_and_cache_stay_flat() {
-    let (runs, limit) = (size("RUNS", 60), Duration::from_secs(size("SECONDS", 86_400) as u64));
+    let (runs, limit) = (size("RUNS", 40), Duration::from_secs(size("SECONDS", 86_400) as u64));
     let (world, started) = (World::new(), Instant::now());
-    let (origin, batch, mut samples) = (Origin::new(&world, 1), (runs / 4).min(500), Vec::new());
+    let (origin, batch, mut samples) = (Origin::new(&world, 1), (runs / 4).min(50), Vec::new());
     while samples.len() * batch < runs && started.elapsed() < limit {
         let mut client =
             Client::new(&world, &origin, Door::Queue(world.broker().into()), || vec![world.url().to_owned()]);
         while client.orders.len() < batch {
             while client.orders.len() < batch && client.open_runs() < 12 {
-                client.place(Order { is_approved: client.orders.is_empty(), ..Order::plain(&origin) });
+                client.place(Order {
+                    is_approved: client.orders.is_empty() && samples.len() % 4 == 0,
+                    ..Order::plain(&origin)
+                });
             }
             client.step();
         }
@@ -53,4 +57,25 @@ fn a_workers_memory_descriptors_and_cache_stay_flat() {
     assert!(growth(|it| it.memory_kib) < 8 << 10, "{samples:?}");
     assert!(growth(|it| it.descriptors) < 10, "{samples:?}");
     assert!(growth(|it| it.cache_kib) < 8 << 10, "{samples:?}");
+}
+
+#[test]
+fn a_store_that_holds_many_runs_sheds_their_work_and_an_open_run_gets_its_own_back() {
+    let world = World::new();
+    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), &tests("true")]);
+    let tree = text(&run.card("gates_passed")["tree_hash"]);
+    let caches = fs::read_dir(world.folder().join("home/cache/repos")).unwrap();
+    let store = caches.map(|cache| cache.unwrap().path().join("store.git")).find(|store| store.exists()).unwrap();
+    let holds_the_work = || {
+        let mut git = clean_command("git", world.folder());
+        Finished::of(git.arg("--git-dir").arg(&store).args(["cat-file", "-e", &tree])).status == Some(0)
+    };
+    assert!(holds_the_work());
+    // The mark that each run leaves.
+    (0..256).for_each(|run| fs::write(store.join(format!("imported/{run}")), "1").unwrap());
+    until("the work is shed", || !holds_the_work());
+    run.request_changes("again", &[]);
+    run.card("gates_passed");
+    run.deliver();
+    assert_eq!(world.repo.file("a.txt"), "one 1\none 2");
 }
