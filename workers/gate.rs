@@ -51,7 +51,7 @@ async fn build_and_test(worker: &Worker, claim: &Claim, place: &Place, gate: &Ga
     let (verdict, ground) = match exit {
         Exit::Stopped => return Ok(Outcome::HandedBack { draft: None }),
         Exit::Status(0) => (Verdict::Pass, Ground::Answer),
-        Exit::Status(1) if feedback.starts_with("bwrap: ") => bail!("{feedback}"),
+        Exit::Status(1 | 126 | 127) if feedback.starts_with("bwrap: ") => bail!("{feedback}"),
         Exit::Status(_) => (Verdict::RequestChanges, Ground::Answer),
         Exit::TimedOut | Exit::FellSilent => {
             let limit = humantime::format_duration(limit);

@@ -1,6 +1,7 @@
 //! Running agents and gates confined: what they see, what they inherit, and how they are ended.
 
 mod environment;
+mod lifeline;
 mod process;
 mod visible;
 
@@ -13,6 +14,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 pub use self::environment::inherited;
+use self::lifeline::Lifeline;
 pub use self::process::{Deadlines, Exit, Process, Stream};
 use self::visible::Layout;
 use crate::home::{Home, private_dir};
@@ -153,7 +155,8 @@ impl Sandbox {
         let mut command = Command::new(if self.confines() { self.bubblewrap().await? } else { Path::new(program) });
         // Cleared here and not by bubblewrap, whose own environment would stay readable in /proc/1/environ.
         command.env_clear().envs(self.environment.iter().chain(&place.env).cloned());
-        if self.confines() {
+        let lifeline = self.confines().then(Lifeline::new).transpose()?;
+        if let Some(lifeline) = &lifeline {
             command.args(self.layout.arguments(place.hidden.as_deref()));
             let cache = |name: &&str| {
                 Ok(Mount::writable(
@@ -173,11 +176,13 @@ impl Sandbox {
                 command.arg(if mount.writable { "--bind" } else { "--ro-bind" }).arg(&mount.host).arg(&mount.inside);
             }
             command.args(place.plan_env.iter().flat_map(|(name, value)| ["--setenv", name, value]));
-            command.args(["--remount-ro", "/", "--chdir", WORKSPACE, "--", program]);
+            command.args(["--remount-ro", "/", "--chdir", WORKSPACE, "--"]).args(lifeline.watcher()).arg(program);
         } else {
             command.envs(&place.plan_env).current_dir(&place.workspace);
         }
         command.args(arguments);
-        Process::spawn(command, one_stream).with_context(|| format!("cannot start {program}"))
+        let mut process = Process::spawn(command, one_stream).with_context(|| format!("cannot start {program}"))?;
+        process.lifeline = lifeline.map(Lifeline::into_held_end);
+        Ok(process)
     }
 }

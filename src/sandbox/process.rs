@@ -1,5 +1,6 @@
 //! A child process with deadlines, whose output is read as it comes and which leaves nothing behind.
 
+use std::io::PipeWriter;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -46,6 +47,7 @@ pub struct Process {
     child: Child,
     /// Forgotten once it has been killed, since its number may then be given out again.
     group: Option<Pid>,
+    pub(super) lifeline: Option<PipeWriter>,
     pipes: [Option<Receiver>; 2],
     buffers: [Vec<u8>; 2],
 }
@@ -61,6 +63,7 @@ impl Process {
         Ok(Self {
             child,
             group,
+            lifeline: None,
             pipes: [Some(out?), Some(err?).filter(|_| !one_stream)],
             buffers: [vec![0; 64 << 10], vec![0; 8 << 10]],
         })
@@ -119,6 +122,7 @@ impl Process {
 
     /// Confined, this ends bubblewrap, and with it the whole process namespace.
     fn kill(&mut self) {
+        self.lifeline = None;
         if let Some(group) = self.group.take() {
             let _ = kill_process_group(group, Signal::KILL);
         }
