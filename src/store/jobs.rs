@@ -252,7 +252,7 @@ impl Store {
     }
 }
 
-/// Rival claims for one agent queue up on the lock, so each counts those before it.
+/// For a claim that is written but not committed. Rivals queue up on the lock, so each counts itself and those before it.
 pub(super) async fn agent_has_room(connection: &mut AsyncPgConnection, agent: &Agent) -> Result<bool> {
     let (name, limit) = (agent.name.as_str(), agent.max_parallel.unwrap_or(u32::MAX));
     diesel::sql_query("SELECT pg_advisory_xact_lock(1, hashtext($1))")
@@ -260,7 +260,7 @@ pub(super) async fn agent_has_room(connection: &mut AsyncPgConnection, agent: &A
         .execute(connection)
         .await?;
     let running = jobs::table.filter(diesel::dsl::sql::<sql::Bool>("status = 'running'").and(jobs::agent.eq(name)));
-    Ok(running.count().get_result::<i64>(connection).await? < i64::from(limit))
+    Ok(running.count().get_result::<i64>(connection).await? <= i64::from(limit))
 }
 
 pub(super) async fn pause_agent(
