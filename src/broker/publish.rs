@@ -73,7 +73,10 @@ pub struct Publisher {
 }
 
 /// Messages that are on their way.
-pub struct Confirms(Vec<PublisherConfirm>);
+pub struct Confirms {
+    channel: Channel,
+    pending: Vec<PublisherConfirm>,
+}
 
 impl Publisher {
     pub fn new(urls: &str) -> Result<Self> {
@@ -110,7 +113,8 @@ impl Publisher {
                 channel.basic_publish(exchange.into(), key, options, &body, properties).await
             };
             // Each queues its frames when it is first polled, so the order holds and they share a write to the socket.
-            Ok(Confirms(futures::future::try_join_all(messages.into_iter().map(publish)).await?))
+            let pending = futures::future::try_join_all(messages.into_iter().map(publish)).await?;
+            Ok(Confirms { channel, pending })
         };
         timeout(DEADLINE, send).await.context("RabbitMQ takes no messages; it may have a memory or disk alarm")?
     }
@@ -121,14 +125,23 @@ impl Publisher {
 }
 
 impl Confirms {
-    /// A return can attach to the wrong message of several in flight, so they succeed or fail together.
+    /// A failure retires the channel. RabbitMQ keeps each channel's own picture of a quorum queue, and one from before the
+    /// queue was deleted or lost its leader can refuse or swallow that channel's messages for ever.
     pub async fn all(self) -> Result<()> {
-        let confirmations = timeout(DEADLINE, futures::future::try_join_all(self.0));
-        let confirmations =
-            confirmations.await.context("RabbitMQ confirms nothing; it may have a memory or disk alarm")??;
-        if !confirmations.iter().all(|confirmation| matches!(confirmation, Confirmation::Ack(None))) {
-            bail!("RabbitMQ refused a message, or has no queue for it");
-        }
-        Ok(())
+        let Self { channel, pending } = self;
+        all_confirmed(pending).await.inspect_err(|_| {
+            tokio::spawn(async move { timeout(DEADLINE, channel.close(200, "a publish failed".into())).await });
+        })
     }
+}
+
+/// A return can attach to the wrong message of several in flight, so they succeed or fail together.
+async fn all_confirmed(pending: Vec<PublisherConfirm>) -> Result<()> {
+    let confirmations = timeout(DEADLINE, futures::future::try_join_all(pending));
+    let confirmations =
+        confirmations.await.context("RabbitMQ confirms nothing; it may have a memory or disk alarm")??;
+    if !confirmations.iter().all(|confirmation| matches!(confirmation, Confirmation::Ack(None))) {
+        bail!("RabbitMQ refused a message, or has no queue for it");
+    }
+    Ok(())
 }

@@ -27,7 +27,9 @@ impl Node {
             format!("cluster_formation.classic_config.nodes.{n} = {}@localhost\n", peer.name)
         };
         let peers: String = (1..).zip(peers).map(peer).collect();
-        let settings = format!("cluster_formation.peer_discovery_backend = classic_config\n{peers}");
+        let settings = format!(
+            "cluster_formation.peer_discovery_backend = classic_config\ncluster_formation.discovery_retry_limit = 2\n{peers}"
+        );
         fs::write(private_dir(node.folder.join("conf.d")).unwrap().join("cluster.conf"), settings).unwrap();
         write_private(&node.folder.join(".erlang.cookie"), cookie).unwrap();
         let log = File::create(node.folder.join("output")).unwrap();
@@ -59,10 +61,12 @@ fn cluster(folder: &Path) -> [Node; 3] {
         distribution: free.next().unwrap(),
         epmd,
     });
-    let nodes = settings.each_ref().map(|node| Node::start(node, &settings, &cookie));
-    for node in &nodes {
+    // One at a time: nodes that start together can each form a cluster of their own.
+    let nodes = settings.each_ref().map(|node| {
+        let node = Node::start(node, &settings, &cookie);
         until("the node serves", || block_on(lapin::Connection::connect(&node.url, Default::default())).is_ok());
-    }
+        node
+    });
     Finished::of(RabbitMq::locate().unwrap().control(&settings[0]).args(["await_online_nodes", "3"])).ok();
     nodes
 }

@@ -40,6 +40,13 @@ impl Servers {
             Server::Postgres => ("postgres", &self.at.database_url),
             Server::RabbitMq => ("rabbitmq", &self.at.amqp_url),
         };
+        if let Server::RabbitMq = server {
+            // It saves its list of quorum queues late, and a queue that is missing from it comes back dead: see the docs.
+            self.rabbitmqctl(&[
+                "eval",
+                "spawn(fun F() -> [dets:sync(T) || T <- dets:all()], timer:sleep(10), F() end).",
+            ]);
+        }
         let record = fs::read_to_string(self.folder.join(format!("state/stack/{name}.pid"))).unwrap();
         let pid: u32 = record.lines().next().unwrap().parse().unwrap();
         // Stopped first, it reaps no child, so their ids stay theirs.
