@@ -104,8 +104,10 @@ pub fn event(what: &What) -> (Tone, String) {
         What::MergeStarted { .. } => (Plain, "delivering".to_owned()),
         What::MergeCompleted { commit_hash } => (Good, format!("delivered as {}", commit_hash.short())),
         What::MergeFailed { reason } => (Bad, format!("not delivered{}", saying(reason))),
-        What::ScribeCompleted { reason: None } => (Plain, "the scribe has written its notes".to_owned()),
-        What::ScribeCompleted { reason: Some(reason) } => (Bad, format!("the scribe wrote no notes{}", saying(reason))),
+        What::ScribeCompleted { reason: None, .. } => (Plain, "the scribe has written its notes".to_owned()),
+        What::ScribeCompleted { reason: Some(reason), .. } => {
+            (Bad, format!("the scribe wrote no notes{}", saying(reason)))
+        }
         What::RunCompleted { .. } => (Good, "the run is complete".to_owned()),
         What::Stopped { reason } => (Bad, format!("the run is stopped{}", saying(reason))),
     }

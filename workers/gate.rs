@@ -13,23 +13,29 @@ use reconvene::sandbox::{Deadlines, Exit, Place};
 use uuid::Uuid;
 
 use crate::worker::Worker;
-use crate::workspace::{Checkout, Workspace};
+use crate::workspace::{Checkout, MAY_BE_THE_WORK, Workspace};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub async fn run(worker: &Worker, claim: &Claim, spec: &GateSpec) -> Result<Report> {
     let (gate, GateSpec { base, tree, .. }) = (claim.run.gate(spec.gate), *spec);
-    let cache = worker.objects(&claim.run, base).await?;
-    let head = cache.with(move |store| stand_in_commit(store, base, tree, "The work under review")).await?;
     let scale = Scale::of(gate.kind);
     let class = if scale.is_some() { SlotClass::Reviewer } else { SlotClass::Gate };
     let variables = [("RECONVENE_GATE", gate.name.to_string()), ("RECONVENE_ROUND", spec.round.to_string())];
-    let workspace = Workspace::open(worker, claim, (&cache, class), Checkout { tree, head }, &variables).await?;
-    match (&workspace.setup_fault, scale) {
+    let set_up = async {
+        let cache = worker.objects(&claim.run, base).await?;
+        let head = cache.with(move |store| stand_in_commit(store, base, tree, "The work under review")).await?;
+        let workspace = Workspace::open(worker, claim, (&cache, class), Checkout { tree, head }, &variables).await?;
+        if let Some(fault) = &workspace.setup_fault {
+            bail!("{fault}\n{MAY_BE_THE_WORK}");
+        }
+        Ok((cache, workspace))
+    };
+    match (set_up.await, scale) {
         _ if claim.stop.is_cancelled() => Ok(Outcome::HandedBack { draft: None }.into()),
-        (Some(fault), _) => bail!("{fault}"),
-        (None, Some(scale)) => review(worker, claim, (&cache, workspace), spec, scale).await,
-        (None, None) => Ok(build_and_test(worker, claim, &workspace.place, gate).await?.into()),
+        (Err(error), _) => Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
+        (Ok((cache, workspace)), Some(scale)) => review(worker, claim, (&cache, workspace), spec, scale).await,
+        (Ok((_cache, workspace)), None) => Ok(build_and_test(worker, claim, &workspace.place, gate).await?.into()),
     }
 }
 

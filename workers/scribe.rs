@@ -8,7 +8,7 @@ use reconvene::agent::{Ending, Session, Talk};
 use reconvene::git::{SlotClass, stand_in_commit};
 use reconvene::output::Excerpt;
 use reconvene::pool::{Claim, Report};
-use reconvene::run::{Failure, FailureReason, Outcome};
+use reconvene::run::Outcome;
 use reconvene::text::Text;
 use uuid::Uuid;
 
@@ -37,11 +37,6 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
         Ending::Finished => {
             let new = lessons.into_iter().filter(|lesson| known.insert(lesson.clone()));
             (Outcome::Scribed, new.take(MOST_LESSONS).collect())
-        }
-        // Waiting would keep a delivered run open for hours, in a stage where nobody can stop it.
-        Ending::RateLimited(limit) => {
-            let reason = limit.pause(claim.job(), &agent.name).reason;
-            (Outcome::Failed { failure: Failure::new(FailureReason::AgentError, reason) }, Vec::new())
         }
         ending => (ending.without_work(claim.job(), &agent.name), Vec::new()),
     };

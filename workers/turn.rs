@@ -12,7 +12,7 @@ use reconvene::run::*;
 use reconvene::text::list;
 
 use crate::worker::Worker;
-use crate::workspace::Workspace;
+use crate::workspace::{MAY_BE_THE_WORK, Workspace};
 
 /// Where a turn begins.
 struct Start {
@@ -113,11 +113,13 @@ async fn set_up(
         ("RECONVENE_TURN", turn.turn.to_string()),
     ];
     let workspace = Workspace::open(worker, claim, (&cache, SlotClass::Author), start.checkout, &variables).await?;
-    // An agent may have broken a manifest, and then only an agent can mend it.
-    if let Some(fault) = workspace.setup_fault.as_ref().filter(|_| !is_on_agents_work || claim.stop.is_cancelled()) {
-        bail!("{fault}");
+    // An agent may have broken a manifest, and then only an agent can mend it. Whether it has is for a person to say.
+    let is_sent_by_a_person = turn.consumes.iter().any(|&id| claim.run.directives[id].source == Source::HumanReview);
+    match &workspace.setup_fault {
+        Some(fault) if !is_on_agents_work || claim.stop.is_cancelled() => bail!("{fault}"),
+        Some(fault) if !is_sent_by_a_person => bail!("{fault}\n{MAY_BE_THE_WORK}"),
+        _ => Ok(Ok((cache, start, workspace))),
     }
-    Ok(Ok((cache, start, workspace)))
 }
 
 fn find_start(store: &Repository, run: &Run, turn: &TurnSpec) -> Result<Result<Start, Vec<Conflict>>> {

@@ -20,6 +20,10 @@ use crate::worker::Worker;
 const SETUP_DEADLINE: Duration = Duration::from_secs(30 * 60);
 const LESSONS_IN_A_PROMPT: i64 = 20;
 
+/// Follows the fault of a `setup` that ran on agents' work.
+pub const MAY_BE_THE_WORK: &str =
+    "If the agents' work is the cause, request changes: the author then starts regardless.";
+
 const USUAL_SETUP_INPUTS: [&str; 6] = [
     "**/{package.json,package-lock.json,npm-shrinkwrap.json,yarn.lock,pnpm-lock.yaml,bun.lock,bun.lockb}",
     "**/{Cargo.toml,Cargo.lock,go.mod,go.sum}",

@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 pub use self::config::*;
 pub use self::names::*;
-pub use self::parse::{Format, Invalid, parse};
+pub use self::parse::{Format, Invalid, null_as_default, parse};
 pub use self::passwords::{without_password, without_passwords};
 use crate::text::Text;
 
@@ -38,10 +38,10 @@ pub struct Plan {
     /// Sending the same message id again has no second effect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<RequestId>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<Text, Text>,
     /// With none, the goal is the one subtask.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_default")]
     pub subtasks: Vec<SubtaskPlan>,
 
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,7 +68,7 @@ pub struct SubtaskPlan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<Text>,
     pub prompt: Text,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<SubtaskId>,
     /// Only agents with this role may write the subtask.
     #[serde(default = "Role::code")]

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
 use crate::limits;
 use crate::text::Text;
@@ -56,6 +57,11 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], format: Format) -> Result<T, Inv
         Format::Json => parse_json(text),
         Format::Toml => parse_toml(&text.replace("\r\n", "\n")),
     }
+}
+
+/// Many languages write a list or a flag that was never set as `null`.
+pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(reader: D) -> Result<T, D::Error> {
+    Option::deserialize(reader).map(Option::unwrap_or_default)
 }
 
 fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {

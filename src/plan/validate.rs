@@ -127,7 +127,8 @@ impl Config {
         check!(steering.max_recovery_attempts <= 1_000, "steering.max_recovery_attempts", "the limit is 1,000");
         let sane_cost = steering.max_cost_usd.is_none_or(|dollars| dollars > 0.0 && dollars < 1e9);
         check!(sane_cost, "steering.max_cost_usd", "give an amount above 0, or leave it out for no limit");
-        validate_period("steering.session_retention".into(), Some(steering.session_retention))?;
+        let retention = Some(steering.session_retention).filter(|period| !period.0.is_zero());
+        validate_period("steering.session_retention".into(), retention)?;
         validate_globs("steering.protect", &steering.protect)?;
         validate_globs("workspace.setup_inputs", &self.workspace.setup_inputs)?;
         validate_command("workspace.setup".into(), &self.workspace.setup)?;

@@ -84,8 +84,13 @@ impl Step<'_> {
         };
         let (stale, current): (Vec<_>, Vec<_>) = findings.iter().copied().partition(is_stale);
 
+        // A revision might change the files that a stale `RED` named, and so lift its risk before anyone had looked.
+        let stale_reds =
+            stale.iter().filter(|&&id| !current.is_empty() && self.run.directives[id].source == Source::Rai);
+        let weighed: Vec<_> = current.iter().chain(stale_reds).copied().collect();
+
         let missing = self.run.standings().all(Standing::Missing);
-        if let Some((reason, detail)) = self.run.blocker(&findings).or_else(|| self.run.shortfall(&missing)) {
+        if let Some((reason, detail)) = self.run.blocker(&weighed).or_else(|| self.run.shortfall(&missing)) {
             self.escalate(reason, detail, Vec::new());
         } else if findings.is_empty() {
             let detail =
@@ -156,7 +161,7 @@ impl Step<'_> {
 }
 
 impl Run {
-    /// The first row. A blocking finding counts even when it is stale: a card is the safe answer either way.
+    /// The first row.
     fn blocker(&self, findings: &[DirectiveId]) -> Option<(CardReason, Text)> {
         let blocking = findings.iter().map(|&id| &self.directives[id]).filter(|d| d.severity == Severity::Blocking);
         let gravest = blocking.min_by_key(|directive| directive.source != Source::Rai)?;
@@ -185,8 +190,10 @@ impl Run {
                 result.finding.feedback.shortened(2_000).trim()
             )
         };
+        let is_set_up = broken.clone().all(|result| result.finding.ground != Ground::NotSetUp);
+        let reason = if is_set_up { CardReason::GateError } else { CardReason::SetupFailed };
         let lines: Vec<_> = broken.map(describe).collect();
-        (!lines.is_empty()).then(|| (CardReason::GateError, lines.join("\n").into()))
+        (!lines.is_empty()).then(|| (reason, lines.join("\n").into()))
     }
 
     fn exhausted_budget(&self, implicated: &BTreeSet<SubtaskNo>) -> Option<Text> {

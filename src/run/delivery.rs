@@ -10,13 +10,13 @@ const MAX_MOVES: u32 = 3;
 
 impl Step<'_> {
     /// Always from the approved round itself: a carried tree is only ever pushed straight after its checks.
-    pub(super) fn start_delivery(&mut self) {
+    pub(super) fn start_delivery(&mut self, reason: DeliveryReason) {
         let Some(approval) = &mut self.run.head.delivery else { return };
         let (base, tree) = (self.run.rounds[approval.round].base, self.run.rounds[approval.round].tree);
         (approval.base, approval.tree, approval.moves, approval.started_at) = (base, tree, 0, self.now);
         self.run.head.card = None;
         self.run.head.stage = Stage::Merge;
-        self.emit(What::MergeStarted { tree_hash: tree });
+        self.emit(What::MergeStarted { tree_hash: tree, reason });
         self.enqueue(JobSpec::Merge);
     }
 
@@ -42,7 +42,7 @@ impl Step<'_> {
 
     /// A scribe's failure never undoes the delivery.
     pub(super) fn scribed(&mut self, failure: Option<Text>) {
-        self.emit(What::ScribeCompleted { reason: failure });
+        self.emit(What::ScribeCompleted { commit_hash: self.run.head.merged_commit, reason: failure });
         self.complete();
     }
 
@@ -80,15 +80,18 @@ impl Step<'_> {
         if !self.run.open_jobs().is_empty() {
             return;
         }
-        if let Some(broken) = checks.iter().find(|check| check.finding.verdict == Verdict::Error) {
+        // The person accepted the failures that they saw, and no others.
+        let seen = |check: &GateResult| self.run.rounds[round].result(check.gate).map(|was| was.finding.verdict);
+        let has_broken =
+            |check: &&GateResult| check.finding.verdict == Verdict::Error && seen(check) != Some(Verdict::Error);
+        if let Some(broken) = checks.iter().find(has_broken) {
             let name = &self.run.gate(broken.gate).name;
             let detail = format!("The target has moved, and `{name}` could not run on it: {}", broken.finding.feedback);
             return self.merge_blocked(detail.into());
         }
-        // The person accepted the failures that they saw, and no others.
-        let seen_failing =
-            |gate| self.run.rounds[round].result(gate).is_some_and(|was| was.finding.verdict != Verdict::Pass);
-        let regressed = |check: &&GateResult| check.finding.verdict != Verdict::Pass && !seen_failing(check.gate);
+        let regressed = |check: &&GateResult| {
+            check.finding.verdict != Verdict::Pass && seen(check).is_none_or(|was| was == Verdict::Pass)
+        };
         let regressions: Vec<_> = checks.iter().filter(regressed).collect();
         if regressions.is_empty() {
             self.enqueue(JobSpec::Merge);

@@ -142,13 +142,14 @@ pub enum What {
     #[serde(rename = "coordinator.assembly_declined")]
     Declined { reviewer: Text, tree_hash: Option<Oid>, feedback: Option<Text> },
     #[serde(rename = "coordinator.assembly_merge_started")]
-    MergeStarted { tree_hash: Oid },
+    MergeStarted { tree_hash: Oid, reason: DeliveryReason },
     #[serde(rename = "coordinator.assembly_merge_completed")]
     MergeCompleted { commit_hash: Oid },
     #[serde(rename = "coordinator.assembly_merge_failed")]
     MergeFailed { reason: Text },
     #[serde(rename = "coordinator.assembly_scribe_completed")]
     ScribeCompleted {
+        commit_hash: Option<Oid>,
         /// Why no notes were written, if the scribe failed.
         reason: Option<Text>,
     },
@@ -247,6 +248,13 @@ keywords! {
         Halted = "halted",
         BaseConflict = "base_conflict",
         Unresumable = "in_place_unresumable",
+    }
+}
+
+keywords! {
+    pub enum DeliveryReason {
+        Approved = "approved",
+        Retried = "retried",
     }
 }
 

@@ -64,7 +64,7 @@ impl Observation {
             (Ground::Answer, Verdict::Pass) => Self::Passed,
             (Ground::Answer, _) => Self::Failed,
             (Ground::Timeout, _) => Self::TimedOut,
-            (Ground::Unreadable | Ground::CouldNotRun, _) => Self::CouldNotRun,
+            (Ground::Unreadable | Ground::CouldNotRun | Ground::NotSetUp, _) => Self::CouldNotRun,
         }
     }
 }

@@ -47,8 +47,10 @@ impl Run {
     pub fn feedback(&self) -> Feedback {
         let mut ids = self.all_feedback();
         let omitted = ids.len().saturating_sub(MAX_ENTRIES);
+        // The newest always stays, however much people have said: it is what an author is sent back for.
+        let older = &ids[..ids.len().saturating_sub(1)];
         let (by_people, by_machines): (Vec<_>, Vec<_>) =
-            ids.iter().copied().partition(|&id| self.directives[id].source == Source::HumanReview);
+            older.iter().copied().partition(|&id| self.directives[id].source == Source::HumanReview);
         let dropped: HashSet<_> = by_machines.into_iter().chain(by_people).take(omitted).collect();
         ids.retain(|id| !dropped.contains(id));
         let entry = |id| {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::*;
 use crate::keyword::keywords;
 use crate::limits;
-use crate::plan::{Deliver, Invalid, RequestId, SubtaskId};
+use crate::plan::{Deliver, Invalid, RequestId, SubtaskId, null_as_default};
 use crate::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +77,7 @@ pub struct Signal {
     pub source: Source,
     pub severity: Severity,
     pub feedback: Text,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_default")]
     pub subtask_ids: Vec<SubtaskId>,
     pub child_run_id: Option<ChildRunId>,
     pub target_files: Option<Vec<Text>>,
@@ -115,15 +115,20 @@ pub struct Review {
     pub run_id: Option<RunId>,
     /// Sending the same id again has no second effect.
     pub id: Option<RequestId>,
+    #[serde(deserialize_with = "null_as_default")]
     pub approved: bool,
+    #[serde(deserialize_with = "null_as_default")]
     pub declined: bool,
+    #[serde(deserialize_with = "null_as_default")]
     pub request_changes: bool,
     /// The tree that the person looked at. Required to approve.
     pub tree_hash: Option<Text>,
     /// Required to request changes.
     pub feedback: Option<Text>,
     pub target_files: Option<Vec<Text>>,
+    #[serde(deserialize_with = "null_as_default")]
     pub subtask_ids: Vec<SubtaskId>,
+    #[serde(deserialize_with = "null_as_default")]
     pub accept_risks: Vec<RiskKind>,
     /// Approves an earlier round.
     pub round: Option<RoundNo>,

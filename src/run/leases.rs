@@ -5,6 +5,8 @@ use super::*;
 
 const MAX_LOSSES: u32 = 6;
 const MAX_PAUSED_SECONDS: u32 = 24 * 3_600;
+/// Nobody can stop a run that is delivered, so its scribe must not keep it open for long.
+const MAX_SCRIBE_WAIT_SECONDS: i64 = 15 * 60;
 
 impl Run {
     /// Whether a result from this attempt would still count.
@@ -42,6 +44,11 @@ impl Step<'_> {
 
     fn pause(&mut self, id: JobId, pause: &Pause) {
         let job = &mut self.run.jobs[id];
+        let in_all = i64::from(job.paused_seconds) + (pause.until - self.now).num_seconds().max(1);
+        if *job.spec == JobSpec::Scribe && in_all > MAX_SCRIBE_WAIT_SECONDS {
+            let error = format!("it would have to wait for more than 15 minutes: {}", pause.reason);
+            return self.fail(id, &Failure::new(FailureReason::PausedTooLong, error));
+        }
         if job.paused_seconds >= MAX_PAUSED_SECONDS {
             let error = format!("it has waited 24 hours in all: {}", pause.reason);
             return self.fail(id, &Failure::new(FailureReason::PausedTooLong, error));
@@ -155,8 +162,8 @@ impl Step<'_> {
             JobSpec::Prepare | JobSpec::Assemble { .. } | JobSpec::Steer => {
                 self.open_card(CardReason::SetupFailed, error)
             }
-            JobSpec::Gate(gate) => self.gate_finished(gate, Finding::error(error)),
-            JobSpec::Experiment { of, variation } => self.experiment_finished(of, variation, Finding::error(error)),
+            JobSpec::Gate(gate) => self.gate_finished(gate, failure.into()),
+            JobSpec::Experiment { of, variation } => self.experiment_finished(of, variation, failure.into()),
             JobSpec::Merge => self.merge_blocked(error),
             JobSpec::Scribe => self.scribed(Some(error)),
             JobSpec::Preview { .. } => self.announce_preview(id, PreviewStatus::Failed, Some(error)),

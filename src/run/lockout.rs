@@ -46,8 +46,15 @@ impl Step<'_> {
 
         let findings: Vec<_> = findings.iter().map(|&id| &run.directives[id]).collect();
         let rejections = findings.iter().filter(|finding| finding.is_rejection());
-        let rejected: BTreeSet<_> =
-            rejections.flat_map(|finding| &finding.implicated).copied().filter(has_work).collect();
+        // A card can open between a hand-over and its first turn. The work is then not the new author's to answer for.
+        let is_its_authors =
+            |n: &SubtaskNo| run.subtasks[*n].work.as_ref().map(|work| &work.author) == run.subtasks[*n].agent.as_ref();
+        let rejected: BTreeSet<_> = rejections
+            .flat_map(|finding| &finding.implicated)
+            .copied()
+            .filter(has_work)
+            .filter(is_its_authors)
+            .collect();
         let successors: Option<Vec<_>> = rejected.iter().map(|&n| Some((n, run.next_author(n)?))).collect();
         let has_context =
             findings.iter().any(|finding| !finding.feedback.is_blank()) || run.head.round > Some(RoundNo(1));

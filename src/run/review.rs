@@ -19,9 +19,11 @@ impl Step<'_> {
             };
             return Err(RefusalKind::NoRound.because(message));
         }
-        if let Some(named) = review.tree_hash.as_ref().filter(|named| !tree.is_some_and(|tree| tree.is(named))) {
+        let named = review.tree_hash.as_ref().filter(|named| !named.is_blank());
+        if let Some(named) = named.filter(|named| !tree.is_some_and(|tree| tree.is(named))) {
             let actual = tree.map_or("none".to_owned(), String::from);
-            let message = format!("the decision is for the tree {named}, but the card's tree is {actual}; look again");
+            let cure = if actual.starts_with(named.trim()) { "give the whole hash" } else { "look again" };
+            let message = format!("the decision is for the tree {named}, but the card's tree is {actual}; {cure}");
             return Err(RefusalKind::TreeMismatch.because(message));
         }
 
@@ -86,7 +88,7 @@ impl Step<'_> {
             candidates,
             checks: Vec::new(),
         });
-        self.start_delivery();
+        self.start_delivery(DeliveryReason::Approved);
         Ok(())
     }
 

@@ -115,8 +115,27 @@ impl Run {
         if named.is_empty() {
             return number >= red.round || round.tree == judged.tree || !red.is_about_one_tree;
         }
-        let now = versions(round, &named);
-        versions(judged, &named).iter().any(|(path, blob)| now.get(path) == Some(blob))
+        let now = self.versions(round, &named);
+        self.versions(judged, &named).iter().any(|(path, blobs)| now.get(path) == Some(blobs))
+    }
+
+    /// What each of these paths is merged from: all that subtasks left there, unless a dependent changed it again.
+    fn versions<'a>(
+        &self,
+        round: &'a Round,
+        paths: &BTreeSet<&RepoPath>,
+    ) -> BTreeMap<&'a RepoPath, BTreeSet<Option<Oid>>> {
+        let (mut versions, mut replaced) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for (subtask, work) in round.included.iter().rev() {
+            for file in work.files.iter().filter(|file| paths.contains(&file.path)) {
+                let replaced = replaced.entry(&file.path).or_default();
+                if !replaced.contains(subtask) {
+                    versions.entry(&file.path).or_default().insert(file.blob);
+                    replaced.extend(self.dependencies_of(*subtask));
+                }
+            }
+        }
+        versions
     }
 
     /// Other blocking feedback holds until a person has asked for changes and the tree is a new one.
@@ -127,9 +146,4 @@ impl Run {
         };
         judged.is_some_and(|judged| judged.tree == self.rounds[number].tree) || !self.directives.iter().any(answered)
     }
-}
-
-/// What the last subtask to change each of these paths left there.
-fn versions<'a>(round: &'a Round, paths: &BTreeSet<&RepoPath>) -> BTreeMap<&'a RepoPath, Option<Oid>> {
-    round.files().filter(|file| paths.contains(&file.path)).map(|file| (&file.path, file.blob)).collect()
 }

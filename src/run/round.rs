@@ -85,11 +85,14 @@ pub enum Ground {
     /// The reviewer gave no verdict line, even when asked again.
     Unreadable,
     CouldNotRun,
+    /// Its workspace could not be set up, or its reviewer is not installed or not signed in.
+    NotSetUp,
 }
 
-impl Finding {
-    pub fn error(detail: Text) -> Self {
-        Self { verdict: Verdict::Error, feedback: detail, target_files: None, ground: Ground::CouldNotRun }
+impl From<&Failure> for Finding {
+    fn from(failure: &Failure) -> Self {
+        let ground = if failure.reason == FailureReason::SetupFailed { Ground::NotSetUp } else { Ground::CouldNotRun };
+        Self { verdict: Verdict::Error, feedback: failure.evidence.error.clone(), target_files: None, ground }
     }
 }
 

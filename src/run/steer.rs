@@ -112,7 +112,7 @@ impl Step<'_> {
         let id = self.record_steer(act);
         self.grant_cost();
         if reason == CardReason::MergeBlocked {
-            self.start_delivery();
+            self.start_delivery(DeliveryReason::Retried);
         } else {
             failed.into_iter().for_each(|subtask| self.run.subtasks[subtask].revive());
             self.resume();

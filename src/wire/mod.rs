@@ -93,7 +93,8 @@ impl Request {
 
     fn read_run(body: &[u8], known_run: Option<RunId>) -> Result<Self, Refusal> {
         let mut plan = plan::parse::<Plan>(body, Format::Json)?.with_default_subtask();
-        plan.validate_alone()?;
+        let kind = if plan.subtasks.len() > limits::SUBTASKS { RefusalKind::TooLarge } else { RefusalKind::Invalid };
+        plan.validate_alone().map_err(|invalid| kind.because(invalid.to_string()))?;
         let missing = || RefusalKind::Invalid.because("repo: it is missing; give an absolute path or a git URL");
         let repo = plan.repo.take().ok_or_else(missing)?;
         let run_id = plan.run_id.take().map(RunId).or(known_run).unwrap_or_else(|| RunId(Uuid::new_v4()));

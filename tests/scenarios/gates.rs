@@ -20,6 +20,7 @@ fn each_answer_of_a_reviewer_leads_to_its_verdict_and_card() {
         ("rubberduck", "true", "error", "gate_error"),
         ("rubberduck", "cat", "error", "gate_error"),
         ("rubberduck", "echo 'VERDICT: PASS'; exit 1", "error", "gate_error"),
+        ("rubberduck", "echo 'Not logged in. Please run /login'; exit 1", "error", "setup_failed"),
         ("rai", "echo 'VERDICT: GREEN'", "pass", "gates_passed"),
         ("rai", "cat; echo 'VERDICT: GREEN'", "pass", "gates_passed"),
         ("rai", "echo 'VERDICT: YELLOW'", "advisory", "gates_passed"),
@@ -102,4 +103,18 @@ fn a_gate_that_cannot_run_blames_no_author() {
     let card = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), gate]).card("gate_error");
     assert_contains(&card["review"]["detail"], "no-such-program");
     assert_eq!(card["subtasks"][0]["turns"], 1);
+}
+
+#[test]
+fn a_red_is_lifted_when_either_of_two_authors_of_the_file_changes_it() {
+    let world = World::new();
+    world.repo.commit(&[("shared.txt", "1\n2\n3\n4\n5\n6\n7\n8\n9\n")]);
+    let author =
+        "case $RECONVENE_SUBTASK$RECONVENE_TURN in a1) e=s/1/key/ ;; a2) e=s/key/one/ ;; *) e=s/9/nine/ ;; esac
+        sed -i $e shared.txt";
+    let judge = "grep -q key shared.txt && printf 'TARGET_FILES: shared.txt\\nVERDICT: RED' || echo 'VERDICT: GREEN'";
+    let run = world.submit(&[&subtasks("a b"), &agent("one", author, ""), &reviewer("rai", judge)]);
+    run.card("rai_red");
+    run.request_changes("Take the key out.", &["--subtask", "a"]);
+    assert_eq!(run.card("gates_passed")["review"]["risks"], json!([]));
 }

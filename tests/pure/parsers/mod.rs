@@ -2,6 +2,7 @@
 
 mod hints;
 mod plans;
+mod requests;
 mod verdicts;
 
 use proptest::prelude::*;

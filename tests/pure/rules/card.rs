@@ -172,3 +172,19 @@ fn after_a_request_for_changes_the_card_names_the_round_that_the_person_last_saw
     run.pass_all();
     assert_eq!((run.card().since_round, run.card().rounds.len()), (Some(RoundNo(2)), 4));
 }
+
+#[test]
+fn an_approval_with_only_the_start_of_the_hash_is_told_so() {
+    let mut run = plan("a").at_card();
+    let review = Review { tree_hash: Some(run.tree().to_string()[..10].into()), ..approval(run.tree(), &[]) };
+    let refusal = run.world.apply(&Input::Review { review, sender: "pat".into() }).unwrap_err();
+    assert!(refusal.error == RefusalKind::TreeMismatch && refusal.message.ends_with("give the whole hash"));
+}
+
+#[test]
+fn a_blank_tree_hash_is_none() {
+    let mut run = plan("a").at_card();
+    let blank = Review { tree_hash: Some("".into()), ..Review::default() };
+    assert_eq!(run.review(Review { approved: true, ..blank.clone() }), Err(RefusalKind::Invalid));
+    assert_eq!(run.review(Review { declined: true, ..blank }), Ok(Answer::Done));
+}

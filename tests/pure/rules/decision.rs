@@ -29,14 +29,36 @@ fn a_blocking_finding_of_the_safety_gate_comes_before_every_other_row() {
 }
 
 #[test]
-fn any_other_blocking_finding_opens_a_blocking_feedback_card_even_if_it_is_stale() {
-    for blocking in [signal(Source::Step, Severity::Blocking, "Hold on."), stale(Severity::Blocking)] {
+fn any_other_blocking_finding_opens_a_blocking_feedback_card() {
+    let mut run = plan("a").at_gates();
+    run.signal(signal(Source::Step, Severity::Blocking, "Hold on.")).unwrap();
+    run.reject(&[]);
+    assert_eq!(run.decisions(), ["proceed blocking_feedback"]);
+    assert_eq!(run.card().reason, CardReason::BlockingFeedback);
+}
+
+#[test]
+fn a_blocking_finding_about_another_tree_is_stale_like_any_other_and_stays_a_risk() {
+    for (source, risk) in [(Source::Agent, RiskKind::BlockingFeedback), (Source::Rai, RiskKind::RaiRed)] {
         let mut run = plan("a").at_gates();
-        run.signal(blocking).unwrap();
-        run.reject(&[]);
-        assert_eq!(run.decisions(), ["proceed blocking_feedback"]);
-        assert_eq!(run.card().reason, CardReason::BlockingFeedback);
+        run.signal(Signal { source, ..stale(Severity::Blocking) }).unwrap();
+        run.pass_all();
+        assert_eq!((run.card().reason, run.risks()), (CardReason::StaleFeedback, vec![risk]));
     }
+}
+
+#[test]
+fn a_revision_goes_ahead_past_a_stale_block_but_never_past_a_red() {
+    let mut run = plan("a").at_gates();
+    run.signal(stale(Severity::Blocking)).unwrap();
+    run.revise(&[], 1);
+    run.pass_all();
+    assert_eq!((run.card().reason, run.risks()), (CardReason::GatesPassed, vec![RiskKind::BlockingFeedback]));
+
+    let mut run = plan("a").at_gates();
+    run.signal(Signal { source: Source::Rai, ..stale(Severity::Blocking) }).unwrap();
+    run.reject(&[]);
+    assert_eq!(run.decisions(), ["proceed rai_red"]);
 }
 
 #[test]
@@ -52,7 +74,7 @@ fn missing_subtasks_open_a_card_instead_of_a_revision() {
 #[test]
 fn a_gate_that_could_not_run_opens_a_card_instead_of_a_revision() {
     let mut run = plan("a").gates(&["tests", "review"]).at_gates();
-    run.finish("tests", failed(FailureReason::SetupFailed));
+    run.finish("tests", failed(FailureReason::WorkerError));
     run.reject(&[]);
     assert_eq!(run.decisions(), ["proceed gate_error"]);
     assert_eq!(run.card().reason, CardReason::GateError);

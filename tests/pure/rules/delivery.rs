@@ -134,3 +134,28 @@ fn a_scribes_failure_never_undoes_a_delivery() {
     assert_eq!(run.event("coordinator.assembly_scribe_completed")["reason"], "it broke");
     assert_eq!(run.status(), RunStatus::Completed);
 }
+
+#[test]
+fn a_gate_that_the_person_saw_unable_to_run_does_not_block_the_carried_tree() {
+    let mut run = plan("a").gates(&["tests"]).at_gates();
+    run.finish("tests", failed(FailureReason::WorkerError));
+    run.approve(&[]).unwrap();
+    merge_after_a_commit_to(&mut run, "NEWS");
+    run.finish("tests", failed(FailureReason::WorkerError));
+    run.merge();
+    assert!(run.target_has("src/a.rs"));
+}
+
+#[test]
+fn a_scribe_waits_out_a_limit_for_fifteen_minutes_in_all_and_no_longer() {
+    let mut run = plan("a").with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_card();
+    run.approve(&[]).unwrap();
+    run.merge();
+    for status in [RunStatus::InProgress, RunStatus::Completed] {
+        let pause = Pause { reason: "a usage limit".into(), until: run.world.now + chrono::Duration::minutes(10) };
+        run.world.tell(Input::Pause { job: run.job("scribe"), pause });
+        assert_eq!(run.status(), status);
+        run.wait_hours(1);
+    }
+    assert!(run.event("coordinator.assembly_scribe_completed")["reason"].to_string().contains("a usage limit"));
+}

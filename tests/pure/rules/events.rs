@@ -39,10 +39,10 @@ const PAYLOADS: &[(&str, &str)] = &[
     ("coordinator.steering", "directiveId kind status source note"),
     ("coordinator.assembly_review_approved", "reviewer treeHash"),
     ("coordinator.assembly_declined", "reviewer treeHash"),
-    ("coordinator.assembly_merge_started", "treeHash"),
+    ("coordinator.assembly_merge_started", "treeHash reason"),
     ("coordinator.assembly_merge_completed", "commitHash"),
     ("coordinator.assembly_merge_failed", "reason"),
-    ("coordinator.assembly_scribe_completed", "reason"),
+    ("coordinator.assembly_scribe_completed", "commitHash reason"),
     ("coordinator.assembly_completed", "commitHash"),
     ("coordinator.stopped", "reason"),
 ];
@@ -58,7 +58,7 @@ fn tour() -> [Scene; 3] {
     long.limit("a", 0);
     long.fail_turns("b", 3);
     long.work_all();
-    long.conclude("safety", Finding { ground: Ground::Unreadable, ..Finding::error("Hm.".into()) });
+    long.conclude("safety", Finding { ground: Ground::Unreadable, ..finding(Verdict::Error, "Hm.", &[]) });
     long.request_changes(&[]);
     long.write("b", &[]);
     long.work_all();

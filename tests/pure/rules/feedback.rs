@@ -50,3 +50,15 @@ fn a_note_is_no_feedback_and_a_relayed_steer_is_listed_once() {
     run.decide();
     assert_eq!(run.world.run.feedback().entries.len(), 1);
 }
+
+#[test]
+fn the_newest_entry_stays_even_when_people_have_given_32() {
+    let mut run = plan("a").start();
+    for _ in 0..32 {
+        run.steer(Verb::Amend, None).unwrap();
+    }
+    run.work_all();
+    run.reject(&[]);
+    let Feedback { entries, omitted } = run.world.run.feedback();
+    assert_eq!((&*entries[31].feedback, omitted), ("It is wrong.", 1));
+}

@@ -74,10 +74,14 @@ fn a_review_that_stays_unreadable_is_a_gate_error() {
 
 #[test]
 fn a_gate_that_cannot_run_opens_a_card_and_blames_no_author() {
-    let mut run = plan("a").forgetful(&["ann", "bob"]).at_gates();
-    run.finish("review", failed(FailureReason::SetupFailed));
-    assert_eq!((run.card().reason, run.card().gates[0].verdict), (CardReason::GateError, Some(Verdict::Error)));
-    assert_eq!((run.charges(), run.authors()), ((0, vec![0]), vec!["ann".into()]));
+    for (failure, reason) in
+        [(FailureReason::ExitStatus, CardReason::GateError), (FailureReason::SetupFailed, CardReason::SetupFailed)]
+    {
+        let mut run = plan("a").forgetful(&["ann", "bob"]).at_gates();
+        run.finish("review", failed(failure));
+        assert_eq!((run.card().reason, run.card().gates[0].verdict), (reason, Some(Verdict::Error)));
+        assert_eq!((run.charges(), run.authors()), ((0, vec![0]), vec!["ann".into()]));
+    }
 }
 
 #[test]

@@ -90,3 +90,13 @@ fn when_one_has_no_other_agent_and_there_is_no_context_a_card_opens_and_nothing_
     assert_eq!(run.decisions(), ["proceed lockout_no_context"]);
     assert_eq!((run.card().reason, run.charges()), (CardReason::LockoutNoContext, (0, vec![0])));
 }
+
+#[test]
+fn an_agent_that_took_over_but_has_written_nothing_yet_is_not_locked_out() {
+    let mut run = plan("a").forgetful(&["ann", "bob", "cy"]).at_gates();
+    run.reject(&[]);
+    run.finish("a", failed(FailureReason::SetupFailed));
+    run.request_changes(&[]);
+    assert_eq!(run.locked_out("a"), ["ann"]);
+    assert_eq!(run.turn("a").agent.as_str(), "bob");
+}

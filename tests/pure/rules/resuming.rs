@@ -81,3 +81,10 @@ fn a_conversation_that_expires_while_its_subtask_waits_starts_over_visibly() {
     assert_eq!(run.decision(), "dispatch_fresh in_place_unresumable");
     assert_eq!(run.turn("b").resume_on, None);
 }
+
+#[test]
+fn nothing_is_resumable_with_a_retention_of_zero() {
+    let mut run = plan("a").steering(|it| it.session_retention = "0s".parse().unwrap()).at_gates();
+    run.reject(&[]);
+    assert_eq!(run.decision(), "dispatch_fresh single_eligible_agent");
+}

@@ -96,3 +96,19 @@ fn other_blocking_feedback_is_a_risk_until_a_person_has_had_the_tree_changed() {
     pass_after_changing(&mut run, "src/a.rs");
     assert_eq!(run.risks(), []);
 }
+
+#[test]
+fn a_red_holds_while_a_dependent_puts_the_same_contents_over_a_revised_file() {
+    let mut run = plan("a, b after a").gates(&["safety"]).start();
+    let with_the_key = |git: &mut crate::pure::world::git::Git, tree| git.write(tree, "src/a.rs", 1_000);
+    run.work("a");
+    run.edit("b", with_the_key);
+    run.assemble();
+    run.conclude("safety", red(&["src/a.rs"]));
+    run.request_changes(&["src/a.rs"]);
+    run.write("a", &["src/a.rs", "src/more.rs"]);
+    run.edit("b", with_the_key);
+    run.assemble();
+    run.pass_all();
+    assert_eq!(run.risks(), [RiskKind::RaiRed]);
+}

@@ -126,7 +126,8 @@ impl Ledger {
         for (gate, _) in run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest && base != round.base) {
             let passes = |finding: &Finding| finding.verdict == Verdict::Pass;
             let mut now = self.reported(gate, base, tree).peekable();
-            assert!(now.peek().is_some(), "promise 8: a carried tree was not gated");
+            let never_ran = round.result(gate).is_some_and(|was| was.finding.verdict == Verdict::Error);
+            assert!(now.peek().is_some() || never_ran, "promise 8: a carried tree was not gated");
             let had_passed = round.result(gate).is_none_or(|was| passes(&was.finding));
             assert!(!had_passed || now.any(passes), "promise 8: a carried tree broke a gate");
         }

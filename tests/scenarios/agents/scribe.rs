@@ -40,10 +40,10 @@ fn lessons_from_the_feedback_reach_later_runs_in_that_repository_until_they_are_
 }
 
 #[test]
-fn a_scribe_that_fails_or_is_limited_neither_undoes_nor_holds_up_the_delivery() {
+fn a_scribe_that_fails_or_is_limited_for_long_neither_undoes_nor_holds_up_the_delivery() {
     let world = World::new();
     for (scribe, reason) in
-        [("echo 'LESSON: Half.'; exit 1", "status 1"), ("echo 'Usage limit reached'", "rate limited")]
+        [("echo 'LESSON: Half.'; exit 1", "status 1"), ("echo 'Usage limit reached. Try again in 2h'", "rate limited")]
     {
         let run = delivered(&world, scribe);
         assert_contains(&run.events("coordinator.assembly_scribe_completed")[0]["reason"], reason);
@@ -59,4 +59,12 @@ fn a_talkative_scribe_is_held_to_five_short_lessons() {
     let lengths: Vec<_> =
         notes(&world).as_array().unwrap().iter().map(|it| text(&it["note"]).chars().count()).collect();
     assert_eq!(lengths, [400; 5]);
+}
+
+#[test]
+fn a_scribe_waits_out_a_short_limit() {
+    let world = World::new();
+    let scribe = r#"mkdir "$SHARED/limited" && { echo 'Retry after 1s'; exit 75; }; echo 'LESSON: Be patient.'"#;
+    delivered(&world, scribe);
+    assert_eq!(each(&notes(&world), "note"), json!(["Be patient."]));
 }

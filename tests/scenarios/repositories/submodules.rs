@@ -74,7 +74,7 @@ fn a_submodule_is_fetched_only_from_where_the_base_says_and_the_worker_allows() 
     let strict_gates = world.start_worker("other", &["--roles=gate", &format!("--allow-repo={}", bare.address())]);
     let script = "git config --file .gitmodules submodule.libs/lib.url ../secret";
     let run = submit_to(&world, bare.address(), &[&one_turn(script), &checks("grep pinned libs/lib/lib.h")]);
-    assert_contains(&run.card("gate_error")["review"], "/lib; add it to --allow-repo");
+    assert_contains(&run.card("setup_failed")["review"], "/lib; add it to --allow-repo");
 
     drop(strict_gates);
     let _gates = world.start_worker("other", &["--roles=gate", &allowed]);

@@ -109,3 +109,17 @@ fn the_work_is_saved_whatever_the_hooks_the_signing_settings_and_the_lack_of_an_
     run.deliver();
     assert_eq!(world.repo.file("a"), "work");
 }
+
+#[test]
+fn a_setup_that_agents_work_breaks_opens_a_card_and_a_person_can_send_the_author_to_mend_it() {
+    let world = World::new();
+    let workspace = "[workspace]\nsetup = 'test ! -e broken || { echo bad manifest; exit 7; }'";
+    let script = "if grep -q 'bad manifest'; then rm broken; elif [ $RECONVENE_SUBTASK = a ]; then touch broken; fi";
+    // The first to meet the fault is a gate, or a dependent's turn.
+    for outline in ["a", "a b:a"] {
+        let run = world.submit(&[&subtasks(outline), &agent("one", script, ""), &tests("true"), workspace]);
+        assert_contains(&run.card("setup_failed")["review"]["detail"], "request changes");
+        run.request_changes("Mend it.", &["--file", "broken"]);
+        run.card("gates_passed");
+    }
+}
