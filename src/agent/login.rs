@@ -11,12 +11,12 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use rustix::fs::{Mode, OFlags};
+use uuid::Uuid;
 
 use super::Talk;
 use super::presets::{ModelChoice, PresetData, SignedOut};
 use crate::home::{remove, write_private};
 use crate::sandbox::{Mount, Place, inherited};
-use crate::store::new_secret;
 
 /// The copies of the login files. When dropped, a refreshed login is carried back and the copies are deleted.
 #[derive(Default)]
@@ -31,10 +31,10 @@ struct Login {
 impl PresetData {
     /// The agent's command line. `place` gains its program, its variables and its state folders.
     pub(super) fn equip(&self, talk: &Talk, place: &mut Place) -> Result<(Vec<String>, Logins)> {
-        let (home, name) = (talk.sandbox.user_home(), self.command[0]);
+        let name = self.command[0];
         let program = which::which(name)
             .map_err(|_| anyhow!("{name} is not on the worker's PATH; run `{}`", self.install_command()))?;
-        let install = install_folder(&program.canonicalize()?, home);
+        let install = install_folder(&program.canonicalize()?, |folder| !talk.sandbox.holds_secrets(folder, place));
         place.mounts.push(Mount::read_only(&install, &install));
 
         if self.signed_out == SignedOut::CarriesOn && talk.agent.model.is_none() {
@@ -42,7 +42,7 @@ impl PresetData {
         }
         self.defaults.iter().for_each(|(name, value)| place.set(name, value));
         place.env.extend(inherited(self.variables.iter().copied())?);
-        self.password_variable.into_iter().for_each(|name| place.set(name, new_secret()));
+        self.password_variable.into_iter().for_each(|name| place.set(name, Uuid::new_v4().to_string()));
         if let Some((name, contents)) = self.defaults_file {
             write_private(&talk.session.file("defaults.json"), contents)?;
             let path = talk
@@ -111,9 +111,9 @@ impl PresetData {
 }
 
 /// What must be visible for the program to run: its npm tree, or else its own folder.
-fn install_folder(program: &Path, home: &Path) -> PathBuf {
+fn install_folder(program: &Path, may_show: impl Fn(&Path) -> bool) -> PathBuf {
     let npm_tree = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-    npm_tree.or(program.parent().filter(|folder| !home.starts_with(folder))).unwrap_or(program).to_owned()
+    npm_tree.into_iter().chain(program.parent()).find(|folder| may_show(folder)).unwrap_or(program).to_owned()
 }
 
 impl Logins {

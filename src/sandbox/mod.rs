@@ -1,5 +1,6 @@
 //! Running agents and gates confined: what they see, what they inherit, and how they are ended.
 
+mod caches;
 mod environment;
 mod lifeline;
 mod process;
@@ -17,7 +18,7 @@ pub use self::environment::inherited;
 use self::lifeline::Lifeline;
 pub use self::process::{Deadlines, Exit, Process, Stream};
 use self::visible::Layout;
-use crate::home::{Home, private_dir};
+use crate::home::Home;
 use crate::keyword::keywords;
 use crate::run::WORKSPACE;
 use crate::text::Text;
@@ -28,26 +29,6 @@ keywords! {
         None = "none",
     }
 }
-
-/// Caches that package managers write, below the home. The user's own are never shared: what an agent put there would
-/// later run unconfined.
-const PACKAGE_CACHES: [&str; 12] = [
-    ".cargo/registry",
-    ".cargo/git",
-    ".npm",
-    ".cache/pip",
-    ".cache/uv",
-    ".cache/yarn",
-    ".cache/go-build",
-    ".cache/node",
-    ".local/share/pnpm/store",
-    "go/pkg",
-    ".m2/repository",
-    ".gradle/caches",
-];
-
-/// Cargo locks these, beside its cache. Jobs that share the cache must share them, or they unpack over each other.
-const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
 pub struct Sandbox {
     kind: SandboxKind,
@@ -109,6 +90,12 @@ impl Sandbox {
         self.layout.user_home()
     }
 
+    /// Whether mounting `folder`, a real path, would uncover the home, the worker's own files or the user's checkout.
+    pub fn holds_secrets(&self, folder: &Path, place: &Place) -> bool {
+        let mut secrets = [self.user_home(), self.layout.state()].into_iter().chain(place.hidden.as_deref());
+        secrets.any(|secret| secret.canonicalize().is_ok_and(|real| real.starts_with(folder)))
+    }
+
     /// Adds the mount, and returns the path by which the program will reach it.
     pub fn share(&self, place: &mut Place, mount: Mount) -> PathBuf {
         let path = if self.confines() { mount.inside.clone() } else { mount.host.clone() };
@@ -134,7 +121,7 @@ impl Sandbox {
             })?;
             let output = Command::new(&program)
                 .env_clear()
-                .args(self.layout.arguments(None))
+                .args(self.layout.arguments(None).words)
                 .args(["/bin/sh", "-c", ":"])
                 .output()
                 .await?;
@@ -157,24 +144,11 @@ impl Sandbox {
         command.env_clear().envs(self.environment.iter().chain(&place.env).cloned());
         let lifeline = self.confines().then(Lifeline::new).transpose()?;
         if let Some(lifeline) = &lifeline {
-            command.args(self.layout.arguments(place.hidden.as_deref()));
-            let cache = |name: &&str| {
-                Ok(Mount::writable(
-                    private_dir(place.caches.join(name.replace('/', "-")))?,
-                    self.user_home().join(name),
-                ))
-            };
-            let mut mounts = PACKAGE_CACHES.iter().map(cache).collect::<Result<Vec<_>>>()?;
-            for name in CACHE_LOCKS {
-                let lock = place.caches.join(name.replace('/', "-"));
-                std::fs::File::options().create(true).append(true).open(&lock)?;
-                mounts.push(Mount::writable(lock, self.user_home().join(name)));
-            }
-            mounts.retain(|cache| self.layout.has_room_for(&cache.inside));
-            mounts.push(Mount::writable(&place.workspace, WORKSPACE));
-            for mount in mounts.iter().chain(&place.mounts) {
-                command.arg(if mount.writable { "--bind" } else { "--ro-bind" }).arg(&mount.host).arg(&mount.inside);
-            }
+            let mut view = self.layout.arguments(place.hidden.as_deref());
+            caches::add(&mut view, &self.layout, place)?;
+            view.mount(&Mount::writable(&place.workspace, WORKSPACE));
+            place.mounts.iter().for_each(|mount| view.mount(mount));
+            command.args(view.words);
             command.args(place.plan_env.iter().flat_map(|(name, value)| ["--setenv", name, value]));
             command.args(["--remount-ro", "/", "--chdir", WORKSPACE, "--"]).args(lifeline.watcher()).arg(program);
         } else {

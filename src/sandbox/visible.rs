@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::Mount;
 use super::environment::PATH_VARIABLES;
 use crate::home::{Home, private_dir, write_private};
 
@@ -13,16 +14,11 @@ const SYSTEM: [&str; 12] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/nix/store", "/snap"];
 
 /// Readable by root alone, which a worker may be.
-const SYSTEM_SECRETS: [&str; 8] = [
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/ssh",
-    "/etc/ssl/private",
-    "/etc/reconvene",
-    "/etc/environment",
-];
+const ROOTS_SECRETS: [&str; 6] =
+    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
+
+/// Settings that any worker may be able to read, and that can hold a token or a server's password.
+const SETTINGS: [&str; 3] = ["/etc/gitconfig", "/etc/environment", "/etc/reconvene"];
 
 /// Where version managers keep their toolchains, below the home.
 const TOOLCHAINS: [&str; 16] = [
@@ -89,6 +85,15 @@ impl Layout {
         &self.user_home
     }
 
+    pub fn state(&self) -> &Path {
+        &self.state
+    }
+
+    /// What is mounted beside the system's folders.
+    pub fn shown(&self) -> impl Iterator<Item = &Path> + Clone {
+        self.tools.iter().chain(&self.writable).map(PathBuf::as_path)
+    }
+
     /// A cache must not cover a `--writable` folder or a tool, and no place can be made for it in a read-only folder.
     pub fn has_room_for(&self, cache: &Path) -> bool {
         let is_in_the_way = |tool: &PathBuf| tool.starts_with(cache) || cache.starts_with(tool) && !cache.exists();
@@ -96,7 +101,7 @@ impl Layout {
     }
 
     /// Later mounts cover earlier ones, so the order is the policy.
-    pub fn arguments(&self, checkout: Option<&Path>) -> Vec<OsString> {
+    pub fn arguments(&self, checkout: Option<&Path>) -> Arguments {
         let mut arguments = Arguments { words: Vec::new(), empty: self.state.join(EMPTY_FILE) };
         arguments.flags("--unshare-user --unshare-pid --unshare-ipc --die-with-parent --new-session --cap-drop ALL");
         for path in SYSTEM.map(Path::new) {
@@ -108,28 +113,28 @@ impl Layout {
         if let Some(passwd) = &self.passwd {
             arguments.flags("--uid 1000 --gid 1000");
             arguments.add("--ro-bind-try", &[passwd, Path::new("/etc/passwd")]);
-            SYSTEM_SECRETS.iter().for_each(|path| arguments.hide(Path::new(path)));
+            ROOTS_SECRETS.iter().for_each(|path| arguments.hide(Path::new(path)));
         }
-        // It can hold a token, in a header or a rewritten address.
-        arguments.hide(Path::new("/etc/gitconfig"));
+        SETTINGS.iter().for_each(|path| arguments.hide(Path::new(path)));
         // Often a link into /run, without which no name can be looked up.
-        if let Ok(resolver) = Path::new("/etc/resolv.conf").canonicalize() {
-            arguments.show(&resolver);
-        }
+        let resolver = Path::new("/etc/resolv.conf").canonicalize();
+        resolver.iter().filter(|real| !real.starts_with("/etc")).for_each(|real| arguments.show(real));
         arguments.flags("--dev /dev --proc /proc --tmpfs /tmp --tmpfs /var/tmp");
         arguments.add("--tmpfs", &[&self.user_home]);
         self.tools.iter().for_each(|path| arguments.show(path));
 
-        let shown = SYSTEM.iter().map(Path::new).chain(self.tools.iter().map(PathBuf::as_path));
-        checkout.into_iter().for_each(|path| arguments.hide_within(shown.clone(), path));
+        let system = SYSTEM.iter().map(Path::new);
+        let read_only = system.clone().chain(self.tools.iter().map(PathBuf::as_path));
+        checkout.into_iter().for_each(|path| arguments.hide_within(read_only.clone(), path));
         self.writable.iter().for_each(|path| arguments.add("--bind-try", &[path, path]));
-        arguments.hide_within(shown.chain(self.writable.iter().map(PathBuf::as_path)), &self.state);
-        arguments.words
+        arguments.hide_within(system.chain(self.shown()), &self.state);
+        arguments
     }
 }
 
-struct Arguments {
-    words: Vec<OsString>,
+/// Bubblewrap's options.
+pub(super) struct Arguments {
+    pub words: Vec<OsString>,
     empty: PathBuf,
 }
 
@@ -138,9 +143,13 @@ impl Arguments {
         self.words.extend(flags.split(' ').map(OsString::from));
     }
 
-    fn add(&mut self, flag: &str, paths: &[&Path]) {
+    pub fn add(&mut self, flag: &str, paths: &[&Path]) {
         self.words.push(flag.into());
         self.words.extend(paths.iter().map(OsString::from));
+    }
+
+    pub fn mount(&mut self, mount: &Mount) {
+        self.add(if mount.writable { "--bind" } else { "--ro-bind" }, &[&mount.host, &mount.inside]);
     }
 
     fn show(&mut self, path: &Path) {

@@ -104,3 +104,15 @@ fn opencode_with_no_login_is_not_started_since_it_would_use_a_free_hosted_model(
     assert_contains(&card["review"]["detail"], "opencode auth login");
     assert!(!world.shared("calls-opencode").exists());
 }
+
+#[test]
+fn an_agent_that_is_installed_beside_the_workers_own_files_does_not_uncover_them() {
+    let mut world = World::without_worker();
+    install(&world, "gemini");
+    world.worker = Some(world.start_worker("bin/home", &[]));
+    let host_id = world.folder().join("bin/home/host-id");
+    let script = format!("say(str(Path({host_id:?}).exists()))");
+    let card = world.submit(&[&subtasks("a"), &preset("gemini", &script)]).card("gates_passed");
+    assert!(host_id.exists());
+    assert_eq!(card["subtasks"][0]["summary"], "False");
+}

@@ -1,0 +1,65 @@
+//! The caches that package managers write. The user's own are never shared: what an agent put there would later run
+//! unconfined.
+//!
+//! Bubblewrap reads the whole mount table again for each mount, so the caches share one, and the home has links into it.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::visible::{Arguments, Layout};
+use super::{Mount, Place};
+use crate::home::private_dir;
+
+/// Below the home.
+const FOLDERS: [&str; 12] = [
+    ".cargo/registry",
+    ".cargo/git",
+    ".npm",
+    ".cache/pip",
+    ".cache/uv",
+    ".cache/yarn",
+    ".cache/go-build",
+    ".cache/node",
+    ".local/share/pnpm/store",
+    "go/pkg",
+    ".m2/repository",
+    ".gradle/caches",
+];
+
+/// Cargo locks these, beside its cache. Jobs that share the cache must share them, or they unpack over each other.
+const LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
+
+const LINKED_INSIDE: &str = "/reconvene/packages";
+
+pub(super) fn add(arguments: &mut Arguments, layout: &Layout, place: &Place) -> Result<()> {
+    // Jobs can put links in this folder, so nothing in it is ever the source of a mount, or opened by the worker.
+    let linked = private_dir(place.caches.join("linked"))?;
+    arguments.mount(&Mount::writable(&linked, LINKED_INSIDE));
+    for path in FOLDERS.iter().chain(&LOCKS) {
+        let (name, inside, is_lock) = (path.replace('/', "-"), layout.user_home().join(path), LOCKS.contains(path));
+        if !layout.has_room_for(&inside) {
+            continue;
+        }
+        // A link cannot cover what is there already, and no mount may be made through one.
+        let mut others = layout.shown().chain(place.mounts.iter().map(|mount| mount.inside.as_path()));
+        if others.any(|other| other.starts_with(&inside) || inside.starts_with(other)) {
+            let own = place.caches.join(name);
+            if is_lock {
+                File::options().create(true).append(true).open(&own)?;
+            } else {
+                private_dir(own.clone())?;
+            }
+            arguments.mount(&Mount::writable(own, inside));
+            continue;
+        }
+        let entry = linked.join(&name);
+        if !is_lock && !entry.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            // Another job may be doing the same, and a tool says for itself if it has no cache.
+            let _ = (fs::remove_file(&entry), fs::create_dir(&entry));
+        }
+        arguments.add("--symlink", &[&Path::new(LINKED_INSIDE).join(name), &inside]);
+    }
+    Ok(())
+}
