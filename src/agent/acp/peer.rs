@@ -48,6 +48,7 @@ struct Shared {
     awaited: Option<oneshot::Sender<Answer>>,
     /// Set from the moment that the prompt is sent.
     prompted: Option<SessionId>,
+    is_cancelled: bool,
 }
 
 /// The asking side.
@@ -117,6 +118,7 @@ impl Peer {
     }
 
     pub fn cancel_prompt(&self) {
+        self.lock().is_cancelled = true;
         let prompted = self.lock().prompted.clone();
         if let Some(session) = prompted {
             self.send(json!({ "method": "session/cancel", "params": CancelNotification::new(session) }));
@@ -178,7 +180,9 @@ impl<'a> Inbox<'a> {
                     .for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
             }
             (Some(id), Some("session/request_permission")) => {
-                self.peer.send(json!({ "id": id, "result": permit(params) }))
+                let is_cancelled = self.peer.lock().is_cancelled;
+                let outcome = if is_cancelled { RequestPermissionOutcome::Cancelled } else { permit(params) };
+                self.peer.send(json!({ "id": id, "result": RequestPermissionResponse::new(outcome) }))
             }
             (Some(id), Some(_)) => self.peer.send(json!({ "id": id, "error": Error::method_not_found() })),
             (Some(id), None) if id == self.peer.lock().calls => {
@@ -194,11 +198,11 @@ impl<'a> Inbox<'a> {
 }
 
 /// Always yes: refusing ends some agents' turns and stops none of them, so confining is left to the sandbox.
-fn permit(params: Value) -> RequestPermissionResponse {
+fn permit(params: Value) -> RequestPermissionOutcome {
     let options: Vec<PermissionOption> = from_value(params["options"].clone()).unwrap_or_default();
     let of_kind = |kind| options.iter().find(|option| option.kind == kind);
     let choice = of_kind(PermissionOptionKind::AllowOnce).or(of_kind(PermissionOptionKind::AllowAlways));
-    RequestPermissionResponse::new(choice.map_or(RequestPermissionOutcome::Cancelled, |option| {
+    choice.map_or(RequestPermissionOutcome::Cancelled, |option| {
         RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
-    }))
+    })
 }

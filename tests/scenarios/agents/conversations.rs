@@ -73,12 +73,13 @@ fn a_redirect_cancels_the_prompt_and_goes_on_in_the_same_conversation_with_the_f
 fn a_stop_cancels_the_prompt_and_ends_an_agent_that_carries_on() {
     let world = acp_world();
     let script = "import fcntl; alive = open(shared / 'alive', 'w'); fcntl.flock(alive, fcntl.LOCK_EX)
-tell('started'); until_cancelled(); tell('cancelled'); time.sleep(600)";
+tell('started'); until_cancelled(); options = [{'optionId': 'yes', 'name': 'Yes', 'kind': 'allow_once'}]
+tell('cancelled', ask('session/request_permission', options=options)['result']['outcome']['outcome']); time.sleep(600)";
     let run = world.submit(&[&subtasks("a"), &acp("one", &[("ON_PROMPT", script)])]);
     world.told("started");
     run.steer(&["stop"]);
     assert_eq!(run.wait()["status"], "stopped");
-    world.told("cancelled");
+    assert_eq!(world.told("cancelled"), "cancelled");
     let alive = std::fs::File::open(world.shared("alive")).unwrap();
     until("the agent is gone", || alive.try_lock().is_ok());
 }
