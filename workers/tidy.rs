@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::future::OptionFuture;
 use reconvene::agent::Session;
-use reconvene::git::{Overgrown, Pruning, blocking, make_room, repack};
+use reconvene::git::{Overgrown, Pruning, make_room, repack};
 use reconvene::retry::Delays;
 
 use crate::worker::Worker;
@@ -24,7 +24,7 @@ pub async fn hourly(worker: Arc<Worker>) {
 
 async fn tidy(worker: &Worker) -> Result<()> {
     let home = worker.home.clone();
-    blocking(move || Ok(Session::remove_expired(&home))).await?;
+    tokio::task::spawn_blocking(move || Session::remove_expired(&home)).await?;
     let needed = worker.pool.store.open_repos().await?;
     Pruning { idle_for: IDLE_LIMIT, needed, dry_run: false }.run(&worker.home).await?;
     repack(&worker.home).await

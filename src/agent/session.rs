@@ -1,7 +1,7 @@
 //! A conversation's folder on this host. It outlives its turn only if a later turn may continue it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -36,14 +36,16 @@ pub(super) struct Record {
 impl Session {
     /// For one job only.
     pub fn passing(home: &Home, id: Uuid) -> Result<Self> {
-        Self { id, folder: home.sessions().join(Uuid::new_v4().to_string()), retention: None }.created()
+        let session = Self { id, folder: home.sessions().join(Uuid::new_v4().to_string()), retention: None };
+        private_dir(session.own_folder()).map(|_| session)
     }
 
     /// Starts the child run's conversation, in place of any that a lost attempt began.
     pub fn lasting(home: &Home, id: ChildRunId, retention: Duration) -> Result<Self> {
         let session = Self::of(home, id, retention);
         remove(&session.folder)?;
-        session.created()
+        private_dir(session.own_folder())?;
+        session.save(Record::default()).map(|()| session)
     }
 
     pub fn resume(home: &Home, id: ChildRunId, retention: Duration) -> Option<Self> {
@@ -54,12 +56,6 @@ impl Session {
 
     fn of(home: &Home, id: ChildRunId, retention: Duration) -> Self {
         Self { id: id.0, folder: home.sessions().join(id.to_string()), retention: Some(retention) }
-    }
-
-    fn created(self) -> Result<Self> {
-        private_dir(self.own_folder())?;
-        self.save(Record::default())?;
-        Ok(self)
     }
 
     pub fn id(&self) -> Uuid {
@@ -81,7 +77,7 @@ impl Session {
     }
 
     pub(super) fn record(&self) -> Record {
-        read_record(self.folder.clone()).unwrap_or_default()
+        read_record(&self.folder).unwrap_or_default()
     }
 
     pub(super) fn save(&self, record: Record) -> Result<()> {
@@ -89,16 +85,21 @@ impl Session {
         write_private(&self.folder.join("record.json"), serde_json::to_vec(&Record { keep_until, ..record })?)
     }
 
-    /// Deletes the conversations that can no longer be resumed, and returns how many.
-    pub fn remove_expired(home: &Home) -> usize {
-        let folders = fs::read_dir(home.sessions()).into_iter().flatten().flatten().map(|entry| entry.path());
-        let expired =
-            folders.filter(|folder| read_record(folder.clone()).is_some_and(|record| record.keep_until < Utc::now()));
-        expired.filter(|folder| remove(folder).is_ok()).count()
+    /// Deletes the conversations that can no longer be resumed, and those that a killed worker left.
+    pub fn remove_expired(home: &Home) {
+        let keep_until = |folder: &Path| match read_record(folder) {
+            Some(record) => Some(record.keep_until),
+            None => Some(Time::from(folder.metadata().ok()?.modified().ok()?) + GRACE),
+        };
+        for folder in fs::read_dir(home.sessions()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if keep_until(&folder).is_some_and(|until| until < Utc::now()) {
+                let _ = remove(&folder);
+            }
+        }
     }
 }
 
-fn read_record(folder: PathBuf) -> Option<Record> {
+fn read_record(folder: &Path) -> Option<Record> {
     serde_json::from_slice(&fs::read(folder.join("record.json")).ok()?).ok()
 }
 
