@@ -5,9 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use anyhow::Result;
-use reconvene::home::{Home, private_dir};
+use reconvene::git::blocking;
+use reconvene::home::{Home, private_dir, remove};
 use reconvene::pool::{Report, Spoiled};
-use reconvene::run::Outcome;
+use reconvene::run::{FailureReason, Outcome};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use tokio_util::sync::CancellationToken;
 
@@ -44,8 +45,14 @@ impl Disk {
         })
     }
 
-    /// The job's result, unless the disk filled up or the cache was deleted while it ran.
-    pub async fn guard(&self, stop: &CancellationToken, job: impl Future<Output = Result<Report>>) -> Result<Report> {
+    /// The job's result, unless the disk filled up or the cache was deleted while it ran, or it failed for a cache
+    /// that is half deleted. `is_damaged` is slow, and is awaited only after such a failure.
+    pub async fn guard(
+        &self,
+        stop: &CancellationToken,
+        job: impl Future<Output = Result<Report>>,
+        is_damaged: impl Future<Output = Result<bool>>,
+    ) -> Result<Report> {
         let cache = self.cache().await.map_err(|error| if self.has_room() { error } else { Spoiled(FULL).into() })?;
         let mut job = std::pin::pin!(job);
         let report = tokio::select! {
@@ -59,8 +66,23 @@ impl Disk {
             Ok(Report { outcome: Outcome::Delivered { .. }, .. }) => report,
             _ if !self.is_in_place(&cache) => Err(Spoiled("the worker's cache was deleted").into()),
             _ if !self.has_room() => Err(Spoiled(FULL).into()),
+            _ if may_be_the_caches_fault(&report) && is_damaged.await.unwrap_or(false) => {
+                if let Err(error) = self.finish_deleting(&cache).await {
+                    tracing::warn!("a damaged cache cannot be deleted: {error:#}");
+                }
+                Err(Spoiled("part of the worker's cache was deleted").into())
+            }
             _ => report,
         }
+    }
+
+    /// To the other jobs, on any worker with this home, it is then a wipe like any other.
+    async fn finish_deleting(&self, cache: &Cache) -> Result<()> {
+        let aside = self.home.scratch()?;
+        if self.is_in_place(cache) {
+            std::fs::rename(self.home.repos(), aside.path().join("repos"))?;
+        }
+        blocking(move || Ok(remove(aside.path())?)).await
     }
 
     /// Holds new jobs back while it gives the running ones a moment to end, and then acts whether or not they have.
@@ -86,5 +108,15 @@ impl Disk {
     fn is_in_place(&self, cache: &Cache) -> bool {
         let both = cache.folder.metadata().and_then(|held| Ok((held, self.home.repos().metadata()?)));
         both.is_ok_and(|(held, there)| (held.dev(), held.ino()) == (there.dev(), there.ino()))
+    }
+}
+
+fn may_be_the_caches_fault(report: &Result<Report>) -> bool {
+    use FailureReason::{CommitFailed, SetupFailed, WorkerError};
+    match report {
+        Ok(Report { outcome: Outcome::Failed { failure }, .. }) => {
+            matches!(failure.reason, SetupFailed | CommitFailed | WorkerError)
+        }
+        other => other.is_err(),
     }
 }

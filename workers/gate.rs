@@ -13,7 +13,7 @@ use reconvene::sandbox::{Deadlines, Exit, Place};
 use uuid::Uuid;
 
 use crate::worker::Worker;
-use crate::workspace::{Checkout, MAY_BE_THE_WORK, Workspace};
+use crate::workspace::{Checkout, MAY_BE_THE_WORK, Workspace, ensure_intact};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -35,7 +35,10 @@ pub async fn run(worker: &Worker, claim: &Claim, spec: &GateSpec) -> Result<Repo
         _ if claim.stop.is_cancelled() => Ok(Outcome::HandedBack { draft: None }.into()),
         (Err(error), _) => Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
         (Ok((cache, workspace)), Some(scale)) => review(worker, claim, (&cache, workspace), spec, scale).await,
-        (Ok((_cache, workspace)), None) => Ok(build_and_test(worker, claim, &workspace.place, gate).await?.into()),
+        (Ok((_cache, workspace)), None) => {
+            let outcome = build_and_test(worker, claim, &workspace.place, gate).await;
+            ensure_intact(&workspace.slot).and(outcome).map(Report::from)
+        }
     }
 }
 
@@ -114,6 +117,7 @@ async fn review(
             feedback: if first.feedback.is_blank() { second.feedback } else { first.feedback },
         });
     }
+    ensure_intact(&workspace.slot)?;
     let outcome = match answer {
         Ok(marks) => Outcome::Gated { finding: finding(marks) },
         Err(ending) => ending.without_work(claim.job(), &agent.name),

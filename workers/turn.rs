@@ -12,7 +12,7 @@ use reconvene::run::*;
 use reconvene::text::list;
 
 use crate::worker::Worker;
-use crate::workspace::{MAY_BE_THE_WORK, Workspace};
+use crate::workspace::{MAY_BE_THE_WORK, Workspace, ensure_intact};
 
 /// Where a turn begins.
 struct Start {
@@ -48,6 +48,7 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &TurnSpec) -> Result<Repo
     let talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
     let Reply { ending, usage, summary, suspected_limit } =
         talk.ask(&prompt, turn.resume_on.is_some(), &mut |_| {}).await;
+    ensure_intact(&workspace.slot)?;
 
     let report = |outcome, pack| Ok(Report { outcome, usage, pack, notes: Vec::new() });
     let failed = |failure| report(Outcome::Failed { failure }, Vec::new());

@@ -63,7 +63,25 @@ impl Worker {
     }
 
     async fn perform(self: Arc<Self>, claim: Claim) -> Result<Report> {
-        self.disk.guard(&claim.stop, self.body(&claim)).await
+        self.disk.guard(&claim.stop, self.body(&claim), self.lacks_objects(&claim.run)).await
+    }
+
+    /// Whether the store has lost objects that it was given: the repository's, or the run's.
+    async fn lacks_objects(&self, run: &Run) -> Result<bool> {
+        if RepoCache::is_damaged(&self.home, &run.repo).await {
+            return Ok(true);
+        }
+        let (cache, store) = (RepoCache::open(&self.home, &run.repo).await?, &self.pool.store);
+        let (mut checked, imported) = (0, cache.imported(run));
+        while checked < imported {
+            let mut packs = store.patiently(|| store.packs(run.id, checked)).await?;
+            packs.retain(|&(version, _)| version <= imported);
+            checked = packs.last().map_or(imported, |&(version, _)| version);
+            if cache.import(run, packs).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     async fn body(&self, claim: &Claim) -> Result<Report> {

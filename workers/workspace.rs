@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use globset::{Glob, GlobSet};
 use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback};
 pub use reconvene::git::Checkout;
 use reconvene::git::{RepoCache, Slot, SlotClass, blocking};
 use reconvene::output::Excerpt;
 use reconvene::plan::{self, Agent, CommandLine};
-use reconvene::pool::Claim;
+use reconvene::pool::{Claim, Spoiled};
 use reconvene::sandbox::{Deadlines, Exit, Mount, Place};
 use reconvene::text::Text;
 use tempfile::TempDir;
@@ -51,7 +51,7 @@ impl Workspace {
     ) -> Result<Self> {
         worker.sandbox.check().await?;
         let (run, home, settings) = (claim.run.clone(), worker.home.clone(), &claim.run.config.workspace);
-        let slot = Slot::open(cache, class, checkout, &settings.keep, &|source| worker.serves(source)).await?;
+        let mut slot = Slot::open(cache, class, checkout, &settings.keep, &|source| worker.serves(source)).await?;
         let (slot, recipe) = blocking(move || {
             let settings = &run.config.workspace;
             if let Some(source) = run.repo.local_path() {
@@ -66,7 +66,7 @@ impl Workspace {
             workspace: slot.files(),
             caches: cache.folder().join("packages").join(class.as_str()),
             hidden: claim.run.repo.local_path().map(PathBuf::from),
-            mounts: cache.borrowed()?.map(|folder| Mount::read_only(&folder, &folder)).into(),
+            mounts: cache.borrowed().map(|folder| Mount::read_only(&folder, &folder)).collect(),
             ..Place::default()
         };
         place.set("RECONVENE_RUN_ID", claim.run.id.to_string());
@@ -92,6 +92,12 @@ impl Workspace {
         let notes = store.patiently(|| store.notes(Some(&repo), LESSONS_IN_A_PROMPT)).await?;
         Ok(Briefing { folder, inside, lessons: notes.into_iter().rev().map(|note| note.note).collect() })
     }
+}
+
+/// Comes between a program's end and any judgement of it.
+pub fn ensure_intact(slot: &Slot) -> Result<()> {
+    ensure!(slot.is_intact(), Spoiled("its workspace was deleted"));
+    Ok(())
 }
 
 pub struct Briefing {

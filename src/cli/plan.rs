@@ -53,7 +53,7 @@ impl Draft {
         let (slot, cache) = check_out(&local, &project).await?;
         let (mut place, session) = (local.place(&slot.files()), local.session()?);
         place.hidden = project.working_tree.clone();
-        place.mounts.extend(cache.borrowed()?.map(|folder| Mount::read_only(&folder, &folder)));
+        place.mounts.extend(cache.borrowed().map(|folder| Mount::read_only(&folder, &folder)));
         output::note(format!("{} is reading the repository.", agent.name));
         let plan = draft(&local.talk(agent, place, &session), &goal, &config).await?;
 

@@ -1,7 +1,8 @@
 //! `copy`: bringing untracked files, such as `.env`, from the user's checkout into a workspace.
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -11,7 +12,7 @@ use crate::plan::InnerPath;
 
 impl Slot {
     /// Does nothing if the checkout lacks the path, or the workspace has something there already.
-    pub fn bring(&self, checkout: &Path, path: &InnerPath, home: &Home) -> Result<()> {
+    pub fn bring(&mut self, checkout: &Path, path: &InnerPath, home: &Home) -> Result<()> {
         // A bare repository has no files but git's own, and its settings may hold a password.
         let source = checkout.join(path.as_str()).canonicalize().ok().filter(|_| checkout.join(".git").exists());
         let Some(source) = source else { return Ok(()) };
@@ -35,11 +36,16 @@ impl Slot {
             return Ok(());
         }
         fs::create_dir_all(destination.parent().unwrap_or(&destination))?;
-        copy(&source, &destination).with_context(|| format!("workspace.copy: cannot copy {path}"))
+        let mut brought = Vec::new();
+        copy(&source, &destination, &mut brought).with_context(|| format!("workspace.copy: cannot copy {path}"))?;
+        for file in brought {
+            self.planted.insert(file.strip_prefix(self.files())?.as_os_str().as_bytes().to_vec());
+        }
+        Ok(())
     }
 }
 
-fn copy(source: &Path, destination: &Path) -> std::io::Result<()> {
+fn copy(source: &Path, destination: &Path, brought: &mut Vec<PathBuf>) -> std::io::Result<()> {
     let (kind, present) = (source.symlink_metadata()?.file_type(), destination.symlink_metadata().ok());
     match present {
         present if kind.is_dir() && present.as_ref().is_none_or(fs::Metadata::is_dir) => {
@@ -49,10 +55,16 @@ fn copy(source: &Path, destination: &Path) -> std::io::Result<()> {
             names
                 .iter()
                 .filter(|name| *name != ".git")
-                .try_for_each(|name| copy(&source.join(name), &destination.join(name)))
+                .try_for_each(|name| copy(&source.join(name), &destination.join(name), brought))
         }
-        None if kind.is_symlink() => std::os::unix::fs::symlink(source.read_link()?, destination),
-        None if kind.is_file() => fs::copy(source, destination).map(drop),
+        None if kind.is_symlink() => {
+            brought.push(destination.to_owned());
+            std::os::unix::fs::symlink(source.read_link()?, destination)
+        }
+        None if kind.is_file() => {
+            brought.push(destination.to_owned());
+            fs::copy(source, destination).map(drop)
+        }
         _ => Ok(()),
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use git2::{Indexer, Odb, Repository, RepositoryInitOptions};
 use sha2::{Digest, Sha256};
 
+use super::program::Git;
 use super::upkeep::lock_of;
 use super::{blocking, large};
 use crate::home::{Home, private_dir, write_private};
@@ -16,6 +17,21 @@ use crate::plan::RepoAddress;
 use crate::run::Run;
 
 pub(super) const STORE: &str = "store.git";
+
+const STORE_SETTINGS: [(&str, &str); 10] = [
+    // Work in progress hangs from no ref, so git must never collect it.
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("lfs.storage", "lfs"),
+    // libgit2 also reads the settings of the worker's user, which would make merges and diffs depend on the host.
+    ("core.attributesFile", "/dev/null"),
+    ("merge.default", "text"),
+    ("merge.renameLimit", "7000"),
+    ("diff.renames", "true"),
+    ("diff.context", "3"),
+    ("diff.noprefix", "false"),
+    ("diff.mnemonicPrefix", "false"),
+];
 
 #[derive(Clone)]
 pub struct RepoCache {
@@ -45,15 +61,21 @@ impl RepoCache {
         .await
     }
 
+    /// Whether the store is gone, is no longer a repository, or lacks any of what was fetched into it. It reads all history.
+    pub async fn is_damaged(home: &Home, address: &RepoAddress) -> bool {
+        let store = home.repos().join(folder_name(address)).join(STORE);
+        let walk = Git::new(&store, &["--git-dir=.", "rev-list", "--objects", "--all", "--quiet"]).strictly();
+        // That git cannot be run says nothing about the store.
+        walk.output(b"").await.is_err_and(|error| !error.is::<std::io::Error>())
+    }
+
     /// Built aside and renamed into place, so that a rival never sees half of one.
     fn create_store(&self) -> Result<()> {
         let draft = tempfile::tempdir_in(private_dir(self.folder.clone())?)?;
         let repository =
             Repository::init_opts(&draft, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        // Work in progress hangs from no ref, so git must never collect it.
-        repository.config()?.set_i32("gc.auto", 0)?;
-        repository.config()?.set_bool("maintenance.auto", false)?;
-        repository.config()?.set_str("lfs.storage", "lfs")?;
+        let mut config = repository.config()?;
+        STORE_SETTINGS.iter().try_for_each(|(key, value)| config.set_str(key, value))?;
         fs::rename(&draft, self.store()).or_else(|error| if self.store().exists() { Ok(()) } else { Err(error) })?;
         Ok(())
     }
@@ -67,8 +89,8 @@ impl RepoCache {
     }
 
     /// The folders that git reads from inside a workspace.
-    pub fn borrowed(&self) -> Result<[PathBuf; 2]> {
-        Ok([self.objects(), private_dir(self.store().join("lfs/objects"))?])
+    pub fn borrowed(&self) -> impl Iterator<Item = PathBuf> {
+        [self.objects()].into_iter().chain(Some(self.store().join("lfs/objects")).filter(|folder| folder.exists()))
     }
 
     pub fn folder(&self) -> &Path {
@@ -100,12 +122,13 @@ impl RepoCache {
         fs::read_to_string(self.import_mark(run)).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
-    /// As loose objects: thousands of small packs would slow every look-up and use up descriptors.
-    pub async fn import(&self, run: &Run, packs: Vec<(i64, Vec<u8>)>) -> Result<()> {
+    /// As loose objects: thousands of small packs would slow every look-up and use up descriptors. Returns whether
+    /// the store lacked any of what they hold.
+    pub async fn import(&self, run: &Run, packs: Vec<(i64, Vec<u8>)>) -> Result<bool> {
         let (folder, mark) = (self.folder.clone(), self.import_mark(run));
         private_dir(self.store().join("imported"))?;
         self.with(move |repository| {
-            let store = repository.odb()?;
+            let (store, mut was_lacking) = (repository.odb()?, false);
             for (version, pack) in packs {
                 let staging = tempfile::tempdir_in(&folder)?;
                 let mut indexer = Indexer::new(None, &private_dir(staging.path().join("pack"))?, 0, false)?;
@@ -118,14 +141,15 @@ impl RepoCache {
                     oids.push(oid);
                     true
                 })?;
-                large::take_contents(repository.path(), &staged, &oids)?;
+                was_lacking |= large::take_contents(repository.path(), &staged, &oids)?;
                 for oid in oids.into_iter().filter(|&oid| !store.exists(oid)) {
                     let object = staged.read(oid)?;
                     store.write(object.kind(), object.data())?;
+                    was_lacking = true;
                 }
                 write_private(&mark, version.to_string())?;
             }
-            Ok(())
+            Ok(was_lacking)
         })
         .await
     }

@@ -24,7 +24,7 @@ pub struct CommitRules {
     /// An unowned `index.lock` is deleted once it is this old.
     pub stale_lock: Duration,
     pub max_new_bytes: u64,
-    /// New files at or below these paths are left out.
+    /// New files at or below these paths are left out, unless the path is a tracked folder.
     pub never: Vec<InnerPath>,
     /// Whether the agent was confined to the workspace.
     pub confined: bool,
@@ -67,10 +67,12 @@ impl Slot {
             let mut above = memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]);
             above.find(|folder| entry_at(&start, folder).is_some_and(|it| it.mode == SUBMODULE)).map(<[u8]>::to_vec)
         };
+        let is_tracked_folder = |path: &str| entry_at(&start, path.as_bytes()).is_some_and(Entry::is_folder);
+        let never: Vec<_> = rules.never.iter().map(InnerPath::as_str).filter(|it| !is_tracked_folder(it)).collect();
         let is_left_out = |path: &[u8]| {
             self.planted.contains(path)
                 || self.is_kept_by_name(path)
-                || rules.never.iter().any(|never| as_path(path).starts_with(never.as_str()))
+                || never.iter().any(|never| as_path(path).starts_with(never))
                 || submodule_of(path.strip_suffix(b"/").unwrap_or(path)).is_some()
         };
         let present = [found.changed, self.sort_strays(found.strays, is_left_out)?.files].concat();

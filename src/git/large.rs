@@ -67,14 +67,16 @@ impl Pointer {
         store.join("lfs/made").join(self.name())
     }
 
-    fn keep(self, store: &Path, content: &[u8]) -> Result<()> {
+    /// Returns whether the content is new to the store.
+    fn keep(self, store: &Path, content: &[u8]) -> Result<bool> {
         let (mark, file) = (self.mark(store), self.content(store));
-        if !file.exists() {
-            [&mark, &file].iter().filter_map(|it| it.parent()).try_for_each(|it| private_dir(it.into()).map(drop))?;
-            fs::write(mark, "")?;
+        [&mark, &file].iter().filter_map(|it| it.parent()).try_for_each(|it| private_dir(it.into()).map(drop))?;
+        fs::write(mark, "")?;
+        let is_new = !file.exists();
+        if is_new {
             write_private(&file, content)?;
         }
-        Ok(())
+        Ok(is_new)
     }
 }
 
@@ -116,16 +118,17 @@ pub(super) fn contents_for(store: &Repository, objects: &BTreeSet<git2::Oid>) ->
     made_by_runs(store, objects.iter().copied())?.into_iter().map(blob).collect()
 }
 
-/// Keeps the contents that came in a pack with their pointers.
-pub(super) fn take_contents(store: &Path, pack: &Odb, objects: &[git2::Oid]) -> Result<()> {
+/// Keeps the contents that came in a pack with their pointers. Returns whether any is new to the store.
+pub(super) fn take_contents(store: &Path, pack: &Odb, objects: &[git2::Oid]) -> Result<bool> {
+    let mut is_any_new = false;
     let pointers: BTreeSet<_> = objects.iter().filter_map(|&oid| Pointer::in_object(pack, oid)).collect();
     for &oid in objects.iter().filter(|_| !pointers.is_empty()) {
         let object = pack.read(oid)?;
         if let Some(pointer) = pointers.get(&Pointer::to(object.data())?) {
-            pointer.keep(store, object.data())?;
+            is_any_new |= pointer.keep(store, object.data())?;
         }
     }
-    Ok(())
+    Ok(is_any_new)
 }
 
 impl RepoCache {

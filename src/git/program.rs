@@ -16,8 +16,16 @@ use crate::text::Text;
 const DEADLINE: Duration = Duration::from_secs(3_600);
 
 /// Set when Reconvene is started from a hook or an alias, and then they would point git at another repository.
-const LOCATION_VARIABLES: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"];
+const LOCATION_VARIABLES: [&str; 8] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_SHALLOW_FILE",
+    "GIT_NAMESPACE",
+];
 
 const CREDENTIAL_HELPER: &str = r#"!answer() { [ "$1" != get ] ||
     printf 'username=%s\npassword=%s\n' "$RECONVENE_GIT_USER" "$RECONVENE_GIT_PASSWORD"; }; answer"#;
@@ -52,6 +60,12 @@ impl Git {
         git.command.env("RECONVENE_GIT_USER", OsStr::from_bytes(&login.user));
         git.command.env("RECONVENE_GIT_PASSWORD", OsStr::from_bytes(&login.password));
         git
+    }
+
+    /// Without the user's settings, and with no broken ref passed over.
+    pub fn strictly(mut self) -> Self {
+        self.command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_REF_PARANOIA", "1");
+        self
     }
 
     pub fn or_status(self, harmless: i32) -> Self {

@@ -7,8 +7,12 @@ use sha2::{Digest, Sha256};
 
 use super::program::Git;
 use super::{Checkout, RepoCache, git};
+use crate::home::remove;
 use crate::plan::{Branch, RepoAddress};
 use crate::run::Oid;
+
+/// A ref for each commit that a run was built on, named by its hash.
+pub(super) const PINS: &str = "refs/bases";
 
 const FETCH: [&str; 6] =
     ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
@@ -19,9 +23,19 @@ impl RepoCache {
         Git::signed_in(&self.store(), source, &[&["--git-dir=."], arguments].concat()).text(b"").await
     }
 
-    async fn fetch(&self, source: &RepoAddress, refspec: &str) -> Result<()> {
-        let address = source.to_string();
-        self.git(source, &[&FETCH[..], &["--update-shallow", "--", &address, refspec]].concat()).await.map(drop)
+    /// Only under the lock `fetch`, so any lock of git's own is one that a killed fetch left.
+    async fn fetch(&self, source: &RepoAddress, from: &str, to: &str) -> Result<()> {
+        ["shallow", to].iter().try_for_each(|name| remove(&self.store().join(format!("{name}.lock"))))?;
+        let (address, refspec) = (source.to_string(), format!("+{from}:{to}"));
+        match self.git(source, &[&FETCH[..], &["--update-shallow", "--", &address, &refspec]].concat()).await {
+            // Git goes on to call that corruption.
+            Err(error) if error.to_string().contains("promisor remote") => {
+                bail!(
+                    "it is a partial clone, and lacks files of its history; use a full clone, or its remote's address"
+                )
+            }
+            fetched => fetched.map(drop),
+        }
     }
 
     /// The branch that the repository's `HEAD` names.
@@ -49,7 +63,7 @@ impl RepoCache {
     async fn fetch_tip(&self, branch: &str) -> Result<Oid> {
         // By hash, because the branches `a` and `a/b` may each have existed at some time.
         let tip = format!("refs/tips/{}", hex::encode(&Sha256::digest(branch)[..10]));
-        let fetched = self.fetch(&self.address, &format!("+refs/heads/{branch}:{tip}")).await;
+        let fetched = self.fetch(&self.address, &format!("refs/heads/{branch}"), &tip).await;
         fetched.with_context(|| format!("cannot fetch the branch {branch} from {}", self.address))?;
         self.with(move |repository| {
             let commit = repository.refname_to_id(&tip)?;
@@ -78,7 +92,7 @@ impl RepoCache {
         if !self.is_pinned(commit) {
             let _fetching = self.lock("fetch").await?;
             if !self.is_pinned(commit) {
-                self.fetch(source, &format!("+{commit}:{}", pin(commit))).await?;
+                self.fetch(source, &commit.to_string(), &pin(commit)).await?;
             }
         }
         Ok(())
@@ -147,5 +161,5 @@ impl RepoCache {
 }
 
 fn pin(commit: Oid) -> String {
-    format!("refs/bases/{commit}")
+    format!("{PINS}/{commit}")
 }

@@ -7,15 +7,16 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use git2::{Index, Repository, RepositoryOpenFlags};
 
 use super::large::{self, Pointer};
 use super::submodule::{MayRead, Submodule, graft};
 use super::survey::{Paths, Stamp, Survey, list, survey, without_slash};
 use super::tree::as_path;
+use super::upkeep::{lock_of, try_hold};
 use super::write::write_files;
 use super::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
@@ -58,7 +59,7 @@ pub struct Slot {
     pub(super) planted: BTreeSet<Vec<u8>>,
     /// Tracked files that `setup` changed, as it left them.
     pub(super) planted_edits: HashMap<Vec<u8>, Option<Stamp>>,
-    _lock: File,
+    lock: File,
 }
 
 impl Slot {
@@ -73,10 +74,10 @@ impl Slot {
         let submodules = cache.fetch_submodules(checkout, may_read).await?;
         let (owned, keep) = (cache.clone(), keep.to_vec());
         let (slot, pointers) = blocking(move || {
-            let (folder, _lock) = first_free(&owned, class)?;
+            let (folder, lock) = first_free(&owned, class)?;
             let (rewritten, planted, planted_edits) = Default::default();
             let mut slot =
-                Self { cache: owned, folder, checkout, keep, submodules, rewritten, planted, planted_edits, _lock };
+                Self { cache: owned, folder, checkout, keep, submodules, rewritten, planted, planted_edits, lock };
             // An earlier job can leave anything at all behind, so what cannot be tidied is thrown away.
             let pointers = slot.update().or_else(|_| slot.create().and_then(|()| slot.update()));
             Ok((slot, pointers.context("cannot check the files out")?))
@@ -93,6 +94,12 @@ impl Slot {
 
     pub fn files(&self) -> PathBuf {
         self.folder.join("files")
+    }
+
+    /// False if someone has deleted part of it that no job can reach. What the job found or left then means nothing.
+    pub fn is_intact(&self) -> bool {
+        self.lock.metadata().is_ok_and(|lock| lock.nlink() > 0)
+            && ["files", "git/index", "git/config", "git/HEAD"].iter().all(|part| self.folder.join(part).exists())
     }
 
     pub(super) fn repository(&self) -> Result<Repository> {
@@ -113,6 +120,7 @@ impl Slot {
     /// Returns the LFS files that it wrote. They stay unstamped in the index, and so stale, until they are filled.
     fn update(&mut self) -> Result<Vec<(Vec<u8>, Pointer)>> {
         let (repository, files) = (self.repository()?, self.files());
+        ensure!(repository.path().join("config").exists(), "part of the workspace was deleted");
         let mut index = repository.index()?;
         let tree = repository.find_tree(graft(&repository, self.checkout.tree, &self.submodules)?)?;
         let earlier_rules = attribute_files(&index);
@@ -193,9 +201,8 @@ impl Slot {
     /// File times move in ticks. Once the next has come, no edit can leave a file with the stamp that it has now.
     pub(super) fn wait_for_clock(&self) -> Result<()> {
         let now = || -> Result<_> {
-            let path = self.folder.join("clock");
-            fs::write(&path, "tick")?;
-            Ok(path.metadata().map(|found| (found.ctime(), found.ctime_nsec()))?)
+            self.lock.set_modified(SystemTime::now())?;
+            Ok(self.lock.metadata().map(|found| (found.ctime(), found.ctime_nsec()))?)
         };
         let start = now()?;
         while now()? == start {
@@ -216,7 +223,12 @@ fn first_free(cache: &RepoCache, class: SlotClass) -> Result<(PathBuf, File)> {
     let mut number = 0;
     loop {
         let folder = slots.join(format!("{class}-{number}"));
-        if let Some(lock) = super::upkeep::try_hold(&folder)? {
+        let had_lock = lock_of(&folder).exists();
+        if let Some(lock) = try_hold(&folder)? {
+            // If its lock was deleted, another job may still be at work in it.
+            if !had_lock {
+                remove(&folder)?;
+            }
             return Ok((folder, lock));
         }
         number += 1;

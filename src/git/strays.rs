@@ -42,7 +42,8 @@ impl Slot {
 
     /// By git itself: libgit2 drops a `!name` that undoes a rule from a folder above, and that file would be lost.
     pub(super) fn ignored(&self, paths: &[Vec<u8>]) -> Result<HashSet<Vec<u8>>> {
-        if paths.is_empty() {
+        let has_rules = |folder: &Path| self.files().join(folder).join(".gitignore").symlink_metadata().is_ok();
+        if !paths.iter().any(|path| as_path(path).ancestors().skip(1).any(has_rules)) {
             return Ok(HashSet::new());
         }
         // With `./`, a name that starts with a colon is not read as a pattern.

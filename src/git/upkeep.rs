@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::cache::{STORE, folder_name};
+use super::remote::PINS;
 use super::{blocking, git};
 use crate::home::{Home, remove};
 use crate::plan::RepoAddress;
@@ -76,14 +77,16 @@ impl Pruning {
         Ok(freed)
     }
 
-    /// They come back from Postgres, once the marks that they were imported have gone.
+    /// They come back from Postgres, once the marks that they were imported have gone. The order leaves no LFS
+    /// content without the mark that has it uploaded.
     async fn drop_runs_objects(&self, store: &Path) -> Result<u64> {
-        let marks = ["imported", "lfs/made", "lfs/objects"].map(|name| store.join(name));
+        let marks = ["imported", "lfs/objects", "lfs/made"].map(|name| store.join(name));
         let freed = self.delete(marks.into()).await?;
         if self.dry_run {
             return Ok(freed);
         }
         let before = size(store);
+        drop_covered_pins(store).await?;
         git(store, &["--git-dir=.", "repack", "-a", "-d", "-q", "-n"], b"").await?;
         git(store, &["--git-dir=.", "prune", "--expire=now"], b"").await?;
         Ok(freed + before.saturating_sub(size(store)))
@@ -114,6 +117,17 @@ impl Pruning {
         };
         blocking(move || folders.iter().map(delete).sum()).await
     }
+}
+
+/// Each move of a target adds a pin. One whose commit is in the history of another keeps nothing by itself.
+async fn drop_covered_pins(store: &Path) -> Result<()> {
+    let pins = git(store, &["--git-dir=.", "for-each-ref", "--format=%(objectname)", PINS], b"").await?;
+    for pins in pins.lines().collect::<Vec<_>>().chunks(1_000) {
+        let needed = git(store, &[&["--git-dir=.", "merge-base", "--independent"], pins].concat(), b"").await?;
+        let mut covered = pins.iter().filter(|pin| !needed.contains(**pin));
+        covered.try_for_each(|pin| remove(&store.join(PINS).join(pin)))?;
+    }
+    Ok(())
 }
 
 const AT_ONCE: Pruning = Pruning { idle_for: Duration::ZERO, needed: Vec::new(), dry_run: false };

@@ -85,3 +85,22 @@ fn a_worker_packs_its_loose_objects_and_drops_the_workspaces_that_have_been_idle
     Run { world: &world, id: text(&id) }.deliver();
     assert_eq!(world.repo.git(&["ls-files"]).lines().count(), 11);
 }
+
+#[test]
+fn prune_keeps_one_ref_for_a_line_of_bases_and_a_run_on_an_early_one_goes_on() {
+    let world = World::new();
+    let runs = ["a", "b"].map(|file| {
+        world.repo.commit(&[(file, "\n")]);
+        let run = world.submit(&[&one_turn("echo $RECONVENE_TURN >> work")]);
+        run.card("gates_passed");
+        run
+    });
+    prune(&world, &[]);
+    let mut pins = clean_command("sh", world.folder());
+    let pins = Finished::of(pins.args(["-c", "ls home/cache/repos/*/store.git/refs/bases"])).ok();
+    assert_eq!(pins.trim(), world.repo.tip());
+    runs[0].request_changes("once more", &[]);
+    runs[0].card("gates_passed");
+    runs[0].deliver();
+    assert_eq!(world.repo.file("work"), "1\n2");
+}

@@ -157,3 +157,14 @@ fn assembly_gives_the_tree_that_git_merge_tree_gives_or_a_conflict_where_git_has
     TestRunner::new(config).run(&sides, agree).unwrap();
     assert!((cases / 5..cases * 4 / 5).contains(&clean.get()), "{} of {cases} merged cleanly", clean.get());
 }
+
+#[test]
+fn the_git_settings_of_the_workers_user_hide_no_conflict() {
+    let mut world = World::without_worker();
+    let user = Repo::at(world.folder(), "user");
+    user.write(".gitconfig", "[merge]\ndefault = union\n");
+    user.write(".config/git/attributes", "* merge=union\n");
+    world.worker = Some(world.start_worker("home", &[]));
+    let run = world.submit(&[&subtasks("a b"), &strict("echo $RECONVENE_SUBTASK > README.md")]);
+    assert_eq!(each(&run.card("gates_passed")["subtasks"], "depends_on"), json!([[], ["a"]]));
+}

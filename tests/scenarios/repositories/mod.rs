@@ -1,6 +1,7 @@
 //! Real repositories and unruly agents.
 
 mod confinement;
+mod damage;
 mod delivery;
 mod disk;
 mod files;

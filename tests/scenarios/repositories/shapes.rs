@@ -39,3 +39,15 @@ fn a_repository_with_no_commit_is_refused_by_the_command_line_and_by_a_worker() 
     let card = submit_to(&world, empty.address(), &[&one_turn("true")]).card("setup_failed");
     assert_contains(&card["review"]["detail"], "has no commit");
 }
+
+#[test]
+fn a_partial_clone_that_lacks_old_files_is_named_as_the_cause() {
+    let world = World::new();
+    world.repo.commit(&[("README.md", "Newer\n")]);
+    world.repo.git(&["config", "uploadpack.allowFilter", "true"]);
+    let partial = clone(&world, "partial", &["--filter=blob:none"]);
+    // Some versions of git would fetch what is missing.
+    partial.git(&["remote", "set-url", "origin", "gone"]);
+    let card = submit_to(&world, partial.address(), &[&one_turn("true")]).card("setup_failed");
+    assert_contains(&card["review"]["detail"], "it is a partial clone");
+}

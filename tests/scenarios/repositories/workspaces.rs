@@ -123,3 +123,25 @@ fn a_setup_that_agents_work_breaks_opens_a_card_and_a_person_can_send_the_author
         run.card("gates_passed");
     }
 }
+
+#[test]
+fn in_a_tracked_folder_that_copy_names_only_what_it_brought_is_left_out() {
+    let world = World::new();
+    world.repo.commit(&[("config/app", "\n")]);
+    world.repo.write("config/local/key", "hunter2");
+    let author = one_turn("grep hunter2 config/local/key; touch config/new");
+    let card = passes_at_once(&world.submit(&[&author, "[workspace]\ncopy = ['config']"]));
+    assert_eq!(card["subtasks"][0]["files"], json!(["config/new"]));
+}
+
+#[test]
+fn package_caches_last_within_a_pool_and_one_that_a_job_deletes_comes_back() {
+    let world = World::new();
+    let author = strict(
+        r#"case $RECONVENE_SUBTASK in
+            a) touch ~/.npm/warm ~/.cargo/.package-cache; rm -r "$(realpath ~/.cache/pip)" ;;
+            b) test -e ~/.npm/warm; test -e ~/.cargo/.package-cache; touch ~/.cache/pip/new ;;
+        esac"#,
+    );
+    passes_at_once(&world.submit(&[&subtasks("a b:a"), &author, &checks("test -d ~/.npm; test ! -e ~/.npm/warm")]));
+}
