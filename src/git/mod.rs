@@ -24,7 +24,7 @@ mod upkeep;
 mod write;
 
 pub use self::cache::RepoCache;
-pub use self::commit::{CommitRules, Snapshot};
+pub use self::commit::CommitRules;
 pub use self::history::{COMMITTER_EMAIL, compare, diff, round_commits, stand_in_commit};
 pub use self::merge::{Carried, Clash, carry, merge_layers};
 pub use self::pack::{pack_commits, pack_spans};
