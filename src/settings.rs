@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::flag::OneOf;
 use crate::home::Home;
 use crate::keyword::keywords;
 use crate::plan::Period;
@@ -37,8 +38,8 @@ keywords! {
 #[command(next_help_heading = "Worker settings")]
 #[serde(default, rename_all = "kebab-case")]
 pub struct WorkerSettings {
-    /// Any of coordinator, turn, assemble, gate, merge and web [default: all]
-    #[arg(long, env = "RECONVENE_ROLES", value_delimiter = ',')]
+    /// What it does [default: all]
+    #[arg(long, env = "RECONVENE_ROLES", value_delimiter = ',', value_parser = OneOf(WorkerRole::ALL, WorkerRole::as_str))]
     roles: Option<Vec<WorkerRole>>,
     /// How many turns to run at once, and how many gates, and previews [default: 4]
     #[arg(long, env = "RECONVENE_SLOTS", value_parser = clap::value_parser!(u16).range(1..))]
@@ -73,8 +74,8 @@ pub struct WorkerSettings {
     /// How long a worker may be silent before its jobs go to another. Give all workers the same [default: 10s]
     #[arg(long, env = "RECONVENE_LEASE", value_name = "DURATION")]
     lease: Option<Period>,
-    /// text or json [default: text]
-    #[arg(long, env = "RECONVENE_LOG_FORMAT", value_name = "FORMAT")]
+    /// How it logs [default: text]
+    #[arg(long, env = "RECONVENE_LOG_FORMAT", value_name = "FORMAT", value_parser = OneOf(LogFormat::ALL, LogFormat::as_str))]
     pub log_format: Option<LogFormat>,
 }
 
@@ -83,8 +84,8 @@ pub struct WorkerSettings {
 #[command(about = None, long_about = None)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Confinement {
-    /// What confines agents and gates: bubblewrap, or none [default: bubblewrap]
-    #[arg(long, env = "RECONVENE_SANDBOX", value_name = "KIND")]
+    /// What confines agents and gates [default: bubblewrap]
+    #[arg(long, env = "RECONVENE_SANDBOX", value_name = "KIND", value_parser = OneOf(SandboxKind::ALL, SandboxKind::as_str))]
     sandbox: Option<SandboxKind>,
     /// Variables that agents and gates inherit, by name or glob
     #[arg(long, env = "RECONVENE_PASS_ENV", value_name = "NAME", value_delimiter = ',')]

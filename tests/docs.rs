@@ -52,7 +52,7 @@ fn every_command_that_is_shown_exists_with_its_flags_and_has_an_example_in_its_h
     for (page, [command, rest]) in found(r"(?m)(?:^|`)reconvene ([a-z][a-z-]*(?: create)?)([^`#|\n]*)") {
         let mut program = clean_command(env!("CARGO_BIN_EXE_reconvene"), folder.path());
         let help = Finished::of(program.args(command.split(' ')).arg("--help")).ok();
-        assert!(command.contains(' ') || help.contains("Example"), "`{command} --help` has no example");
+        assert!(help.contains("Example"), "`{command} --help` has no example");
         for flag in flag.captures_iter(&rest) {
             assert!(help.contains(&flag[1]), "{}: `{command}` has no {}", page.display(), &flag[1]);
         }

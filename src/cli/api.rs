@@ -13,6 +13,7 @@ use crate::limits;
 use crate::plan::without_password;
 use crate::run::view::RunView;
 use crate::run::{Refusal, RefusalKind, Review, RunId};
+use crate::stack::Addresses;
 use crate::text::list;
 use crate::wire::{RunPage, RunQuery, SignIn};
 
@@ -23,6 +24,8 @@ pub struct Api {
     http: reqwest::Client,
     url: String,
     token: String,
+    /// Whether the address and the token are the private stack's, for which the cures differ.
+    is_private: bool,
 }
 
 impl Api {
@@ -31,7 +34,12 @@ impl Api {
             http: crate::http::client(url).map_err(misuse)?,
             url: url.to_owned(),
             token: token.trim().to_owned(),
+            is_private: false,
         })
+    }
+
+    pub fn private(stack: &Addresses) -> Result<Self> {
+        Ok(Self { is_private: true, ..Self::new(&stack.api_url, &stack.token)? })
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -42,11 +50,22 @@ impl Api {
         let url = without_password(&self.url);
         let response = request.send().await.map_err(|error| {
             let cause = anyhow!(error).root_cause().to_string();
-            anyhow!("cannot reach Reconvene at {url} ({cause}); check RECONVENE_URL, or run `reconvene up`")
+            let cure = if self.is_private {
+                "it needs a worker with the web role, which `reconvene up --forget-settings` starts"
+            } else {
+                "check RECONVENE_URL, or run `reconvene up`"
+            };
+            anyhow!("cannot reach Reconvene at {url} ({cause}); {cure}")
         })?;
         match response.status() {
             status if status.is_success() => Ok(response),
             status => Err(match response.json::<Refusal>().await {
+                Ok(Refusal { error, .. }) if status == StatusCode::UNAUTHORIZED && self.is_private => {
+                    error.because("the private stack's token is revoked; `reconvene up` makes a new one").into()
+                }
+                Ok(Refusal { error: error @ RefusalKind::UnknownRun, message, .. }) => {
+                    error.because(format!("{message}; `reconvene list` shows them")).into()
+                }
                 Ok(refusal) => refusal.into(),
                 Err(_) => anyhow!("{url} answered {status}, and not as Reconvene does; check RECONVENE_URL"),
             }),
@@ -105,8 +124,9 @@ impl Api {
         self.post(&format!("runs/{id}/assembly/review"), &review).await
     }
 
-    /// The run whose id is `name`, or starts with it.
+    /// The run whose id is `name`, or starts with it. The name of its branch and the address of its page end in the id.
     pub async fn resolve(&self, name: &str) -> Result<RunId> {
+        let name = name.rsplit('/').next().unwrap_or(name);
         if let Ok(id) = name.parse() {
             return Ok(RunId(id));
         }

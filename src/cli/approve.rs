@@ -3,6 +3,7 @@ use clap::Args;
 
 use super::context::Context;
 use super::{misuse, output, show};
+use crate::flag::OneOf;
 use crate::plan::Deliver;
 use crate::run::view::RunView;
 use crate::run::{Oid, RefusalKind, Review, RiskKind, RoundNo};
@@ -20,10 +21,10 @@ pub struct Approve {
     #[arg(long, value_name = "N")]
     round: Option<u32>,
     /// A risk on the card that you accept. Each must be named
-    #[arg(long, value_name = "KIND")]
+    #[arg(long, value_name = "KIND", value_parser = OneOf(RiskKind::ALL, RiskKind::as_str))]
     accept_risk: Vec<RiskKind>,
-    /// merge, or branch to push the integration branch instead [default: the configuration's]
-    #[arg(long, value_name = "HOW")]
+    /// Move the target, or only push the integration branch [default: the configuration's]
+    #[arg(long, value_name = "HOW", value_parser = OneOf(Deliver::ALL, Deliver::as_str))]
     deliver: Option<Deliver>,
     /// Approve whichever tree is on the card, without asking
     #[arg(short, long)]
@@ -32,12 +33,13 @@ pub struct Approve {
 
 impl Approve {
     pub async fn run(self, context: &Context) -> Result<()> {
+        if self.tree.as_ref().is_some_and(|tree| tree.len() < 7) {
+            return Err(misuse("--tree needs at least 7 digits of the hash; `reconvene status` shows it"));
+        }
         let (api, id) = context.find(&self.run).await?;
         let (view, round) = (api.view(id).await?, self.round.map(RoundNo));
         let tree = match (self.tree, tree_of(&view, round)) {
-            (Some(start), Ok(tree)) if start.len() >= 7 && tree.to_string().starts_with(&start.to_lowercase()) => {
-                tree.to_string()
-            }
+            (Some(start), Ok(tree)) if tree.to_string().starts_with(&start.to_lowercase()) => tree.to_string(),
             (Some(typed), _) => typed,
             (None, tree) => {
                 let tree = tree?;
@@ -57,9 +59,10 @@ fn tree_of(view: &RunView, round: Option<RoundNo>) -> Result<Oid> {
     let closed = || RefusalKind::NoOpenCard.because(format!("no card is open: the run is {}", view.summary.status));
     let card = view.review.as_ref().ok_or_else(closed)?;
     let (tree, lack) = match round {
-        Some(number) => {
-            (card.rounds.iter().find(|it| it.round == number).map(|it| it.tree_hash), "there is no such round")
-        }
+        Some(number) => (
+            card.rounds.iter().find(|it| it.round == number).map(|it| it.tree_hash),
+            "there is no such round; `reconvene status` lists them",
+        ),
         None => (card.tree_hash, "nothing has been assembled, so there is nothing to approve; retry, or decline"),
     };
     Ok(tree.ok_or_else(|| RefusalKind::NoRound.because(lack))?)

@@ -46,7 +46,8 @@ impl Checkout {
             if !is_ours && git(here, &["merge-base", "--is-ancestor", old, commit], b"").await.is_err() {
                 bail!("{branch} has commits of your own; rename it with `git branch -m`, then try again");
             }
-            git(here, &["branch", "--force", "--no-track", &branch, commit], b"").await?;
+            let moved = git(here, &["branch", "--force", "--no-track", &branch, commit], b"").await;
+            moved.context("the branch cannot be moved; if you are on it, run `git switch -` and try again")?;
         }
         let created = serde_json::json!({ "branch": branch, "commit": commit });
         context.print(&created, || format!("The work is on a branch. To look at it:\n  git switch {branch}"))

@@ -34,7 +34,7 @@ pub struct Context {
 // For the commands that work on Postgres itself.
 #[derive(Args)]
 pub struct Database {
-    /// [default: the private stack, started if need be]
+    /// Postgres [default: the private stack, started if need be]
     #[arg(long, global = true, env = "RECONVENE_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     database_url: Option<String>,
 }
@@ -54,14 +54,19 @@ impl Context {
         Ok(Stack::up(&home, None).await?.addresses())
     }
 
+    /// The private stack, if `url` is its API.
+    fn stack_at(&self, url: &str) -> Option<Addresses> {
+        let stack = Stack::find(&self.home().ok()?).ok()??.addresses();
+        (stack.api_url == url.trim_end_matches('/')).then_some(stack)
+    }
+
     pub async fn api(&self) -> Result<Api> {
         let Some(url) = self.url.as_deref().map(|url| url.trim_end_matches('/')) else {
             let stack = self.stack().await?;
-            return Api::new(&stack.api_url, self.token.as_ref().unwrap_or(&stack.token));
+            return self.token.as_ref().map_or_else(|| Api::private(&stack), |token| Api::new(&stack.api_url, token));
         };
         // The private stack's token is sent to the private stack and nowhere else.
-        let own = || Some(Stack::find(&self.home().ok()?).ok()??.addresses()).filter(|stack| stack.api_url == url);
-        let token = self.token.clone().or_else(|| Some(own()?.token));
+        let token = self.token.clone().or_else(|| Some(self.stack_at(url)?.token));
         Api::new(url, &token.ok_or_else(|| misuse("RECONVENE_URL is set, so set RECONVENE_TOKEN too"))?)
     }
 
@@ -75,6 +80,9 @@ impl Context {
     pub async fn store(&self, database: &Database) -> Result<Store> {
         match &database.database_url {
             Some(url) => Store::new(url, 1),
+            None if self.url.as_ref().is_some_and(|url| self.stack_at(url).is_none()) => Err(misuse(
+                "RECONVENE_URL is set, so set RECONVENE_DATABASE_URL too: this works on that pool's database",
+            )),
             None => Store::new(&self.stack().await?.database_url, 1),
         }
     }

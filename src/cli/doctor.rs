@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::local_agent::{Local, LocalOptions};
 use super::output::{table, toned};
-use super::project::Project;
+use super::project::{Project, is_in_workspace, program};
 use crate::broker::Link;
 use crate::git::git;
 use crate::narrate::Tone;
@@ -46,7 +46,10 @@ fn check(name: &str, result: Result<impl Into<Text>>) -> Check {
 }
 
 fn server(name: &str, setting: &str, answered: Result<()>) -> Check {
-    let with_cure = |error| anyhow!("{error:#}; start it, or correct {setting}");
+    let with_cure = |error| match format!("{error:#}") {
+        said if said.contains(setting) => error,
+        said => anyhow!("{said}; start it, or correct {setting}"),
+    };
     check(name, answered.map(|()| "it answers").map_err(with_cure))
 }
 
@@ -58,18 +61,34 @@ impl Doctor {
         let confined = if local.sandbox.confines() { "bubblewrap works" } else { "none: agents run unconfined" };
         checks.push(check("sandbox", local.sandbox.check().await.map(|()| confined)));
 
-        let config = configuration().await;
+        let project = Project::find(None).await.ok();
+        let config = configuration(project.as_ref());
         let found = config.as_ref().ok().cloned().flatten().unwrap_or_default();
         let valid =
             |config: Option<Config>| config.map_or("there is none here; `reconvene init` writes one", |_| "valid");
         checks.push(check(CONFIG_FILE, config.map(valid)));
+        if let Some(project) = &project
+            && git(Path::new("."), &["rev-parse", "--quiet", "--verify", "HEAD"], b"").await.is_err()
+        {
+            checks.push(check("repository", project.target(None).await.map(|_| "it has a commit")));
+        }
+        let can_run = async |command: &CommandLine| {
+            if let Some(project) = &project {
+                project.check_script(command, "HEAD", &found).await?;
+            }
+            find_program(&local, command).await
+        };
         for agent in &found.agents {
-            checks.push(check(&format!("agent {}", agent.name), probe(&local, agent).await));
+            let tried = match &agent.command {
+                Some(command) => can_run(command).await,
+                None => probe(&local, agent).await,
+            };
+            checks.push(check(&format!("agent {}", agent.name), tried));
         }
         let gates = found.gates.iter().map(|gate| (format!("gate {}", gate.name), &gate.command));
         for (name, command) in gates.chain([("setup".to_owned(), &found.workspace.setup)]) {
             if let Some(command) = command {
-                checks.push(check(&name, find_program(&local, command).await));
+                checks.push(check(&name, can_run(command).await));
             }
         }
 
@@ -78,10 +97,10 @@ impl Doctor {
             [mark, check.name.clone(), check.detail.replace('\n', " ")]
         };
         let failed = checks.iter().filter(|check| !check.ok).count();
-        context
-            .print(&serde_json::json!({ "ok": failed == 0, "checks": checks }), || table("", checks.iter().map(row)))?;
+        let report = serde_json::json!({ "ok": failed == 0, "checks": checks });
+        let printed = context.print(&report, || table("", checks.iter().map(row)));
         ensure!(failed == 0, "{} failed", count(failed, "check"));
-        Ok(())
+        printed
     }
 
     async fn servers(&self, context: &Context, local: &Local) -> Result<Vec<Check>> {
@@ -112,17 +131,14 @@ impl Doctor {
     }
 }
 
-async fn configuration() -> Result<Option<Config>> {
-    let Ok(project) = Project::find(None).await else { return Ok(None) };
+fn configuration(project: Option<&Project>) -> Result<Option<Config>> {
+    let Some(project) = project else { return Ok(None) };
     let config = project.config()?;
     config.iter().try_for_each(Config::validate).map_err(|fault| anyhow!("{fault}"))?;
     Ok(config)
 }
 
 async fn probe(local: &Local, agent: &Agent) -> Result<String> {
-    if let Some(command) = &agent.command {
-        return find_program(local, command).await;
-    }
     let (folder, session) = (local.home.scratch()?, local.session()?);
     local.talk(agent, local.place(folder.path()), &session).probe().await?;
     Ok("it starts and opens a conversation".to_owned())
@@ -130,13 +146,7 @@ async fn probe(local: &Local, agent: &Agent) -> Result<String> {
 
 /// Looks for the command's first program, as the sandbox shows the machine.
 async fn find_program(local: &Local, command: &CommandLine) -> Result<String> {
-    let first = match command {
-        CommandLine::Shell(script) => shlex::Shlex::new(script).find(|word| !word.contains('=')),
-        CommandLine::Words(words) => words.first().cloned(),
-    };
-    // A relative path is in a workspace, and shell syntax names no program.
-    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "/._+-".contains(c));
-    let Some(program) = first.filter(|word| is_plain(word) && (word.starts_with('/') || !word.contains('/'))) else {
+    let Some(program) = program(command).filter(|program| !is_in_workspace(program)) else {
         return Ok("not checked: it can only be tried in a workspace".to_owned());
     };
     let (folder, look) = (local.home.scratch()?, ["sh", "-c", r#"command -v "$0""#, &program].map(String::from));

@@ -3,6 +3,8 @@ use clap::Args;
 
 use super::context::Context;
 use super::output::{self, table};
+use super::project::Project;
+use crate::flag::OneOf;
 use crate::run::RunStatus;
 use crate::run::view::RunSummary;
 use crate::wire::RunPage;
@@ -11,13 +13,13 @@ use crate::wire::RunPage;
 #[derive(Args)]
 #[command(after_help = "Example:\n  reconvene list --status awaiting_review --label ticket=BILL-142")]
 pub struct List {
-    /// in_progress, awaiting_review, completed, declined or stopped
-    #[arg(long)]
+    /// Only runs with this status
+    #[arg(long, value_parser = OneOf(RunStatus::ALL, RunStatus::as_str))]
     status: Option<RunStatus>,
     /// Only runs with this label
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     label: Vec<String>,
-    /// Only runs on this repository, as `status` shows it
+    /// Only runs on this folder or git URL
     #[arg(long)]
     repo: Option<String>,
     /// How many to show
@@ -30,7 +32,11 @@ impl List {
         let api = context.api().await?;
         let mut filter: Vec<_> = self.label.into_iter().map(|label| ("label", label)).collect();
         filter.extend(self.status.map(|status| ("status", status.to_string())));
-        filter.extend(self.repo.map(|repo| ("repo", repo)));
+        if let Some(repo) = self.repo {
+            // It may be gone by now, or be a folder on the workers' host.
+            let found = Project::find(Some(&repo)).await;
+            filter.push(("repo", found.map_or(repo, |project| project.address.to_string())));
+        }
         let (mut runs, mut after) = (Vec::new(), None);
         while runs.len() < self.limit as usize && (runs.is_empty() || after.is_some()) {
             let mut query = [&filter[..], &[("limit", (self.limit as usize - runs.len()).to_string())]].concat();
@@ -42,11 +48,16 @@ impl List {
             runs.extend(page.runs);
             after = page.next;
         }
+        context.print(&runs, || if runs.is_empty() { "There are no such runs.".to_owned() } else { rows(&runs) })?;
         if after.is_some() {
             output::note("There are more; raise --limit to see them.");
         }
-        context.print(&runs, || if runs.is_empty() { "There are no such runs.".to_owned() } else { rows(&runs) })
+        Ok(())
     }
+}
+
+fn label(typed: &str) -> Result<String, &'static str> {
+    typed.contains('=').then(|| typed.to_owned()).ok_or("write KEY=VALUE")
 }
 
 fn rows(runs: &[RunSummary]) -> String {

@@ -48,6 +48,10 @@ impl Logs {
                 Some(_) => {}
                 None if goes_on => tokio::time::sleep(Duration::from_millis(500)).await,
                 None if context.json => return output::json(&kept),
+                None if shown.is_none() => {
+                    output::note("Nothing has been printed.");
+                    return Ok(());
+                }
                 None => return output::bytes(line_break.as_bytes()),
             }
         }

@@ -15,7 +15,10 @@ pub struct Migrate {
 impl Migrate {
     pub async fn run(self, context: &Context) -> Result<()> {
         let applied = context.store(&self.database).await?.migrate().await?;
-        let words = format!("The database is up to date, after {}.", count(applied, "migration"));
+        let words = match applied {
+            0 => "The database was up to date already.".to_owned(),
+            _ => format!("The database is up to date, after {}.", count(applied, "migration")),
+        };
         context.print(&serde_json::json!({ "applied": applied }), || words)
     }
 }

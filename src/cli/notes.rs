@@ -20,9 +20,14 @@ pub struct Notes {
 #[derive(Subcommand)]
 enum Action {
     /// List them, newest first. This is the default
+    #[command(after_help = "Example:\n  reconvene notes list --repo .")]
     List,
     /// Delete one
-    Delete { id: i64 },
+    #[command(after_help = "Example:\n  reconvene notes delete 12")]
+    Delete {
+        /// The number in the list
+        id: i64,
+    },
 }
 
 impl Notes {

@@ -7,8 +7,6 @@ use clap::Args;
 use super::context::Context;
 use super::output;
 
-const DESKTOP_OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-
 /// Open a run, or the inbox, in the browser, signed in
 ///
 /// The address that it prints signs one browser in, once, within five minutes.
@@ -21,7 +19,7 @@ pub struct Open {
     #[arg(long)]
     print: bool,
     /// The program that opens it
-    #[arg(long, env = "BROWSER", value_name = "PROGRAM", default_value = DESKTOP_OPENER)]
+    #[arg(long, env = "BROWSER", value_name = "PROGRAM", default_value = "xdg-open")]
     browser: String,
 }
 

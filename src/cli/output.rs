@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::{Style, measure_text_width};
 use serde::Serialize;
 
@@ -22,7 +23,7 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ReaderLeft.into()),
-        written => Ok(written?),
+        written => written.context("cannot write to standard output"),
     }
 }
 
@@ -41,6 +42,16 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 pub fn note(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// Does the work, and says `why` if it takes more than a moment.
+pub async fn explaining<T>(why: &str, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+        return done;
+    }
+    note(why);
+    work.await
 }
 
 pub fn toned(tone: Tone, text: impl Display) -> String {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 
 use super::misuse;
 use crate::git::git;
-use crate::plan::{self, Branch, CONFIG_FILE, Config, Format, Invalid, Plan, RepoAddress};
+use crate::plan::{self, Branch, CONFIG_FILE, CommandLine, Config, Format, Invalid, Plan, RepoAddress};
 
 pub struct Project {
     pub address: RepoAddress,
@@ -18,6 +18,7 @@ pub struct Project {
 impl Project {
     /// `given` is a URL, or any folder inside a repository. The default is the current folder.
     pub async fn find(given: Option<&str>) -> Result<Self> {
+        let cure = if given.is_some() { "name another" } else { "go to your project" };
         let given = given.unwrap_or(".");
         let address = match given.parse::<RepoAddress>() {
             _ if Path::new(given).exists() => None,
@@ -34,11 +35,14 @@ impl Project {
         let root = match &working_tree {
             Some(root) => root.clone(),
             None => git(&folder, &["rev-parse", "--absolute-git-dir"], b"").await.map_err(|error| {
-                let (folder, cure) = (
-                    plan::without_password(&folder.to_string_lossy()),
-                    "run `git init` there, or name one with --repo",
-                );
-                misuse(format!("{folder} is not a git repository; {cure} ({error})"))
+                let name = plan::without_password(&folder.to_string_lossy());
+                misuse(if !folder.is_dir() {
+                    format!("there is no folder {name}; give a repository's path or URL")
+                } else if error.to_string().contains("not a git repository") {
+                    format!("{name} is not a git repository; run `git init` there, or {cure}")
+                } else {
+                    format!("git cannot open {name}: {error:#}")
+                })
             })?,
         };
         Ok(Self { address: root.parse().map_err(misuse)?, working_tree: working_tree.map(PathBuf::from) })
@@ -64,6 +68,23 @@ impl Project {
         } else {
             Err(misuse(format!("target: {repo} has no branch {branch}; create it, or name another")))
         }
+    }
+
+    /// Fails if the command runs a file that is in the working tree, but that a workspace made from `base` cannot run.
+    pub async fn check_script(&self, command: &CommandLine, base: &str, config: &Config) -> Result<()> {
+        let script = program(command).filter(|program| is_in_workspace(program));
+        let (Some(folder), Some(script)) = (&self.working_tree, script) else { return Ok(()) };
+        let path = Path::new(script.trim_start_matches("./"));
+        if !folder.join(path).is_file() || config.workspace.copy.iter().any(|copy| path.starts_with(copy.as_str())) {
+            return Ok(());
+        }
+        let committed = git(folder, &["ls-tree", base, "--", &script], b"").await.unwrap_or_default();
+        ensure!(!committed.starts_with("100644"), "{script} is not executable; run `chmod +x {script}`, and commit it");
+        // What git ignores is for `setup` to make.
+        let listed = git(folder, &["ls-files", "--cached", "--others", "--exclude-standard", "--", &script], b"").await;
+        let is_uncommitted = committed.is_empty() && listed.is_ok_and(|listed| !listed.is_empty());
+        ensure!(!is_uncommitted, "{script} is not in the last commit, which is all that a workspace holds; commit it");
+        Ok(())
     }
 
     fn config_file(&self) -> PathBuf {
@@ -94,6 +115,19 @@ impl Project {
         plan.validate_with(&config).map_err(blame)?;
         Ok(plan.with_config(config))
     }
+}
+
+/// The first program that a command runs. None if it opens with shell syntax.
+pub fn program(command: &CommandLine) -> Option<String> {
+    let first = match command {
+        CommandLine::Shell(script) => shlex::Shlex::new(script).find(|word| !word.contains('=')),
+        CommandLine::Words(words) => words.first().cloned(),
+    };
+    first.filter(|word| word.chars().all(|c| c.is_alphanumeric() || "/._+-".contains(c)))
+}
+
+pub fn is_in_workspace(program: &str) -> bool {
+    program.contains('/') && !program.starts_with('/')
 }
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
@@ -9,9 +9,11 @@ use super::output::{self, table};
 use super::project::{self, Project};
 use super::{live, misuse, show};
 use crate::git::git;
-use crate::plan::{Branch, Config, Plan};
+use crate::plan::{Branch, CONFIG_FILE, Config, Plan};
 use crate::run::view::RunView;
 use crate::text::{count, list};
+
+const HOW: &str = "give a plan, as in `reconvene run plan.toml`, or a goal, as in `reconvene run -m \"Fix the bug\"`";
 
 /// Submit a plan, and show its progress until a card opens
 ///
@@ -20,7 +22,7 @@ use crate::text::{count, list};
 #[command(after_help = "Examples:\n  reconvene run plan.toml\n  reconvene run -m \"Add a --verbose flag\" --detach")]
 pub struct Submit {
     /// A plan file, as TOML or JSON
-    #[arg(required_unless_present = "goal", conflicts_with = "goal")]
+    #[arg(conflicts_with = "goal")]
     plan: Option<PathBuf>,
     /// A goal, to be done as one subtask
     #[arg(short = 'm', long = "message", value_name = "GOAL", allow_hyphen_values = true)]
@@ -41,9 +43,10 @@ pub struct Submit {
 
 impl Submit {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (mut plan, name) = match &self.plan {
-            Some(file) => (project::read(file)?, file.display().to_string()),
-            None => (Plan { goal: self.goal.unwrap_or_default().into(), ..Plan::default() }, "-m".to_owned()),
+        let (mut plan, name) = match (&self.plan, self.goal) {
+            (Some(file), _) => (read_plan(file)?, file.display().to_string()),
+            (None, Some(goal)) => (Plan { goal: goal.into(), ..Plan::default() }, "-m".to_owned()),
+            (None, None) => return Err(misuse(format!("there is nothing to run; {HOW}"))),
         };
         plan.target = self.target.or(plan.target);
         let project = Project::find(self.repo.as_deref().or(plan.repo.as_ref().map(|repo| repo.as_str()))).await?;
@@ -53,7 +56,7 @@ impl Submit {
             return context.print(&plan, || outline(&plan));
         }
         if let Some(folder) = project.working_tree.as_ref().filter(|_| !context.json && !self.detach)
-            && git(folder, &["diff-index", "--quiet", "HEAD", "--", ":!reconvene.toml"], b"").await.is_err()
+            && git(folder, &["diff", "--quiet", "HEAD", "--", ":!reconvene.toml"], b"").await.is_err()
         {
             output::note("The agents start from the last commit, without your uncommitted changes.");
         }
@@ -69,10 +72,27 @@ impl Submit {
     }
 }
 
+fn read_plan(file: &Path) -> Result<Plan> {
+    project::read(file).map_err(|error| {
+        if !file.exists() || file.is_dir() || file.ends_with(CONFIG_FILE) {
+            misuse(format!("{error}; {HOW}"))
+        } else {
+            error
+        }
+    })
+}
+
 /// The plan as a message: checked, and with its repository, target and configuration.
 pub(super) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<Plan> {
     let plan = project.complete(plan, name)?;
-    Ok(Plan { target: project.target(plan.target).await?, repo: Some(project.address.clone()), ..plan })
+    let (target, config) = (project.target(plan.target.clone()).await?, plan.config_over(Config::default()));
+    // A run keeps its base commit, so no retry would mend this. A gate's script may be the agents' to write.
+    if let Some(target) = &target {
+        for command in config.agents.iter().filter_map(|agent| agent.command.as_ref()).chain(&config.workspace.setup) {
+            project.check_script(command, &format!("refs/heads/{target}"), &config).await.map_err(misuse)?;
+        }
+    }
+    Ok(Plan { target, repo: Some(project.address.clone()), ..plan })
 }
 
 pub(super) async fn submit(api: &Api, plan: &Plan) -> Result<RunView> {
@@ -84,7 +104,7 @@ fn outline(plan: &Plan) -> String {
     let subtasks = plan.subtasks.iter().map(|subtask| {
         let after =
             if subtask.depends_on.is_empty() { String::new() } else { format!("after {}", list(&subtask.depends_on)) };
-        [subtask.id.to_string(), subtask.title(), after]
+        [subtask.id.to_string(), subtask.title.as_ref().unwrap_or(&subtask.prompt).headline(72), after]
     });
     let named = |names: String, is_settled: bool| match (names.is_empty(), is_settled) {
         (true, true) => "none".to_owned(),

@@ -3,9 +3,10 @@ use clap::Args;
 
 use super::context::Context;
 use super::misuse;
+use crate::flag::OneOf;
 use crate::plan::SubtaskId;
 use crate::run::view::DirectiveView;
-use crate::run::{Steer, Verb};
+use crate::run::{DirectiveStatus, Steer, Verb};
 
 /// Steer a run, at a card or while it works
 ///
@@ -16,7 +17,8 @@ use crate::run::{Steer, Verb};
 pub struct SteerRun {
     /// The run's id, or its start
     run: String,
-    /// send, amend, redirect, retry or stop
+    /// What to do
+    #[arg(value_parser = OneOf(Verb::ALL, Verb::as_str))]
     verb: Verb,
     /// The note or instruction
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -34,6 +36,15 @@ impl SteerRun {
         steer.validate().map_err(|refusal| misuse(format!("{refusal} (-m)")))?;
         let (api, id) = context.find(&self.run).await?;
         let directive: DirectiveView = api.post(&format!("runs/{id}/steer"), &steer).await?;
-        context.print(&directive, || format!("{kind}: {}", directive.status))
+        let follow = |done: &str| format!("{done} To follow it:\n  reconvene wait {}", id.short());
+        context.print(&directive, || match kind {
+            Verb::Send => "The note is on the timeline.".to_owned(),
+            Verb::Stop => "The run is stopped. Nothing was delivered.".to_owned(),
+            Verb::Retry => follow("It runs again."),
+            Verb::Amend | Verb::Redirect if directive.status == DirectiveStatus::Relayed => {
+                follow("A card was open, so the work is sent back with a fresh budget.")
+            }
+            Verb::Amend | Verb::Redirect => follow("The instruction goes into the next turn."),
+        })
     }
 }

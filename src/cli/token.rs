@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::context::{Context, Database};
 use super::output::{self, table};
+use crate::flag::OneOf;
 use crate::plan::TokenName;
 use crate::store::{Token, new_secret};
 use crate::wire::Scope;
@@ -21,17 +22,23 @@ pub struct Tokens {
 #[derive(Subcommand)]
 enum Action {
     /// Make a token and print it, this once
+    #[command(after_help = "Example:\n  reconvene token create ci --scope submit")]
     Create {
         /// Recorded as the sender or reviewer of all that is done with it
         name: TokenName,
         /// read; submit adds runs and signals; review adds decisions and steers
-        #[arg(long, default_value = "read")]
+        #[arg(long, default_value = "read", value_parser = OneOf(Scope::ALL, Scope::as_str))]
         scope: Scope,
     },
     /// List the tokens' names and scopes
+    #[command(after_help = "Example:\n  reconvene token list")]
     List,
     /// Make a token useless, at once
-    Revoke { name: String },
+    #[command(after_help = "Example:\n  reconvene token revoke ci")]
+    Revoke {
+        /// As `token list` shows it
+        name: String,
+    },
 }
 
 impl Tokens {

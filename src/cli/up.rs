@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::context::Context;
-use super::output::table;
+use super::output::{self, table};
 use crate::settings::WorkerSettings;
 use crate::stack::{Stack, Wish};
 
@@ -27,9 +27,20 @@ impl Up {
         let wish =
             Wish { settings: &self.settings, forget_settings: self.forget_settings, without_worker: self.no_worker };
         let home = context.home()?;
-        let at = Stack::up(&home, Some(wish)).await?.addresses();
-        let folder = home.stack().display().to_string();
-        let rows = [["API", &at.api_url], ["RabbitMQ console", &at.console_url], ["data and logs", &folder]];
+        let why = "Starting. A worker that is being replaced first lets its jobs finish.";
+        let stack = output::explaining(why, Stack::up(&home, Some(wish))).await?;
+        let (at, folder) = (stack.addresses(), home.stack().display().to_string());
+        let worker = match stack.settings.arguments().join(" ") {
+            _ if self.no_worker => "none; start yours with `reconvene-worker`".to_owned(),
+            flags if flags.is_empty() => "with the default settings".to_owned(),
+            flags => format!("{flags} (--forget-settings drops these)"),
+        };
+        let rows = [
+            ["API", &at.api_url],
+            ["RabbitMQ console", &at.console_url],
+            ["worker", &worker],
+            ["data and logs", &folder],
+        ];
         let rows = table("  ", rows.map(|row| row.map(String::from)));
         context.print(&at, || {
             format!("The private stack is up.\n{rows}\n`reconvene up --json` shows the token and the passwords.")

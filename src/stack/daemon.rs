@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ use crate::home::write_private;
 use crate::output::Excerpt;
 
 const START_DEADLINE: Duration = Duration::from_secs(120);
+const STOP_DEADLINE: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(25);
 
 pub(super) struct Daemon {
@@ -25,6 +27,14 @@ pub(super) struct Daemon {
 pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("setsid");
     command.arg(program);
+    command
+}
+
+/// As [`detached`], for [`Daemon::start`]. The program runs only once its id is on record, so that a starter who is
+/// killed leaves nothing that `down` cannot find.
+pub(super) fn held(program: impl AsRef<OsStr>) -> Command {
+    let mut command = detached("sh");
+    command.args(["-c", r#"read -r go && exec "$0" "$@" </dev/null"#]).arg(program);
     command
 }
 
@@ -45,12 +55,15 @@ impl Daemon {
     }
 
     pub fn start(&self, command: &mut Command) -> Result<()> {
+        // A pipe or a lock that the caller's shell passed on would stay open for as long as the daemon lives.
+        close_fds::set_fds_cloexec_threadsafe(3, &[]);
         let _ = fs::rename(&self.log, self.log.with_extension("log.old"));
         let log = File::create(&self.log)?;
-        command.current_dir(self.log.parent().unwrap_or(&self.log)).stdin(Stdio::null());
+        command.current_dir(self.log.parent().unwrap_or(&self.log)).stdin(Stdio::piped());
         let child = command.stdout(log.try_clone()?).stderr(log).spawn();
-        let child = child.with_context(|| format!("cannot start {} with setsid; install util-linux", self.name))?;
-        write_private(&self.record, identity(child.id() as i32).unwrap_or_default())
+        let mut child = child.with_context(|| format!("cannot start {} with setsid; install util-linux", self.name))?;
+        write_private(&self.record, identity(child.id() as i32).unwrap_or_default())?;
+        Ok(child.stdin.take().expect("it was piped").write_all(b"\n")?)
     }
 
     pub async fn until_ready(&self, mut probe: impl AsyncFnMut() -> Result<()>) -> Result<()> {
@@ -77,11 +90,15 @@ impl Daemon {
         end.text().to_string()
     }
 
-    pub async fn stop(&self, signal: Signal, patience: Duration) -> Result<()> {
+    /// The signal is sent again `every` so often: Erlang drops one that comes while it boots.
+    pub async fn stop(&self, signal: Signal, every: Duration) -> Result<()> {
         for signal in [signal, Signal::KILL] {
-            let (Some(pid), asked) = (self.pid(), Instant::now()) else { break };
-            let _ = kill_process(pid, signal);
-            while self.is_running() && asked.elapsed() < patience {
+            let (asked, mut next) = (Instant::now(), Duration::ZERO);
+            while let Some(pid) = self.pid().filter(|_| asked.elapsed() < every + STOP_DEADLINE) {
+                if asked.elapsed() >= next {
+                    let _ = kill_process(pid, signal);
+                    next += every;
+                }
                 tokio::time::sleep(LOOK_EVERY).await;
             }
         }

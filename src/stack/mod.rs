@@ -111,7 +111,7 @@ impl Stack {
 
     pub fn is_up(&self) -> bool {
         let is_running = |name| self.daemon(name).is_running();
-        is_running("postgres") && is_running("rabbitmq") && (self.without_worker || is_running("worker"))
+        is_running("postgres") && is_running("rabbitmq") && (self.without_worker || worker::is_ready(self))
     }
 
     /// Fails, with the command that installs them, unless both servers' programs are here.
@@ -124,6 +124,7 @@ impl Stack {
         let (postgres, rabbitmq) = (Postgres::locate(&home.stack())?, RabbitMq::locate()?);
         let _alone = lock(home)?;
         let mut stack = Self::find(home)?.unwrap_or_else(|| Self::new(home));
+        let earlier = stack.settings.clone();
         if let Some(Wish { settings, forget_settings, without_worker }) = wish {
             stack.settings = if forget_settings { settings.clone() } else { overlay(&stack.settings, settings)? };
             stack.without_worker = without_worker;
@@ -136,31 +137,41 @@ impl Stack {
         let store = Store::new(&database_url, 1)?;
         store.migrate().await?;
         crate::broker::declare_all(&crate::broker::Link::new(&amqp_url, "up")?.channel().await?).await?;
-        let user = std::env::var("USER").unwrap_or_else(|_| "local".to_owned());
-        if store.token_for(&stack.token).await?.is_none()
-            && !store.add_token(&user.into(), Scope::Review, &stack.token).await?
-        {
-            store.add_token(&format!("stack-{}", stack.ports.api).into(), Scope::Review, &stack.token).await?;
+        if store.token_for(&stack.token).await?.is_none() {
+            stack.issue_token(&store).await?;
         }
         if stack.without_worker {
             worker::stop(&stack).await?
-        } else {
-            worker::start(home, &stack).await?
+        } else if let Err(error) = worker::start(home, &stack).await {
+            // Or every later command would try the same settings, and fail.
+            Self { settings: earlier, ..stack }.save()?;
+            return Err(error);
         }
         Ok(stack)
     }
 
+    /// Always a new secret, so that one which was revoked stays useless.
+    async fn issue_token(&mut self, store: &Store) -> Result<()> {
+        self.token = new_secret();
+        self.save()?;
+        let user = std::env::var("USER").unwrap_or_else(|_| "local".to_owned());
+        if !store.add_token(&user.into(), Scope::Review, &self.token).await? {
+            store.add_token(&format!("stack-{}", Uuid::new_v4()).into(), Scope::Review, &self.token).await?;
+        }
+        Ok(())
+    }
+
     /// Ends all that `up` started, and keeps the data. False if nothing was running.
     pub async fn down(home: &Home) -> Result<bool> {
+        let _alone = home.stack().exists().then(|| lock(home)).transpose()?;
         let Some(mut stack) = Self::find(home)? else { return Ok(false) };
-        let _alone = lock(home)?;
-        let was_running = ["worker", "rabbitmq", "postgres"].iter().any(|name| stack.daemon(name).is_running());
+        let was_running = ["worker", "rabbitmq", "postgres", "epmd"].iter().any(|name| stack.daemon(name).is_running());
         worker::stop(&stack).await?;
-        let patience = Duration::from_secs(60);
+        let every = Duration::from_secs(1);
         let (postgres, rabbitmq) = (stack.daemon("postgres"), stack.daemon("rabbitmq"));
         // To Postgres, SIGTERM means waiting for every client to leave.
-        tokio::try_join!(postgres.stop(Signal::INT, patience), rabbitmq.stop(Signal::TERM, patience))?;
-        stack.daemon("epmd").stop(Signal::TERM, patience).await?;
+        tokio::try_join!(postgres.stop(Signal::INT, every), rabbitmq.stop(Signal::TERM, every))?;
+        stack.daemon("epmd").stop(Signal::TERM, every).await?;
         stack.without_worker = false;
         stack.save().map(|()| was_running)
     }

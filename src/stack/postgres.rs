@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tokio_postgres::NoTls;
 
-use super::daemon::detached;
+use super::daemon::{detached, held};
 use super::{INSTALL, Stack, USER};
 use crate::home::{remove, write_private};
 use crate::text::Text;
@@ -39,9 +39,9 @@ impl Postgres {
     }
 
     /// Postgres refuses to run as root, and another user could not enter root's home. So root only seems to be one.
-    fn command(&self, program: &str) -> Command {
+    fn command(&self, launch: fn(PathBuf) -> Command, program: &str) -> Command {
         let program = self.programs.join(program);
-        let mut command = detached(if rustix::process::geteuid().is_root() { Path::new("unshare") } else { &program });
+        let mut command = launch(if rustix::process::geteuid().is_root() { "unshare".into() } else { program.clone() });
         if rustix::process::geteuid().is_root() {
             command.args(["--user", "--map-user=65534", "--map-group=65534"]).arg(program);
         }
@@ -55,7 +55,8 @@ impl Postgres {
             self.create(stack, &data).await?;
         }
         if !daemon.is_running() {
-            let mut server = self.command("postgres");
+            remove_stale_lock(&data)?;
+            let mut server = self.command(held, "postgres");
             server.arg("-D").arg(&data).args(["-h", "127.0.0.1", "-p", &stack.ports.postgres.to_string()]);
             daemon.start(server.args(["-c", "unix_socket_directories=", "-c", "max_connections=300"]))?;
         }
@@ -76,7 +77,7 @@ impl Postgres {
         let (draft, password) = (data.with_extension("new"), data.with_extension("password"));
         remove(&draft)?;
         write_private(&password, &stack.postgres_password)?;
-        let mut initdb = self.command("initdb");
+        let mut initdb = self.command(detached, "initdb");
         initdb.arg("-D").arg(&draft).arg("--pwfile").arg(&password).current_dir(&stack.folder);
         initdb.args(["--username", USER, "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]);
         let output = tokio::process::Command::from(initdb).output().await.context("cannot run initdb")?;
@@ -90,4 +91,16 @@ impl Postgres {
         ensure!(output.status.success(), "cannot create the private database: {said}{cure}");
         Ok(fs::rename(draft, data)?)
     }
+}
+
+/// Postgres takes any process with the id in its lock file for a running server, and after a reboot that can be any
+/// program. A real server works in the data folder.
+fn remove_stale_lock(data: &Path) -> Result<()> {
+    let lock = data.join("postmaster.pid");
+    let Ok(record) = fs::read_to_string(&lock) else { return Ok(()) };
+    let holder = fs::read_link(format!("/proc/{}/cwd", record.lines().next().unwrap_or_default()));
+    if holder.ok() != Some(data.canonicalize()?) {
+        remove(&lock)?;
+    }
+    Ok(())
 }

@@ -8,14 +8,13 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tokio::net::TcpStream;
 
-use super::daemon::detached;
+use super::daemon::{detached, held};
 use super::{INSTALL, Ports, Stack, USER};
 use crate::broker::Link;
 use crate::home::{private_dir, write_private};
 
 /// Idle schedulers would otherwise spin, on a machine that has builds to do.
-const ERLANG_FLAGS: &str =
-    "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none";
+const ERLANG_FLAGS: &str = "-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none";
 
 pub struct RabbitMq {
     server: PathBuf,
@@ -65,11 +64,11 @@ impl RabbitMq {
         let accepts = async |port: u16| Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.map(drop)?);
         let (epmd, daemon) = (stack.daemon("epmd"), stack.daemon("rabbitmq"));
         if !epmd.is_running() {
-            epmd.start(detached(&self.epmd).args(["-address", "127.0.0.1", "-port", &epmd_port.to_string()]))?;
+            epmd.start(held(&self.epmd).args(["-address", "127.0.0.1", "-port", &epmd_port.to_string()]))?;
         }
         epmd.until_ready(async || accepts(epmd_port).await).await?;
         if !daemon.is_running() {
-            daemon.start(&mut self.server(&stack.rabbit_node())?)?;
+            daemon.start(&mut self.set_up(held(&self.server), &stack.rabbit_node())?)?;
         }
         let link = Link::new(&stack.addresses().amqp_url, "up")?;
         daemon.until_ready(async || accepts(console).await.and(link.channel().await).map(drop)).await
@@ -77,6 +76,10 @@ impl RabbitMq {
 
     /// Writes the node's settings, and returns the command that runs it.
     pub fn server(&self, node: &RabbitNode) -> Result<Command> {
+        self.set_up(detached(&self.server), node)
+    }
+
+    fn set_up(&self, server: Command, node: &RabbitNode) -> Result<Command> {
         let RabbitNode { amqp, password, .. } = node;
         let mut config = format!(
             "listeners.tcp.1 = 127.0.0.1:{amqp}\ndefault_user = {USER}\ndefault_pass = {password}\n\
@@ -88,7 +91,7 @@ impl RabbitMq {
         write_private(&folder.join("rabbitmq.conf"), config)?;
         write_private(&folder.join("enabled_plugins"), node.console.map_or("[].\n", |_| "[rabbitmq_management].\n"))?;
 
-        let mut command = self.command(&self.server, node);
+        let mut command = self.command(server, node);
         // With this the script becomes the broker instead of being its parent, so the recorded id is the broker's.
         command.env("RUNNING_UNDER_SYSTEMD", "true").env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS);
         Ok(command)
@@ -96,13 +99,16 @@ impl RabbitMq {
 
     /// `rabbitmqctl`, for this node.
     pub fn control(&self, node: &RabbitNode) -> Command {
-        let mut command = self.command(&self.server.with_file_name("rabbitmqctl"), node);
+        let mut command = self.command(detached(self.server.with_file_name("rabbitmqctl")), node);
         command.env("RABBITMQ_CTL_ERL_ARGS", ERLANG_FLAGS);
         command
     }
 
-    fn command(&self, script: &Path, RabbitNode { name, folder, distribution, epmd, .. }: &RabbitNode) -> Command {
-        let mut command = detached(script);
+    fn command(
+        &self,
+        mut command: Command,
+        RabbitNode { name, folder, distribution, epmd, .. }: &RabbitNode,
+    ) -> Command {
         command.env_clear().env("PATH", &self.path).env("HOME", folder).env("LANG", "C.UTF-8");
         let files = [
             ("CONF_ENV_FILE", "rabbitmq-env.conf"),
@@ -118,6 +124,8 @@ impl RabbitMq {
         command
             .env("RABBITMQ_NODENAME", format!("{name}@localhost"))
             .env("RABBITMQ_DIST_PORT", distribution.to_string());
+        // For the further Erlang that the broker runs as it boots, too: that one would leave a port mapper behind.
+        command.env("ERL_FLAGS", "-start_epmd false");
         command.env("ERL_EPMD_ADDRESS", "127.0.0.1").env("ERL_EPMD_PORT", epmd.to_string());
         command
     }

@@ -1,5 +1,6 @@
 //! The private stack's one worker.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -7,9 +8,9 @@ use rustix::process::Signal;
 use sha2::{Digest, Sha256};
 
 use super::Stack;
-use super::daemon::detached;
+use super::daemon::held;
 use crate::agent::PresetData;
-use crate::home::{Home, write_private};
+use crate::home::{Home, remove, write_private};
 use crate::plan::Preset;
 use crate::sandbox::inherited;
 use crate::settings::WorkerRole;
@@ -25,23 +26,33 @@ pub(super) async fn start(home: &Home, stack: &Stack) -> Result<()> {
     let arguments = stack.settings.arguments();
     let identity = Sha256::digest(format!("{:?}", (built.modified()?, &arguments, variables, stack.addresses())));
 
-    let (daemon, record) = (stack.daemon("worker"), stack.folder.join("worker.identity"));
-    if std::fs::read(&record).is_ok_and(|running| running != identity[..]) {
+    let (daemon, record) = (stack.daemon("worker"), identity_file(stack));
+    if !std::fs::read(&record).is_ok_and(|running| running == identity[..]) {
         stop(stack).await?;
     }
     if !daemon.is_running() {
-        let mut command = detached(program);
+        remove(&record)?;
+        let mut command = held(program);
         command.args(arguments).env("RECONVENE_HOME", home.path());
         daemon.start(command.env_remove("RECONVENE_DATABASE_URL").env_remove("RECONVENE_AMQP_URL"))?;
-        write_private(&record, identity)?;
     }
-    if !stack.settings.has(WorkerRole::Web) {
-        return Ok(());
+    if stack.settings.has(WorkerRole::Web) {
+        let (http, url) = (crate::http::client("http://127.0.0.1")?, format!("{}/readyz", stack.addresses().api_url));
+        daemon.until_ready(async || Ok(http.get(&url).send().await?.error_for_status().map(drop)?)).await?;
     }
-    let (http, url) = (crate::http::client("http://127.0.0.1")?, format!("{}/readyz", stack.addresses().api_url));
-    daemon.until_ready(async || Ok(http.get(&url).send().await?.error_for_status().map(drop)?)).await
+    write_private(&record, identity)
+}
+
+/// It is written once the worker is ready.
+fn identity_file(stack: &Stack) -> PathBuf {
+    stack.folder.join("worker.identity")
+}
+
+pub(super) fn is_ready(stack: &Stack) -> bool {
+    stack.daemon("worker").is_running() && identity_file(stack).exists()
 }
 
 pub(super) async fn stop(stack: &Stack) -> Result<()> {
-    stack.daemon("worker").stop(Signal::TERM, stack.settings.grace() + Duration::from_secs(40)).await
+    // A second signal would cut the grace short.
+    stack.daemon("worker").stop(Signal::TERM, stack.settings.grace() + Duration::from_secs(1)).await
 }

@@ -46,7 +46,11 @@ impl Servers {
     }
 
     pub fn cli(&self, arguments: &[&str]) -> Finished {
-        Finished::of(Self::command_in(&self.folder).args(arguments))
+        Finished::of(self.command().args(arguments))
+    }
+
+    pub fn command(&self) -> Command {
+        Self::command_in(&self.folder)
     }
 
     /// Calls the API behind RabbitMQ's console.

@@ -72,6 +72,9 @@ fn list_filters_by_status_and_label() {
     assert_eq!(ids(&["--limit", "1"]), json!([second.id]));
     assert_eq!(ids(&["--status", "stopped"]), json!([second.id]));
     assert_eq!(ids(&["--label", "ticket=A=1"]), json!([first.id]));
+    assert_eq!(ids(&["--repo", "."]), json!([second.id, first.id]));
+    assert_eq!(ids(&["--repo", "/gone"]), json!([]));
+    assert_eq!(world.cli(&["status", &format!("reconvene/{}", first.id), "--json"]).json()["id"], first.id);
     assert_contains(world.cli(&["list"]).ok(), &first.id[..8]);
     assert_contains(world.cli(&["status", "nonsense"]).fails(1), "reconvene list");
 }
@@ -137,4 +140,50 @@ fn a_closed_pipe_is_no_failure() {
         clean_command(env!("CARGO_BIN_EXE_reconvene"), folder.path()).args(["completions", "bash"]).stdout(writer),
     );
     assert_eq!((finished.status, &finished.stderr[..]), (Some(0), ""));
+}
+
+#[test]
+fn a_closed_pipe_does_not_hide_a_failed_check() {
+    let (world, (reader, writer)) = (World::without_worker(), std::io::pipe().unwrap());
+    drop(reader);
+    assert_contains(Finished::of(world.command(&["doctor"]).stdout(writer)).fails(1), "1 check failed");
+}
+
+#[test]
+fn a_script_that_no_workspace_could_run_is_named_before_a_run_starts() {
+    let world = World::without_worker();
+    let dry_run = || world.cli(&["run", "-m", "Fix the bug", "--dry-run"]);
+    let config = agent("one", "./agent.sh", "");
+    world.repo.write("agent.sh", "#!/bin/sh\n");
+    world.repo.write("reconvene.toml", format!("{config}[workspace]\ncopy = ['agent.sh']"));
+    dry_run().ok();
+    world.repo.write("reconvene.toml", config);
+    assert_contains(dry_run().fails(2), "./agent.sh is not in the last commit");
+    assert_contains(world.cli(&["doctor"]).stdout, "./agent.sh is not in the last commit");
+    world.repo.commit(&[("agent.sh", "#!/bin/sh\n")]);
+    assert_contains(dry_run().fails(2), "chmod +x ./agent.sh");
+    world.repo.git(&["update-index", "--chmod=+x", "agent.sh"]);
+    world.repo.git(&["commit", "-m", "Let it run"]);
+    dry_run().ok();
+}
+
+#[test]
+fn no_token_is_made_in_the_private_stack_while_another_pool_is_named() {
+    let world = World::without_worker();
+    let refused = Finished::of(world.command(&["token", "create", "ci"]).env_remove("RECONVENE_DATABASE_URL"));
+    assert_contains(refused.fails(2), "set RECONVENE_DATABASE_URL too");
+    assert!(!world.folder().join("client/stack").exists());
+}
+
+#[test]
+fn bash_completes_commands_flags_and_keywords() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(reconvene "$@"); COMP_CWORD=$#
+        _reconvene reconvene "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo -n "${COMPREPLY[*]}""#;
+    let cases = [("req", "request-changes"), ("run --dr", "--dry-run"), ("list --status aw", "awaiting_review")];
+    for (typed, offered) in cases.into_iter().chain([("steer 3f2a re", "redirect retry")]) {
+        let mut bash = clean_command("bash", folder.path());
+        bash.args(["-c", script, env!("CARGO_BIN_EXE_reconvene")]).args(typed.split(' '));
+        assert_eq!(Finished::of(&mut bash).ok(), offered);
+    }
 }
