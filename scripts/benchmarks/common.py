@@ -52,16 +52,21 @@ class Stack:
         (folder / "user").mkdir()
         self.at: dict[str, str] = self.cli("up", "--no-worker")
 
-    def cli(self, *arguments: str | Path, **variables: str) -> Any:
+    def output(self, *arguments: str | Path, **variables: str) -> bytes:
         command = [self.programs / "reconvene", "--home", self.folder / "stack", "--json", *arguments]
-        return json.loads(subprocess.check_output(command, env=self.environment | variables, cwd=self.folder))
+        return subprocess.check_output(command, env=self.environment | variables, cwd=self.folder)
+
+    def cli(self, *arguments: str | Path, **variables: str) -> Any:
+        return json.loads(self.output(*arguments, **variables))
 
     def sql(self, url: str, statement: str) -> None:
         subprocess.run(["psql", "--quiet", "-v", "ON_ERROR_STOP=1", url], input=statement, text=True, check=True)
 
-    def console(self, method: str, path: str) -> None:
+    def console(self, method: str, path: str, body: object = None) -> None:
         login = base64.b64encode(self.at["amqp_url"].removeprefix("amqp://").split("@")[0].encode()).decode()
-        request = urllib.request.Request(f"{self.at['console_url']}/api/{path}", method=method)
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"{self.at['console_url']}/api/{path}", data, method=method)
+        request.add_header("Content-Type", "application/json")
         request.add_header("Authorization", f"Basic {login}")
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
 
