@@ -19,10 +19,11 @@ impl Text {
         Self::from(&*String::from_utf8_lossy(bytes))
     }
 
-    /// With control characters and those that reorder text made visible, for code that a person must judge.
+    /// With control characters and those that reorder or hide text made visible, for code that a person must judge.
     pub fn escaped(raw: &str) -> Self {
-        let hides =
-            |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let reorders = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}');
+        let is_unseen = |c| matches!(c, '\u{200b}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+        let hides = |c: char| c.is_control() && c != '\t' || reorders(c) || is_unseen(c);
         let mut shown = String::with_capacity(raw.len());
         raw.chars().for_each(|c| if hides(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
         Self(shown.into())

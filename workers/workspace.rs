@@ -89,7 +89,7 @@ impl Workspace {
         let (folder, store, repo) = (worker.home.scratch()?, &worker.pool.store, claim.run.repo.to_string());
         std::fs::write(folder.path().join(FEEDBACK_FILE), full_feedback(&claim.run))?;
         let inside = worker.sandbox.share(&mut self.place, Mount::read_only(folder.path(), "/reconvene/brief"));
-        let notes = store.patiently(|| store.notes(Some(&repo), LESSONS_IN_A_PROMPT)).await?;
+        let notes = store.patiently(|| store.notes(Some(&repo), None, LESSONS_IN_A_PROMPT)).await?;
         Ok(Briefing { folder, inside, lessons: notes.into_iter().rev().map(|note| note.note).collect() })
     }
 }

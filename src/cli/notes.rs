@@ -41,7 +41,12 @@ impl Notes {
         if self.repo.is_some() {
             query.repo = Some(Project::find(self.repo.as_deref()).await?.address.to_string().into());
         }
-        let NoteList { notes } = api.get("notes", &query).await?;
+        let NoteList { mut notes, mut next } = api.get("notes", &query).await?;
+        while next.is_some() {
+            let page: NoteList = api.get("notes", &NoteQuery { after: next, ..query.clone() }).await?;
+            notes.extend(page.notes);
+            next = page.next;
+        }
         let row = |note: &Note| [note.id.to_string(), note.repo.clone(), note.note.to_string()];
         context.print(&notes, || {
             if notes.is_empty() { "There are no notes.".to_owned() } else { table("", notes.iter().map(row)) }

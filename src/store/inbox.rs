@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::rows::HeadRow;
 use super::tables::runs;
-use super::{RunFilter, Store};
+use super::{Edition, RunFilter, Store};
 use crate::keyword::keywords;
 use crate::run::{Head, RunId, RunStatus};
 use crate::text::Text;
@@ -27,6 +27,7 @@ keywords! {
 
 pub struct InboxEntry {
     pub id: RunId,
+    pub edition: Edition,
     /// Only its start.
     pub goal: Text,
     pub repo: String,
@@ -60,14 +61,19 @@ impl Store {
 
         let mut connection = self.connection().await?;
         let total = matching().count().get_result(&mut connection).await?;
+        if skip >= total || limit == 0 {
+            return Ok((total, Vec::new()));
+        }
         let rows: Vec<(Uuid, String, String, Value, HeadRow)> = page.load(&mut connection).await?;
         let entry = |(id, goal, repo, labels, head): (Uuid, String, String, Value, HeadRow)| {
+            let (version, head) = (head.version, head.into_state()?);
             Ok(InboxEntry {
                 id: RunId(id),
+                edition: Edition(RunId(id), head.created_at, version),
                 goal: goal.into(),
                 repo,
                 labels: from_value(labels)?,
-                head: head.into_state()?,
+                head,
             })
         };
         Ok((total, rows.into_iter().map(entry).collect::<Result<_>>()?))

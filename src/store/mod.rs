@@ -28,7 +28,7 @@ use diesel_async::SimpleAsyncConnection;
 
 pub use self::inbox::{InboxEntry, Shelf};
 pub use self::jobs::{Backlog, Hold, Pulse};
-pub use self::queries::RunFilter;
+pub use self::queries::{Edition, RunFilter};
 pub use self::requests::{Awaiting, Receipt};
 pub use self::sign_ins::SignInKind;
 pub use self::tokens::{Token, new_secret};

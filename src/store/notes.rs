@@ -20,9 +20,13 @@ pub(super) async fn insert(connection: &mut AsyncPgConnection, run: &Run, lesson
 }
 
 impl Store {
-    /// Newest first, for one repository or for all.
-    pub async fn notes(&self, repo: Option<&str>, limit: i64) -> Result<Vec<Note>> {
-        let mut query = notes::table.order(notes::id.desc()).limit(limit).into_boxed();
+    /// Newest first, for one repository or for all. `after` is the last of the page before.
+    pub async fn notes(&self, repo: Option<&str>, after: Option<i64>, limit: i64) -> Result<Vec<Note>> {
+        let mut query = notes::table
+            .filter(notes::id.lt(after.unwrap_or(i64::MAX)))
+            .order(notes::id.desc())
+            .limit(limit)
+            .into_boxed();
         if let Some(repo) = repo {
             query = query.filter(notes::repo.eq(repo));
         }

@@ -17,6 +17,24 @@ use crate::run::Stage;
 /// No run is older, and Postgres has no times before 4713 BC.
 const LONGEST_AGE: Duration = Duration::from_secs(100 * 365 * 24 * 3_600);
 
+/// A connection that stays silent for long is given up, so one statement deletes only runs with about this many events.
+const EVENTS_AT_A_TIME: i64 = 20_000;
+
+fn batches(runs: &[(Uuid, i64)]) -> Vec<Vec<Uuid>> {
+    let (mut batches, mut room) = (Vec::<Vec<_>>::new(), 0);
+    for &(run, events) in runs {
+        match batches.last_mut() {
+            Some(batch) if events <= room => batch.push(run),
+            _ => {
+                batches.push(vec![run]);
+                room = EVENTS_AT_A_TIME;
+            }
+        }
+        room -= events;
+    }
+    batches
+}
+
 impl Store {
     /// Returns how many runs there were. One stays until the broker has all its events.
     pub async fn prune(&self, age: Duration, dry_run: bool) -> Result<usize> {
@@ -24,9 +42,9 @@ impl Store {
         let published = "NOT EXISTS (SELECT FROM events WHERE run_id = runs.id AND NOT published)";
         let ended = runs::stage.eq(Stage::Done.as_str()).and(runs::updated_at.lt(ago(age)));
         let old = runs::table.filter(ended).filter(diesel::dsl::sql::<sql::Bool>(published));
-        let old: Vec<Uuid> = old.select(runs::id).load(&mut connection).await?;
+        let old: Vec<(Uuid, i64)> = old.select((runs::id, runs::last_sequence)).load(&mut connection).await?;
         if !dry_run {
-            for batch in old.chunks(100) {
+            for batch in batches(&old) {
                 diesel::delete(runs::table.filter(runs::id.eq_any(batch))).execute(&mut connection).await?;
             }
             let orphaned = diesel::dsl::sql::<sql::Bool>("NOT EXISTS (SELECT FROM runs WHERE id = requests.run_id)");

@@ -58,7 +58,17 @@ impl RunFilter {
     }
 }
 
+/// One state of one run. The time is part of it, since the id of a run that was pruned can be given again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Edition(pub(super) RunId, pub(super) Time, pub(super) i64);
+
 impl Store {
+    pub async fn edition(&self, id: RunId) -> Result<Option<Edition>> {
+        let query = runs::table.find(id.0).select((runs::created_at, runs::version));
+        let row = query.first(&mut self.connection().await?).await.optional()?;
+        Ok(row.map(|(created_at, version)| Edition(id, created_at, version)))
+    }
+
     pub async fn view(&self, id: RunId) -> Result<Option<RunView>> {
         let Some(mut view) = self.read(id, Run::view).await? else { return Ok(None) };
         if view.waiting.is_none() && view.summary.status == RunStatus::InProgress {

@@ -73,6 +73,8 @@ pub struct RoundQuery {
 pub struct NoteQuery {
     /// As the run resource shows it.
     pub repo: Option<Text>,
+    /// The `next` of the page before.
+    pub after: Option<i64>,
     pub limit: Limit,
 }
 
@@ -124,6 +126,8 @@ pub struct Note {
 pub struct NoteList {
     /// Newest first.
     pub notes: Vec<Note>,
+    /// Pass it as `after` for the next page. Null on the last.
+    pub next: Option<i64>,
 }
 
 /// A secret that stands for a token until it expires, or the token is revoked.

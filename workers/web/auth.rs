@@ -23,7 +23,7 @@ fn refuse(message: &str) -> ApiError {
 }
 
 /// The secret in the request, not yet checked.
-pub struct Bearer(String);
+pub struct Bearer(pub String);
 
 impl<S: Sync> FromRequestParts<S> for Bearer {
     type Rejection = ApiError;
@@ -45,14 +45,18 @@ impl FromRequestParts<Arc<Web>> for Caller {
 
     async fn from_request_parts(request: &mut Parts, web: &Arc<Web>) -> Answer<Self> {
         let Bearer(secret) = Bearer::from_request_parts(request, web).await?;
-        match web.store().token_for(&secret).await? {
-            Some(token) => Ok(Self(token)),
-            None => web.store().token_for_session(&secret).await?.map(Self).ok_or_else(|| refuse(UNKNOWN)),
-        }
+        Self::with(web, &secret).await?.ok_or_else(|| refuse(UNKNOWN))
     }
 }
 
 impl Caller {
+    pub async fn with(web: &Web, secret: &str) -> anyhow::Result<Option<Self>> {
+        match web.store().token_for(secret).await? {
+            Some(token) => Ok(Some(Self(token))),
+            None => Ok(web.store().token_for_session(secret).await?.map(Self)),
+        }
+    }
+
     pub fn require(&self, needed: Scope) -> Answer<()> {
         let Token { name, scope, .. } = &self.0;
         let message = || format!("this needs the scope {needed}, and the token `{name}` has only {scope}");

@@ -12,7 +12,7 @@ use super::error::Answer;
 use super::extract::{Id, Params};
 use super::{State, Web};
 
-fn round(run: &Run, number: Option<RoundNo>) -> Answer<Round> {
+pub fn round(run: &Run, number: Option<RoundNo>) -> Answer<Round> {
     let number =
         number.or(run.head.round).ok_or_else(|| RefusalKind::NoRound.because("nothing has been assembled yet"))?;
     let round = run
@@ -28,15 +28,11 @@ pub async fn diff(
     Id(id): Id<RunId>,
     Params(query): Params<DiffQuery>,
 ) -> Answer<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], web.diff(&web.run(id).await?, &query).await?))
+    let (cache, span) = web.span(&*web.run(id).await?, &query).await?;
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], cache.with(move |store| git::diff(store, span)).await?))
 }
 
 impl Web {
-    pub(super) async fn diff(&self, run: &Run, query: &DiffQuery) -> Answer<Vec<u8>> {
-        let (cache, span) = self.span(run, query).await?;
-        Ok(cache.with(move |store| git::diff(store, span)).await?)
-    }
-
     /// The two trees that the query compares, and the store that holds them.
     pub(super) async fn span(&self, run: &Run, query: &DiffQuery) -> Answer<(RepoCache, Span)> {
         let shown = round(run, query.round)?;

@@ -17,7 +17,7 @@ pub async fn list(
     Id(id): Id<RunId>,
     Params(query): Params<LogQuery>,
 ) -> Answer<Json<LogPage>> {
-    web.logs(&web.run(id).await?, &query).await.map(Json)
+    web.logs(&*web.run(id).await?, &query).await.map(Json)
 }
 
 impl Web {

@@ -9,6 +9,7 @@ mod logs;
 mod notes;
 mod pages;
 mod preview;
+mod recent;
 mod requests;
 mod runs;
 mod stream;
@@ -25,12 +26,13 @@ use axum::response::Response;
 use axum::routing::{delete, get, post};
 use axum::serve::ListenerExt;
 use metrics_exporter_prometheus::PrometheusHandle;
-use reconvene::run::RefusalKind;
+use reconvene::run::{RefusalKind, Run};
 use reconvene::settings::WorkerRole;
-use reconvene::store::Store;
+use reconvene::store::{Edition, Store};
 use tokio::net::TcpListener;
 
 use self::error::ApiError;
+use self::recent::Recent;
 use self::wakes::Wakes;
 use crate::worker::Worker;
 
@@ -39,6 +41,8 @@ const DEFAULT_PORT: u16 = 7420;
 pub struct Web {
     worker: Arc<Worker>,
     wakes: Arc<Wakes>,
+    runs: Recent<Edition, Arc<Run>>,
+    kept: pages::Kept,
     metrics: PrometheusHandle,
     /// How people reach this role, with no slash at the end.
     url: String,
@@ -64,7 +68,14 @@ pub async fn start(worker: &Arc<Worker>, stack_url: Option<String>, metrics: Pro
     };
     let address = listener.as_ref().map_or(Ok(default), TcpListener::local_addr)?;
     let url = settings.public_url.clone().unwrap_or_else(|| format!("http://{address}"));
-    let web = Web { worker: Arc::clone(worker), wakes: Arc::default(), metrics, url: url.trim_end_matches('/').into() };
+    let web = Web {
+        worker: Arc::clone(worker),
+        wakes: Arc::default(),
+        runs: Recent::new(8),
+        kept: pages::Kept::new(),
+        metrics,
+        url: url.trim_end_matches('/').into(),
+    };
     if is_web {
         tokio::spawn(Arc::clone(&web.wakes).listen(Arc::clone(&worker.pool)));
     }

@@ -12,7 +12,11 @@ use super::error::Answer;
 use super::extract::{Id, Params};
 
 pub async fn list(Shared(web): State, _: Caller, Params(query): Params<NoteQuery>) -> Answer<Json<NoteList>> {
-    Ok(Json(NoteList { notes: web.store().notes(query.repo.as_deref(), query.limit.or(200) as i64).await? }))
+    let limit = query.limit.or(200);
+    let mut notes = web.store().notes(query.repo.as_deref(), query.after, limit as i64 + 1).await?;
+    let next = (notes.len() > limit).then(|| notes[limit - 1].id);
+    notes.truncate(limit);
+    Ok(Json(NoteList { notes, next }))
 }
 
 pub async fn delete(Shared(web): State, caller: Caller, Id(id): Id<i64>) -> Answer<StatusCode> {

@@ -1,5 +1,7 @@
 //! Reading runs and their events.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State as Shared;
 use reconvene::run::view::{RunSummary, RunView};
@@ -20,8 +22,11 @@ impl Web {
         Ok(view)
     }
 
-    pub(super) async fn run(&self, id: RunId) -> Answer<Run> {
-        self.store().read(id, Run::clone).await?.ok_or_else(|| unknown_run(id))
+    /// A page is followed by requests for its files and its logs, which all share one copy while the run stands still.
+    pub(super) async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
+        let edition = self.store().edition(id).await?.ok_or_else(|| unknown_run(id))?;
+        let load = async { self.store().read(id, Run::clone).await?.map(Arc::new).ok_or_else(|| unknown_run(id)) };
+        self.runs.get(edition, load).await
     }
 
     fn link(&self, run: &mut RunSummary) {

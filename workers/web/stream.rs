@@ -1,5 +1,6 @@
 //! A run's events as they happen. They are read from Postgres, in order, so a client that resumes misses none.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State as Shared;
@@ -7,13 +8,14 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, TryStreamExt, stream};
-use reconvene::run::{RefusalKind, RunId};
+use reconvene::run::{self, RefusalKind, RunId, RunStatus};
 use reconvene::wire::EventQuery;
 
-use super::State;
-use super::auth::Caller;
+use super::auth::{Bearer, Caller};
 use super::error::{Answer, unknown_run};
 use super::extract::{Id, Params};
+use super::wakes::Wake;
+use super::{State, Web};
 
 /// Only an outage of the broker makes a stream wait this long.
 const LOOK_ANYWAY: Duration = Duration::from_secs(5);
@@ -22,6 +24,7 @@ const BATCH: i64 = 500;
 pub async fn events(
     Shared(web): State,
     _: Caller,
+    Bearer(secret): Bearer,
     Id(id): Id<RunId>,
     Params(query): Params<EventQuery>,
     headers: HeaderMap,
@@ -36,22 +39,42 @@ pub async fn events(
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
 
-    let batches =
-        stream::try_unfold((web.wakes.on_events(id), web, Some(after)), move |(mut wake, web, after)| async move {
-            let Some(after) = after else { return anyhow::Ok(None) };
-            loop {
-                let events = web.store().events(id, after, BATCH).await?;
-                if let Some(last) = events.last() {
-                    let next = (!last.what.ends_the_run()).then_some(last.sequence);
-                    return Ok(Some((events, (wake, web, next))));
-                }
-                let _ = tokio::time::timeout(LOOK_ANYWAY, wake.next()).await;
-            }
-        });
-    let frame = |event: reconvene::run::Event| Ok(Event::default().id(event.sequence.to_string()).json_data(event)?);
+    let reader = Reader { wake: web.wakes.on_events(id), web, secret, run: id, after: Some(after) };
+    let batches = stream::try_unfold(reader, Reader::next);
+    let frame = |event: run::Event| Ok(Event::default().id(event.sequence.to_string()).json_data(event)?);
     let frames = batches
         .map_ok(move |events| stream::iter(events).map(frame))
         .try_flatten()
         .map(|frame: anyhow::Result<Event>| frame);
     Ok(Sse::new(frames).keep_alive(KeepAlive::default()).into_response())
+}
+
+struct Reader {
+    web: Arc<Web>,
+    wake: Wake,
+    secret: String,
+    run: RunId,
+    /// None once the run's last event has been read.
+    after: Option<u64>,
+}
+
+impl Reader {
+    /// A stream can be open for days, so its token is checked again before each batch.
+    async fn next(mut self) -> anyhow::Result<Option<(Vec<run::Event>, Self)>> {
+        let (Some(after), mut has_ended) = (self.after, false) else { return Ok(None) };
+        loop {
+            let events = self.web.store().events(self.run, after, BATCH).await?;
+            if let Some(last) = events.last() {
+                self.after = (!last.what.ends_the_run()).then_some(last.sequence);
+                return Ok(Caller::with(&self.web, &self.secret).await?.map(|_| (events, self)));
+            }
+            if has_ended {
+                return Ok(None);
+            }
+            // A reader that began past the run's last event would never come upon it.
+            if tokio::time::timeout(LOOK_ANYWAY, self.wake.next()).await.is_err() {
+                has_ended = self.web.store().status(self.run).await?.is_none_or(RunStatus::has_ended);
+            }
+        }
+    }
 }

@@ -32,19 +32,24 @@ pub struct Wakes {
 pub struct Wake {
     wakes: Arc<Wakes>,
     topic: Topic,
-    woken: watch::Receiver<()>,
+    /// None only while it is being dropped.
+    woken: Option<watch::Receiver<()>>,
 }
 
 impl Wake {
     pub async fn next(&mut self) {
-        let _ = self.woken.changed().await;
+        if let Some(woken) = &mut self.woken {
+            let _ = woken.changed().await;
+        }
     }
 }
 
 impl Drop for Wake {
     fn drop(&mut self) {
         let mut waiting = self.wakes.waiting();
-        if waiting.get(&self.topic).is_some_and(|sender| sender.receiver_count() == 1) {
+        // Under the lock, or two that leave together would each count on the other to remove the topic.
+        self.woken = None;
+        if waiting.get(&self.topic).is_some_and(watch::Sender::is_closed) {
             waiting.remove(&self.topic);
         }
         if let Topic::Events(_) = self.topic {
@@ -59,7 +64,7 @@ impl Wakes {
     }
 
     fn on(self: &Arc<Self>, topic: Topic) -> Wake {
-        let woken = self.waiting().entry(topic.clone()).or_default().subscribe();
+        let woken = Some(self.waiting().entry(topic.clone()).or_default().subscribe());
         Wake { wakes: Arc::clone(self), topic, woken }
     }
 

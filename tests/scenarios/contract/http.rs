@@ -107,6 +107,28 @@ fn a_stream_resumes_with_no_gap_and_ends_with_the_run() {
 }
 
 #[test]
+fn an_open_stream_tells_nothing_more_once_its_token_is_revoked() {
+    let world = World::new();
+    let run = at_a_card(&world);
+    let request = world.request(Method::GET, &run.path("/stream")).bearer_auth(token(&world, "read"));
+    let open = block_on(async { request.send().await?.error_for_status() }).unwrap();
+    world.cli(&["token", "revoke", "read"]).ok();
+    run.steer(&["stop", "-m", "A secret"]);
+    assert_contains(run.timeline(), "A secret");
+    assert!(!block_on(open.text()).unwrap().contains("A secret"));
+}
+
+#[test]
+fn notes_past_the_first_page_are_listed() {
+    let world = World::new();
+    world.sql(
+        "INSERT INTO notes (repo, note, run_id) SELECT '/r', n, gen_random_uuid() FROM generate_series(1, 450) AS n",
+    );
+    let newest_first: Value = (1..=450).rev().map(|n| n.to_string()).collect();
+    assert_eq!(each(&world.cli(&["notes", "--json"]).json(), "note"), newest_first);
+}
+
+#[test]
 fn lists_are_paged_and_filtered() {
     let world = World::with_worker(&["--roles=web,coordinator"]);
     let submit = |n: usize| {

@@ -34,3 +34,21 @@ fn a_flaky_gate_and_a_changed_check_are_marked() {
     assert_eq!(page.matches(">flaky<").count(), 2, "beside the one gate, and in its round");
     assert!(!page.contains("ready for your review"), "a card with a risk does not look like a clean one");
 }
+
+#[test]
+fn a_test_that_is_renamed_away_is_marked_and_its_lines_outlast_the_run_and_the_caches() {
+    let world = World::new();
+    let old: String = (1..=20).map(|n| format!("check {n}\n")).collect();
+    world.repo.commit(&[("tests/all.sh", &old)]);
+    let run = world.submit(&[&subtasks("a"), &agent("one", "mv tests/all.sh off.txt; echo more >> off.txt", "")]);
+    run.card("gates_passed");
+    let page = html(&world, &format!("/runs/{}", run.id));
+    assert_contains(&page, "was tests/all.sh");
+    assert_contains(&page, ">protected<");
+
+    run.cli("decline", &[]).ok();
+    let pruned = world.cli(&["prune", "--json", "--home", world.folder().join("home").to_str().unwrap()]).json();
+    assert_ne!(pruned["cache_bytes"], 0);
+    let lines = html(&world, &format!("/runs/{}/lines?round=1&file=0&from=0", run.id));
+    assert_eq!(["line same", "line added"].map(|kind| lines.matches(kind).count()), [20, 1], "{lines}");
+}

@@ -34,3 +34,14 @@ fn the_inbox_lists_open_cards_by_how_long_they_have_waited_then_the_rest_and_fil
     assert_eq!(goals(&format!("q={}", &cards[2].id[..8])), "Older");
     assert_eq!(world.get("/?show=everything").0, 400);
 }
+
+#[test]
+fn a_passed_card_stops_looking_clean_when_it_gains_a_risk() {
+    let world = World::new();
+    let [risky, _clean] = [(); 2].map(|()| at_a_card(&world));
+    let marks = || ["ready for your review", "has a risk"].map(|words| html(&world, "/").matches(words).count());
+    assert_eq!(marks(), [2, 0]);
+    world.post(&risky.path("/signals"), json!({ "source": "step", "severity": "blocking", "feedback": "It leaks" }));
+    assert_eq!(marks(), [1, 1]);
+    assert_contains(html(&world, &format!("/?q={}", risky.id)), "has a risk");
+}

@@ -11,7 +11,9 @@ fn markup_in_a_goal_a_file_name_a_diff_a_log_or_feedback_shows_as_text() {
         "goal = '{MARKUP}'\nlabels = {{ '<script>' = '{MARKUP}' }}\n\
          [[subtasks]]\nid = 'a'\ntitle = '{MARKUP}'\nprompt = '{MARKUP}'\n"
     );
-    let author = format!("echo '{MARKUP}' | tee '{MARKUP}.html'; printf 'x\\033[2Jy\\342\\200\\256z\\n' > hidden.txt");
+    let author = format!(
+        "echo '{MARKUP}' | tee '{MARKUP}.html'; printf 'x\\033[2Jy\\342\\200\\256z\\363\\240\\201\\201\\n' > hidden.txt"
+    );
     let safety = reviewer("rai", &format!("echo '{MARKUP}'; echo VERDICT: RED"));
     let run = world.submit(&[&plan, &agent("one", &author, ""), &safety]);
     run.card("rai_red");
@@ -32,7 +34,7 @@ fn markup_in_a_goal_a_file_name_a_diff_a_log_or_feedback_shows_as_text() {
         ".file .path",
         ".line",
     ]);
-    assert_contains(browser.text(r#"[data-path="hidden.txt"] .line"#), r"x\u{1b}[2Jy\u{202e}z");
+    assert_contains(browser.text(r#"[data-path="hidden.txt"] .line"#), r"x\u{1b}[2Jy\u{202e}z\u{e0041}");
     browser.click(".line i");
     browser.type_into(".note textarea", MARKUP);
     browser.click("#request-changes");

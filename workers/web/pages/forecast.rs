@@ -29,7 +29,7 @@ pub async fn show(
     review: Result<Json<Review>, JsonRejection>,
 ) -> Page {
     let Json(review) = review.map_err(|error| RefusalKind::Invalid.because(error.body_text()))?;
-    let (mut run, now) = (web.run(id).await?, chrono::Utc::now());
+    let (mut run, now) = (Run::clone(&*web.run(id).await?), chrono::Utc::now());
     let mut events = step(&mut run, &Input::Review { review, sender: caller.name }, now)?.events;
     for job in run.open_jobs() {
         events.extend(step(&mut run, &Input::Decide { job }, now)?.events);

@@ -2,17 +2,17 @@
 
 use askama::Template;
 use axum::extract::State as Shared;
-use reconvene::narrate;
-use reconvene::run::RefusalKind;
+use reconvene::run::{CardReason, RefusalKind};
 use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
 use reconvene::text::Text;
 use serde::Deserialize;
 
 use super::words::{self, Mark};
 use super::{Page, render};
-use crate::web::State;
 use crate::web::auth::Caller;
+use crate::web::error::Answer;
 use crate::web::extract::Params;
+use crate::web::{State, Web};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -35,7 +35,7 @@ struct Section {
     shelf: Shelf,
     title: &'static str,
     total: i64,
-    entries: Vec<InboxEntry>,
+    entries: Vec<(InboxEntry, Mark)>,
     /// The `skip` of the next page.
     more: Option<i64>,
 }
@@ -54,8 +54,12 @@ impl Inbox {
     }
 }
 
-fn mark(entry: &InboxEntry) -> Mark {
-    entry.head.card.as_ref().map_or_else(|| words::status(&entry.head), |card| Mark::toned(narrate::card(card.reason)))
+/// Only a card that would look clean is worth reading its whole run for.
+async fn mark(web: &Web, entry: &InboxEntry) -> Answer<Mark> {
+    let Some(card) = &entry.head.card else { return Ok(words::status(&entry.head)) };
+    let look = async { Ok(web.store().read(entry.id, words::has_risks).await?.unwrap_or_default()) };
+    let has_risks = card.reason == CardReason::GatesPassed && web.kept.has_risks.get(entry.edition, look).await?;
+    Ok(words::card(card.reason, has_risks))
 }
 
 /// As one would type it into the search field.
@@ -82,7 +86,11 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Params(query): Par
         [(Shelf::Waiting, "Awaiting review", 50), (Shelf::Running, "Running", 25), (Shelf::Ended, "Ended", 15)]
     {
         let limit = query.show.map_or(usual, |shown| if shown == shelf { 100 } else { 0 });
-        let (total, entries) = web.store().shelf(shelf, &filter, skip, limit).await?;
+        let ((total, found), mut entries) = (web.store().shelf(shelf, &filter, skip, limit).await?, Vec::new());
+        for entry in found {
+            let mark = mark(&web, &entry).await?;
+            entries.push((entry, mark));
+        }
         let more = (skip + limit < total).then_some(skip + limit);
         sections.push(Section { shelf, title, total, entries, more });
     }

@@ -3,6 +3,7 @@
 mod assets;
 mod changes;
 mod colours;
+mod file;
 mod forecast;
 mod graph;
 mod inbox;
@@ -20,9 +21,12 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use reconvene::run::Refusal;
+use reconvene::store::Edition;
 
+use self::changes::{Changes, Comparison};
 use super::Web;
 use super::error::Answer;
+use super::recent::Recent;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -34,6 +38,18 @@ const HEADERS: [(HeaderName, &str); 4] = [
     // A preview that was opened from a card gets no handle on the card's window.
     (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
 ];
+
+/// What the pages would otherwise work out again each time that they bring themselves up to date.
+pub struct Kept {
+    changes: Recent<Comparison, Arc<Changes>>,
+    has_risks: Recent<Edition, bool>,
+}
+
+impl Kept {
+    pub fn new() -> Self {
+        Self { changes: Recent::new(16), has_risks: Recent::new(1_000) }
+    }
+}
 
 pub fn routes() -> Router<Arc<Web>> {
     Router::new()

@@ -15,7 +15,8 @@ use reconvene::text::{Text, count};
 use reconvene::wire::{DiffQuery, Scope};
 use serde::Deserialize;
 
-use super::changes::{Changes, File};
+use super::changes::Changes;
+use super::file::File;
 use super::graph::Graph;
 use super::timeline::Timeline;
 use super::words::{self, Mark};
@@ -42,7 +43,7 @@ struct RunPage {
     run: Arc<Run>,
     shown: DiffQuery,
     last_seen: Option<RoundNo>,
-    changes: Changes,
+    changes: Arc<Changes>,
     /// Why `changes` is empty, if it should not be.
     trouble: Option<Text>,
     risks: Vec<Risk>,
@@ -58,13 +59,13 @@ struct Part<'a> {
     planned: &'a SubtaskPlan,
     state: &'a Subtask,
     work: Option<&'a Work>,
-    files: &'a [File],
+    files: Vec<&'a File>,
     /// None of its files differs from the round that is compared with.
     is_unchanged: bool,
 }
 
 pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>, Params(query): Params<Query>) -> Page {
-    let run = Arc::new(web.run(id).await?);
+    let run = web.run(id).await?;
     if let Some(id) = &query.subtask {
         run.resolve(std::slice::from_ref(id), None)?;
     }
@@ -87,10 +88,10 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
         next = web.store().shelf(Shelf::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
     }
     let loaded = match loading {
-        None => Ok(Changes::default()),
+        None => Ok(Arc::default()),
         Some(loading) => match tokio::time::timeout(PATIENCE_WITH_GIT, loading).await {
-            Ok(done) => done.map_err(anyhow::Error::from)?.map_err(|error| error.0.message),
-            Err(_) => Err("the repository is still being fetched".into()),
+            Ok(done) => done.map_err(anyhow::Error::from)?.map(|(_, changes)| changes).map_err(|error| error.0.message),
+            Err(_) => Err("they are still being fetched and read".into()),
         },
     };
     let (trouble, changes) = (loaded.as_ref().err().cloned(), loaded.unwrap_or_default());
@@ -136,13 +137,16 @@ impl RunPage {
     fn parts(&self) -> Vec<Part<'_>> {
         let included = self.shown.round.into_iter().flat_map(|round| self.run.rounds[round].included.iter());
         let included: HashMap<_, _> = included.map(|(number, work)| (*number, &**work)).collect();
-        let changed: HashSet<_> = self.changes.all().map(|file| &file.path).collect();
+        let changed: HashSet<_> = self.changes.listed.iter().flat_map(|file| [&file.path, &file.old_path]).collect();
+        // A file that is not listed may have changed all the same.
+        let knows_all = self.trouble.is_none() && self.changes.left_out == 0;
         let part = |number| Part {
             planned: self.run.planned(number),
             state: &self.run.subtasks[number],
             work: included.get(&number).copied(),
             files: self.changes.of(Some(number)),
-            is_unchanged: self.shown.since_round.is_some()
+            is_unchanged: knows_all
+                && self.shown.since_round.is_some()
                 && included.get(&number).is_some_and(|work| !work.files.iter().any(|it| changed.contains(&it.path))),
         };
         let is_wanted = |part: &Part| self.shown.subtask.as_ref().is_none_or(|id| part.planned.id.as_str() == &**id);
@@ -160,11 +164,7 @@ impl RunPage {
     }
 
     fn reason(&self, card: &Card) -> Mark {
-        let has_risks = self.run.head.round.is_some_and(|round| !self.run.risks(round).is_empty());
-        match card.reason {
-            CardReason::GatesPassed if has_risks => Mark::new("notable", "The gates passed, but the work has a risk"),
-            reason => Mark::toned(narrate::card(reason)),
-        }
+        words::card(card.reason, words::has_risks(&self.run))
     }
 
     /// Whether nothing speaks against approving the round that is shown.

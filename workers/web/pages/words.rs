@@ -1,7 +1,7 @@
 //! Short labels for states and times. Whole sentences are in `narrate`.
 
 use chrono::Utc;
-use reconvene::narrate::Tone;
+use reconvene::narrate::{self, Tone};
 use reconvene::run::*;
 use reconvene::text::count;
 
@@ -42,6 +42,18 @@ pub fn status(head: &Head) -> Mark {
         (Stage::Done, Some(Ending::Stopped) | None) => ("ended", "Stopped"),
     };
     Mark::new(look, words)
+}
+
+/// Whether approving the current round takes accepting something.
+pub fn has_risks(run: &Run) -> bool {
+    run.head.round.is_some_and(|round| !run.risks(round).is_empty())
+}
+
+pub fn card(reason: CardReason, has_risks: bool) -> Mark {
+    match reason {
+        CardReason::GatesPassed if has_risks => Mark::new("notable", "The gates passed, but the work has a risk"),
+        reason => Mark::toned(narrate::card(reason)),
+    }
 }
 
 pub fn subtask(status: SubtaskStatus) -> Mark {
