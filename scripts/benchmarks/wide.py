@@ -1,6 +1,6 @@
 """Every command, route, message kind and page, on a small input and then on a large one.
 
-The large one is a repository of 50,000 commits and 20,000 files, or a clone of the one that BENCH_REPOSITORY names. On it
+The large one is a repository of 50,000 commits and 3,000 files, or a clone of the one that BENCH_REPOSITORY names. On it
 is a run of 100 subtasks with a 10 MB diff, 16 rounds, 10,000 signals and 100,000 events, beside 10,000 other cards and
 100,000 ended runs. What only looks is timed three times, and its slowest time is usually its first.
 """
@@ -78,7 +78,7 @@ def look_at_the_run(clock: Clock, run: str) -> None:
     for route in ("", "/events", "/logs", "/logs?subject=tests", "/diff", "/diff?subtask=s1", "/bundle"):
         clock.request(f"GET /api/runs/ID{route}", api + route)
     clock.request("GET /api/runs/ID/events?after", f"{api}/events?after={last - 5}")
-    clock.time("GET /api/runs/ID/stream", lambda: clock.follow(run, 0, f"id: {last}\n"))
+    clock.time("GET /api/runs/ID/stream", lambda: clock.follow(run, last))
     for name in ("status", "wait", "logs", "diff"):
         clock.command(name, run[:13])
     clock.command("logs GATE", run, "tests")

@@ -56,15 +56,15 @@ class Clock:
         """The method is the first word of `name`."""
         return self.time(name, lambda: self.open(name.split()[0], path, body, secret).read(), times)
 
-    def follow(self, run: str, after: int, until: str) -> bytes:
-        """The run's stream, up to the line that holds `until`."""
-        lines, last = [], until.encode()
-        with self.open("GET", f"/api/runs/{run}/stream?after={after}") as stream:
-            for line in stream:
-                lines.append(line)
-                if last in line:
-                    return b"".join(lines)
-        raise RuntimeError(f"the stream ended without {until}")
+    def follow(self, run: str, last: int) -> bytes:
+        """The run's stream, up to the event `last`."""
+        frames, mark = bytearray(), f"id: {last}\n".encode()
+        with self.open("GET", f"/api/runs/{run}/stream") as stream:
+            while piece := stream.read1():
+                frames += piece
+                if mark in frames[-len(piece) - len(mark) :]:
+                    return bytes(frames)
+        raise RuntimeError(f"the stream ended before the event {last}")
 
     def sequence(self, run: str) -> int:
         """The newest event of the run, or 0 if there is no such run yet."""

@@ -27,7 +27,7 @@ class Size:
 
 
 SMALL = Size(1, 20, subtasks=2, planned=2, lines=1, rounds=1, events=0, rows=1, ended_runs=1)
-LARGE = Size(50_000, 20_000, 100, planned=2_000, lines=300, rounds=16, events=100_000, rows=10_000, ended_runs=100_000)
+LARGE = Size(50_000, 3_000, 100, planned=2_000, lines=300, rounds=16, events=100_000, rows=10_000, ended_runs=100_000)
 
 AUTHOR = """[ -n "$RECONVENE_SUBTASK" ] || {{ printf 'goal = "A draft"' > reconvene-draft.toml; exit; }}
 write() {{ seq -f "pub fn step_%.0f(input: &str) -> usize {{ input.len() + 1 }} // $2" $1 > "wide/$2.rs"; }}

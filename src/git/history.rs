@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use git2::{Diff, DiffFormat, DiffOptions, Repository, Signature};
+use git2::{Diff, DiffFormat, DiffOptions, Index, IndexEntry, IndexTime, Repository, Signature};
 
-use super::tree::{Edits, difference, edit, tree_of};
+use super::tree::{Edits, Entry, difference, edit, tree_of};
 use crate::plan::History;
 use crate::run::{Oid, Round, Run, Span};
 
@@ -61,12 +61,35 @@ pub fn stand_in_commit(repository: &Repository, parent: Oid, tree: Oid, message:
         .into())
 }
 
-/// The change, with renames found.
+/// The change, with renames found. libgit2 is given only the files that differ, since it would walk both trees whole.
 pub fn compare<'a>(repository: &'a Repository, span: Span, options: &mut DiffOptions) -> Result<Diff<'a>> {
-    let (old, new) = (repository.find_tree(span.base.into())?, repository.find_tree(span.tree.into())?);
-    let mut diff = repository.diff_tree_to_tree(Some(&old), Some(&new), Some(options))?;
+    let (mut old, mut new) = (Index::new()?, Index::new()?);
+    for change in difference(repository, span)?.files {
+        change.old.map(|entry| old.add(&listed(&change.path, entry))).transpose()?;
+        change.new.map(|entry| new.add(&listed(&change.path, entry))).transpose()?;
+    }
+    let mut diff = repository.diff_index_to_index(&old, &new, Some(options))?;
     diff.find_similar(None)?;
     Ok(diff)
+}
+
+fn listed(path: &[u8], Entry { oid, mode }: Entry) -> IndexEntry {
+    let (never, path) = (IndexTime::new(0, 0), path.to_vec());
+    let (dev, ino, uid, gid, file_size, flags, flags_extended) = Default::default();
+    IndexEntry {
+        ctime: never,
+        mtime: never,
+        dev,
+        ino,
+        mode: mode as u32,
+        uid,
+        gid,
+        file_size,
+        id: oid,
+        flags,
+        flags_extended,
+        path,
+    }
 }
 
 /// The change as a patch.

@@ -41,10 +41,10 @@ impl Run {
     pub fn risks(&self, number: RoundNo) -> Vec<Risk> {
         let round = &self.rounds[number];
         let mut found: BTreeMap<RiskKind, Vec<String>> = BTreeMap::new();
-        let mut add = |kind, detail| {
-            let details: &mut Vec<_> = found.entry(kind).or_default();
-            if !details.contains(&detail) {
-                details.push(detail);
+        let mut seen = BTreeSet::new();
+        let mut add = |kind, detail: String| {
+            if seen.insert((kind, detail.clone())) {
+                found.entry(kind).or_default().push(detail);
             }
         };
         let said = |sender: &str, round, text: &Text| format!("`{sender}` in round {round}: {}", text.headline(200));
@@ -52,8 +52,9 @@ impl Run {
         for red in self.reds().filter(|red| self.red_holds(red, number)) {
             add(RiskKind::RaiRed, said(red.sender, red.round, red.feedback));
         }
+        let asked = self.directives.iter().rfind(|(_, it)| it.is_request_for_changes() && it.round < number);
         for (id, block) in self.blocking().filter(|(_, block)| block.source != Source::Rai) {
-            if self.block_still_holds(id, number) {
+            if self.block_still_holds(id, number, asked.map(|(asked, _)| asked)) {
                 add(RiskKind::BlockingFeedback, said(&block.sender, block.round, &block.feedback));
             }
         }
@@ -139,11 +140,8 @@ impl Run {
     }
 
     /// Other blocking feedback holds until a person has asked for changes and the tree is a new one.
-    fn block_still_holds(&self, id: DirectiveId, number: RoundNo) -> bool {
+    fn block_still_holds(&self, id: DirectiveId, number: RoundNo, last_asked: Option<DirectiveId>) -> bool {
         let judged = self.rounds.get(self.directives[id].round);
-        let answered = |(later, directive): (DirectiveId, &Directive)| {
-            later > id && directive.is_request_for_changes() && directive.round < number
-        };
-        judged.is_some_and(|judged| judged.tree == self.rounds[number].tree) || !self.directives.iter().any(answered)
+        judged.is_some_and(|judged| judged.tree == self.rounds[number].tree) || last_asked <= Some(id)
     }
 }

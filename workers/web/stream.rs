@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::State as Shared;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
@@ -46,7 +47,12 @@ pub async fn events(
         .map_ok(move |events| stream::iter(events).map(frame))
         .try_flatten()
         .map(|frame: anyhow::Result<Event>| frame);
-    Ok(Sse::new(frames).keep_alive(KeepAlive::default()).into_response())
+    Ok(Sse::new(frames).keep_alive(KeepAlive::default()).into_response().map(gathered))
+}
+
+/// Events that are ready together leave together, so that catching up does not take a write and a read for each.
+fn gathered(body: Body) -> Body {
+    Body::from_stream(body.into_data_stream().try_ready_chunks(BATCH as usize).map_ok(|frames| frames.concat()))
 }
 
 struct Reader {

@@ -172,3 +172,29 @@ fn a_line_is_chosen_by_keyboard_and_a_long_timeline_arrives_whole() {
     let all: Vec<_> = (1..=run.all_events().len()).rev().map(|n| format!("event-{n}")).collect();
     assert_eq!(every(&browser, ".event", "id"), json!(all));
 }
+
+#[test]
+fn every_shape_of_change_is_on_the_page_and_in_a_patch_that_gives_the_cards_tree() {
+    let world = World::new();
+    let long: String = (1..=50).map(|n| format!("line {n}\n")).collect();
+    let old = [
+        ("a", "file\n"),
+        ("a.b", "dot\n"),
+        ("d/e", "inner\n"),
+        ("link", "plain\n"),
+        ("same/x", "x\n"),
+        ("long", &long),
+    ];
+    world.repo.commit(&old);
+    let script =
+        "rm -r a d link; mkdir a; echo 1 > a/b; echo 2 > d; ln -s a.b link; chmod +x a.b; mv long é; echo 3 >> é";
+    let run = world.submit(&[&subtasks("a"), &agent("one", script, "")]);
+    let card = run.card("gates_passed");
+    world.repo.git(&["apply", "--cached", &world.plan_file(run.cli("diff", &[]).ok())]);
+    assert_eq!(world.repo.git(&["write-tree"]), card["tree_hash"]);
+
+    let page = html(&world, &format!("/runs/{}", run.id));
+    let paths: Vec<_> = page.split(r#"data-path=""#).skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert_eq!(paths, ["a", "a.b", "a/b", "d", "d/e", "link", "link", "é"]);
+    assert_contains(&page, "was long");
+}
