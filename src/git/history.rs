@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use git2::{Diff, DiffFormat, DiffOptions, Index, IndexEntry, IndexTime, Repository, Signature};
+use git2::{Delta, Diff, DiffOptions, Index, IndexEntry, IndexTime, Patch, Repository, Signature};
 
 use super::tree::{Edits, Entry, difference, edit, tree_of};
 use crate::plan::History;
@@ -95,13 +95,14 @@ fn listed(path: &[u8], Entry { oid, mode }: Entry) -> IndexEntry {
 /// The change as a patch.
 pub fn diff(repository: &Repository, span: Span) -> Result<Vec<u8>> {
     let diff = compare(repository, span, &mut DiffOptions::new())?;
-    let mut patch = Vec::new();
-    diff.print(DiffFormat::Patch, |_, _, line| {
-        if matches!(line.origin(), '+' | '-' | ' ') {
-            patch.push(line.origin() as u8);
+    // Where a file becomes a link, libgit2 has the addition first, and `git apply` needs the deletion first.
+    let mut deltas: Vec<_> = diff.deltas().enumerate().collect();
+    deltas.sort_by_key(|(_, delta)| (delta.new_file().path_bytes(), delta.status() != Delta::Deleted));
+    let mut text = Vec::new();
+    for (index, _) in deltas {
+        if let Some(mut patch) = Patch::from_diff(&diff, index)? {
+            text.extend_from_slice(&patch.to_buf()?);
         }
-        patch.extend_from_slice(line.content());
-        true
-    })?;
-    Ok(patch)
+    }
+    Ok(text)
 }

@@ -197,4 +197,8 @@ fn every_shape_of_change_is_on_the_page_and_in_a_patch_that_gives_the_cards_tree
     let paths: Vec<_> = page.split(r#"data-path=""#).skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
     assert_eq!(paths, ["a", "a.b", "a/b", "d", "d/e", "link", "link", "é"]);
     assert_contains(&page, "was long");
+
+    let run = world.submit(&[&subtasks("a"), &agent("one", r"printf 'a\0b' > blob", "")]);
+    run.card("gates_passed");
+    assert_contains(run.cli("diff", &[]).ok(), "Binary files /dev/null and b/blob differ");
 }
