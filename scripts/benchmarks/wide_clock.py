@@ -35,7 +35,8 @@ class Clock:
 
     def command(self, name: str, *arguments: str, times: int = REPEATS) -> bytes:
         """The command is the first word of `name`."""
-        words = [self.stack.programs / "reconvene", "--home", self.stack.folder / "stack", name.split()[0], *arguments]
+        program, home = self.stack.programs / "reconvene", self.stack.folder / "stack"
+        words = [str(program), f"--home={home}", name.split()[0], *arguments]
 
         def run() -> bytes:
             done = subprocess.run(words, env=self.stack.environment, cwd=self.repo, capture_output=True)

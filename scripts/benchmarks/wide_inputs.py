@@ -119,7 +119,9 @@ def fill_database(stack: Stack, card: str, size: Size) -> None:
     """Copies of a small run at its card, and bare rows of ended runs, of which one in 25 is old enough to prune."""
     salt = uuid.uuid4().hex
     named, then = f"md5('{salt}' || n)::uuid", "now() - n * interval '27 s'"
-    cards = [copy_rows(it, card, str(size.rows), f"run_id = {named}") for it in ("plans", "configs", "subtasks", "rounds")]
+    cards = [
+        copy_rows(it, card, str(size.rows), f"run_id = {named}") for it in ("plans", "configs", "subtasks", "rounds")
+    ]
     cards.append(copy_rows("runs", card, str(size.rows), f"id = {named}, created_at = {then}, card_opened_at = {then}"))
     ended = f"""id = gen_random_uuid(), goal = 'Task ' || n, labels = jsonb_build_object('ticket', n::text),
         created_at = {then}, updated_at = {then}, status = 'declined', plan_status = 'assembly_declined',
