@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::home::write_private;
@@ -66,22 +66,26 @@ impl Daemon {
         Ok(child.stdin.take().expect("it was piped").write_all(b"\n")?)
     }
 
+    /// The daemon is watched meanwhile, since a probe hangs if a silent stranger has the port.
     pub async fn until_ready(&self, mut probe: impl AsyncFnMut() -> Result<()>) -> Result<()> {
-        let started = Instant::now();
-        while let Err(error) = probe().await {
-            if !self.is_running() {
-                bail!("{} did not start. The end of {}:\n{}", self.name, self.log.display(), self.last_words());
+        let mut failure = anyhow!("it does not answer");
+        let is_ready = async {
+            while let Err(error) = probe().await {
+                failure = error;
+                tokio::time::sleep(LOOK_EVERY).await;
             }
-            if started.elapsed() > START_DEADLINE {
-                return Err(error.context(format!(
-                    "{} is not ready after 2 minutes; see {}",
-                    self.name,
-                    self.log.display()
-                )));
+        };
+        let has_ended = async {
+            while self.is_running() {
+                tokio::time::sleep(LOOK_EVERY).await;
             }
-            tokio::time::sleep(LOOK_EVERY).await;
-        }
-        Ok(())
+        };
+        let (name, log) = (self.name, self.log.display());
+        let ready = tokio::select! {
+            ready = tokio::time::timeout(START_DEADLINE, is_ready) => ready,
+            () = has_ended => bail!("{name} did not start. The end of {log}:\n{}", self.last_words()),
+        };
+        ready.map_err(|_| failure.context(format!("{name} is not ready after 2 minutes; see {log}")))
     }
 
     fn last_words(&self) -> String {
