@@ -28,12 +28,21 @@ struct Block {
     rows: Vec<Row>,
 }
 
-#[derive(Clone, Copy, PartialEq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Same,
     Added,
     Removed,
+}
+
+impl Kind {
+    fn class(self) -> &'static str {
+        match self {
+            Self::Same => "same",
+            Self::Added => "added",
+            Self::Removed => "removed",
+        }
+    }
 }
 
 #[derive(Clone)]
