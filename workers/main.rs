@@ -83,12 +83,16 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
     let amqp_url = amqp_url.with_context(|| missing("RECONVENE_AMQP_URL"))?;
 
     let metrics = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
-    let pool = Pool::connect(&database_url, &amqp_url, settings.lease()).await?;
+    let pool = Pool::new(&database_url, &amqp_url, settings.lease())?;
     let worker = Arc::new(Worker::new(Arc::clone(&pool), home, settings, stack.is_some()).await?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_end = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
     web::start(&worker, stack.map(|stack| stack.api_url), metrics).await?;
+    tokio::select! {
+        set_up = pool.set_up() => set_up?,
+        () = told_to_end() => return Ok(()),
+    }
     let mut roles = JoinSet::new();
     if worker.settings.has(WorkerRole::Coordinator) {
         let pool = Arc::clone(&pool);
@@ -112,5 +116,6 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
     tracing::info!("draining; a second signal hands the running jobs back at once");
     pool.drain(async { drop(tokio::time::timeout(worker.settings.grace(), told_to_end()).await) }).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), roles.join_all()).await;
+    pool.close().await;
     Ok(())
 }

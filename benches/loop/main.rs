@@ -42,7 +42,8 @@ async fn main() -> Result<()> {
 
 async fn start_worker(database_url: &str, amqp_url: &str) -> Result<Arc<Bodies>> {
     let defaults = WorkerSettings::default();
-    let pool = Pool::connect(database_url, amqp_url, defaults.lease()).await?;
+    let pool = Pool::new(database_url, amqp_url, defaults.lease())?;
+    pool.set_up().await?;
     let bodies = Arc::new(Bodies { pool: Arc::clone(&pool), merges_started: Default::default() });
     for lane in [Lane::Turn, Lane::Assemble, Lane::Gate, Lane::Merge] {
         let bodies = Arc::clone(&bodies);

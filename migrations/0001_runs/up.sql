@@ -33,11 +33,12 @@ CREATE TABLE runs (
     created_at               timestamptz NOT NULL,
     updated_at               timestamptz NOT NULL DEFAULT now(),
 
-    CONSTRAINT stage_fits_plan_status CHECK ((plan_status, stage) IN (
-        ('dispatching', 'prepare'), ('dispatching', 'turns'),
-        ('assembling', 'assemble'), ('assembling', 'gates'), ('assembling', 'merge'), ('assembling', 'scribe'),
-        ('assembly_steering', 'steering'), ('in_review', 'review'),
-        ('assembly_complete', 'done'), ('assembly_declined', 'done'), ('stopped', 'done'))),
+    -- Postgres reads each check afresh for every statement, and one constant is the quickest to read.
+    CONSTRAINT stage_fits_plan_status CHECK (plan_status || '/' || stage = ANY ('{
+        dispatching/prepare, dispatching/turns,
+        assembling/assemble, assembling/gates, assembling/merge, assembling/scribe,
+        assembly_steering/steering, in_review/review,
+        assembly_complete/done, assembly_declined/done, stopped/done}'::text[])),
     CONSTRAINT card_is_open_exactly_in_review CHECK ((card_reason IS NOT NULL) = (plan_status = 'in_review')),
     CONSTRAINT only_an_approval_is_delivered CHECK (stage NOT IN ('merge', 'scribe') OR delivery IS NOT NULL),
     CONSTRAINT a_complete_run_has_its_commit CHECK (plan_status <> 'assembly_complete' OR merged_commit IS NOT NULL),

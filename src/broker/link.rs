@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use lapin::uri::AMQPUri;
-use lapin::{Channel, Connection, ConnectionProperties};
+use lapin::{Channel, Connection, ConnectionProperties, ErrorKind};
 use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -68,8 +68,12 @@ impl Link {
             let properties = ConnectionProperties::default().with_connection_name(self.name.as_str().into());
             let cause = match timeout(CONNECT_DEADLINE, Connection::connect_uri(address.clone(), properties)).await {
                 Ok(Ok(connection)) => return Ok(connection),
-                Ok(Err(error)) => anyhow!("{error}"),
-                Err(_) => anyhow!("it does not answer"),
+                // lapin's own message repeats that of its cause.
+                Ok(Err(error)) => match error.kind() {
+                    ErrorKind::IOError(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
+                    _ => anyhow!("{error}"),
+                },
+                Err(elapsed) => anyhow!(elapsed).context("it does not answer"),
             };
             let (host, port) = (&address.authority.host, address.authority.port);
             failure = cause.context(format!(
@@ -81,6 +85,12 @@ impl Link {
 
     fn live(&self) -> Option<Arc<Connection>> {
         self.connection.borrow().clone().filter(|connection| connection.status().connected())
+    }
+
+    pub async fn close(&self) {
+        if let Some(connection) = self.live() {
+            let _ = timeout(Duration::from_secs(1), connection.close(200, "done".into())).await;
+        }
     }
 
     pub fn is_connected(&self) -> bool {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{BasicProperties, Channel, Confirmation, PublisherConfirm};
-use serde::Serialize;
+use serde_json::{json, to_vec, to_vec_pretty};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
@@ -29,37 +29,36 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    fn new(exchange: &'static str, key: impl Into<ShortString>, body: &impl Serialize) -> Self {
+    fn new(exchange: &'static str, key: impl Into<ShortString>, json: serde_json::Result<Vec<u8>>) -> Self {
         let properties = BasicProperties::default().with_content_type("application/json".into()).with_delivery_mode(2);
-        let body = serde_json::to_vec(body).expect("messages have only string keys");
+        let body = json.expect("messages have only string keys");
         Self { exchange, key: key.into(), body, properties, mandatory: true }
     }
 
     pub fn job(job: &JobMessage) -> Self {
-        Self::new("", Queue::for_job(job.lane, job.resume_on).name(), job)
+        Self::new("", Queue::for_job(job.lane, job.resume_on).name(), to_vec(job))
     }
 
     pub fn event(event: &Event) -> Self {
-        let body = serde_json::json!(event);
-        let message = Self::new(EVENTS_EXCHANGE, body["type"].as_str().unwrap_or_default(), &body);
+        let body = json!(event);
+        let message = Self::new(EVENTS_EXCHANGE, body["type"].as_str().unwrap_or_default(), to_vec(&body));
         let id = format!("{}:{}", event.run_id, event.sequence);
         Self { properties: message.properties.with_message_id(id.into()), mandatory: false, ..message }
     }
 
     pub fn rejection(rejection: &Rejection) -> Self {
         // People read these.
-        let body = serde_json::to_vec_pretty(rejection).expect("messages have only string keys");
-        Self { body, ..Self::new("", Queue::Rejected.name(), &()) }
+        Self::new("", Queue::Rejected.name(), to_vec_pretty(rejection))
     }
 
     pub fn reply(queue: ShortString, correlation: Option<ShortString>, reply: &Reply) -> Self {
-        let message = Self::new("", queue, reply);
+        let message = Self::new("", queue, to_vec(reply));
         let properties = correlation.into_iter().fold(message.properties, BasicProperties::with_correlation_id);
         Self { properties, mandatory: false, ..message }
     }
 
     pub fn stored_request(kind: RequestKind, key: &RequestKey, reply_to: Option<ShortString>) -> Self {
-        let message = Self::new(REQUEST_EXCHANGE, kind.as_str(), &serde_json::json!({ "stored_request": key.0 }));
+        let message = Self::new(REQUEST_EXCHANGE, kind.as_str(), to_vec(&json!({ "stored_request": key.0 })));
         let mut headers = FieldTable::default();
         headers.insert(STORED_REQUEST_HEADER.into(), AMQPValue::LongString(key.0.as_str().into()));
         let properties = message.properties.with_headers(headers).with_correlation_id(key.0.as_str().into());
@@ -79,8 +78,8 @@ pub struct Confirms {
 }
 
 impl Publisher {
-    pub fn new(urls: &str) -> Result<Self> {
-        Ok(Self { link: Link::new(urls, "publishing")?, channel: Mutex::default() })
+    pub fn new(urls: &str, purpose: &str) -> Result<Self> {
+        Ok(Self { link: Link::new(urls, purpose)?, channel: Mutex::default() })
     }
 
     async fn channel(&self) -> Result<Channel> {
@@ -91,6 +90,10 @@ impl Publisher {
         let channel = self.link.channel().await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
         Ok(slot.insert(channel).clone())
+    }
+
+    pub async fn close(&self) {
+        self.link.close().await;
     }
 
     /// Whether a memory or disk alarm holds back what has been published.

@@ -12,7 +12,7 @@ use super::claim::Rotation;
 use super::{LaneSettings, Pool};
 use crate::output::Log;
 use crate::run::*;
-use crate::store::{Baggage, Outbox, Pulse};
+use crate::store::{Baggage, Pulse};
 use crate::text::Text;
 use crate::wire::JobMessage;
 
@@ -77,17 +77,9 @@ impl Pool {
         let Some((run, attempt)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
         let (run_id, spec) = (run.id, Arc::clone(&run.jobs[attempt.job].spec));
         let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
-        let max_parallel = spec.agent(&run).and_then(|name| run.config.agent(name)?.max_parallel);
-        let others_may_wait = max_parallel.is_some() || run.head.landing_since().is_some();
+        let others_may_wait = spec.limited_agent(&run).is_some() || run.head.landing_since().is_some();
         let (stop, redirected, log) = (self.handing_back.child_token(), CancellationToken::new(), Log::default());
-        let claim = Claim {
-            run: Arc::new(run),
-            attempt,
-            spec,
-            stop: stop.clone(),
-            redirected: redirected.clone(),
-            log: log.clone(),
-        };
+        let claim = Claim { run, attempt, spec, stop: stop.clone(), redirected: redirected.clone(), log: log.clone() };
 
         // A task of its own, so that a panic is a result like any other. Dropping it ends the job's processes.
         let body =
@@ -116,7 +108,7 @@ impl Pool {
             }
         }
         if others_may_wait {
-            self.post(Outbox { jobs: self.store.offer_rested_jobs().await?, events: Vec::new() });
+            self.jobs.post(self.store.offer_rested_jobs().await?);
         }
         Ok(())
     }
@@ -158,10 +150,11 @@ impl Pool {
             Outcome::Failed { failure } => {
                 tracing::info!(reason = %failure.reason, "failed: {}", failure.evidence.error.headline(300))
             }
+            Outcome::HandedBack { .. } => tracing::info!("handed back"),
             _ => tracing::info!("finished"),
         }
         let baggage = Baggage { pack, notes, receipt: None };
-        if let Err(error) = self.apply(run, &Input::Finish { attempt, outcome, usage }, &baggage, |_, _| ()).await {
+        if let Err(error) = self.apply(run, &Input::Finish { attempt, outcome, usage }, &baggage).await {
             let outcome = worker_error(&error.context("the result could not be stored")).outcome;
             self.tell(run, Input::Finish { attempt, outcome, usage }).await?;
         }

@@ -1,12 +1,14 @@
 //! From a job's message to a claim. The message is only a hint: the stored job decides.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::{LaneSettings, Pool};
 use crate::run::*;
-use crate::store::{Baggage, Hold, Outbox, Rebuff};
+use crate::store::{Applied, Baggage, Hold, Rebuff};
 use crate::wire::JobMessage;
 
 /// A run with more jobs than this in one queue takes turns with the other runs there.
@@ -33,7 +35,7 @@ impl Pool {
         message: JobMessage,
         settings: &LaneSettings,
         rotation: &Rotation,
-    ) -> Result<Option<(Run, Attempt)>> {
+    ) -> Result<Option<(Arc<Run>, Attempt)>> {
         let Some(offer) = self.look_at(message, settings).await? else { return Ok(None) };
         if offer.is_crowded
             && let Some(other) = self.next_in_turn(settings.lane, rotation).await?
@@ -41,7 +43,7 @@ impl Pool {
             && let Some(other) = self.look_at(other, settings).await?
             && let Some(claim) = self.claim(&other).await?
         {
-            self.post(Outbox { jobs: vec![offer.message], events: Vec::new() });
+            self.jobs.post(vec![offer.message]);
             return Ok(Some(claim));
         }
         self.claim(&offer).await
@@ -72,25 +74,16 @@ impl Pool {
         self.store.patiently(|| self.store.find(message.run_id, look)).await
     }
 
-    async fn claim(&self, offer: &Offer) -> Result<Option<(Run, Attempt)>> {
-        let (store, JobMessage { run_id, job, lane, .. }) = (&self.store, offer.message.clone());
+    async fn claim(&self, offer: &Offer) -> Result<Option<(Arc<Run>, Attempt)>> {
+        let (store, JobMessage { run_id, job, .. }) = (&self.store, offer.message.clone());
         if !offer.is_served {
             return store.hold(run_id, job, Hold::RepoNotAllowed).await.map(|()| None);
         }
-        if lane == Lane::Merge && store.has_delivery_ahead(run_id).await? {
-            return store.hold(run_id, job, Hold::DeliveryAhead).await.map(|()| None);
-        }
-        if let Some(agent) = &offer.message.agent
-            && let Some(pause) = store.agent_pause(agent).await?
-        {
-            return self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None);
-        }
-        let claimed =
-            |run: &Run, answer| if let Answer::Claimed(attempt) = answer { Some((run.clone(), attempt)) } else { None };
-        match self.apply(run_id, &Input::Claim { job }, &Baggage::default(), claimed).await? {
-            Ok(claim) => Ok(claim),
-            Err(Rebuff::AgentBusy) => store.hold(run_id, job, Hold::AgentBusy).await.map(|()| None),
-            Err(Rebuff::Refused(_) | Rebuff::Repeated) => Ok(None),
+        match self.apply(run_id, &Input::Claim { job }, &Baggage::default()).await? {
+            Ok(Applied { answer: Answer::Claimed(attempt), claimed_in: Some(run), .. }) => Ok(Some((run, attempt))),
+            Err(Rebuff::Held(hold)) => store.hold(run_id, job, hold).await.map(|()| None),
+            Err(Rebuff::Paused(pause)) => self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None),
+            Ok(_) | Err(Rebuff::Refused(_) | Rebuff::Repeated) => Ok(None),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::channel::oneshot;
@@ -24,6 +25,9 @@ use crate::text::Text;
 use crate::wire::{Action, JobMessage, Reply, Request, RequestKey, RequestKind};
 
 const PREFETCH: u16 = 16;
+
+/// How long a quorum queue is given to write an acknowledgement to its log.
+const SETTLING: Duration = Duration::from_secs(1);
 
 /// What a message turned out to be.
 enum Letter {
@@ -49,7 +53,7 @@ impl Pool {
     }
 
     /// Messages are handled side by side, except that those for one run keep their order.
-    async fn consume(&self, queue: Queue, channel: Channel) -> Result<()> {
+    async fn consume(self: &Arc<Self>, queue: Queue, channel: Channel) -> Result<()> {
         channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
         let options = BasicConsumeOptions::default();
         let mut consumer =
@@ -89,7 +93,7 @@ impl Pool {
         ended
     }
 
-    async fn handle(&self, letter: Letter, delivery: &Delivery, channel: &Channel) -> Result<()> {
+    async fn handle(self: &Arc<Self>, letter: Letter, delivery: &Delivery, channel: &Channel) -> Result<()> {
         let mut passing_receipt = None;
         let reply = match letter {
             Letter::Bad(refusal) => Some(self.refuse(refusal, delivery).await?),
@@ -119,9 +123,13 @@ impl Pool {
             bail!("the channel closed before the acknowledgement");
         }
         if let Some(key) = passing_receipt {
-            // Once the broker has the acknowledgement, the same body is a new request.
-            round_trip(channel).await?;
-            let _ = self.store.forget_request(&key).await;
+            // Once the broker has stored the acknowledgement, the same body is a new request. It never says when that is.
+            let (pool, channel) = (Arc::clone(self), channel.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(SETTLING).await;
+                round_trip(&channel).await?;
+                pool.store.forget_request(&key, SETTLING).await
+            });
         }
         Ok(())
     }
@@ -170,7 +178,6 @@ impl Pool {
         held_on: Option<&Channel>,
     ) -> Result<Option<Reply>> {
         let (store, run_id, was_tried) = (&self.store, request.run_id, AtomicBool::new(false));
-        let started = Reply::Applied { run_id, directive: None };
         let try_once = || async {
             if let Some(channel) = held_on
                 && round_trip(channel).await.is_err()
@@ -181,21 +188,17 @@ impl Pool {
             let once = receipt.once || (was_tried.swap(true, Relaxed) && request.kind != RequestKind::Run);
             let baggage = Baggage { receipt: Some(Receipt { once, ..receipt.clone() }), ..Baggage::default() };
             let applied = match &request.action {
-                Action::Apply(input) => {
-                    store.apply(run_id, input, &baggage, Reply::applied).await?.map(|it| (it.seen, it.outbox))
-                }
+                Action::Apply(input) => store.apply(run_id, input, &baggage).await?,
                 Action::Submit { repo, plan } => {
-                    let run = Run::blank(run_id, repo.clone(), (**plan).clone());
-                    store.create(run, &baggage).await?.map(|it| (started.clone(), it.outbox))
+                    store.create(Run::blank(run_id, repo.clone(), (**plan).clone()), &baggage).await?
                 }
             };
             let unrecorded = match applied {
-                Ok((reply, outbox)) => {
-                    self.post(outbox);
-                    return Ok(Some(reply));
-                }
+                Ok(applied) => return Ok(Some(self.publish(applied).reply)),
                 Err(Rebuff::Refused(refusal)) => Reply::Refused(refusal),
-                Err(Rebuff::Repeated | Rebuff::AgentBusy) => started.clone(),
+                Err(Rebuff::Repeated | Rebuff::Held(_) | Rebuff::Paused(_)) => {
+                    Reply::Applied { run_id, directive: None }
+                }
             };
             store.settle_request(&Receipt { once, ..receipt.clone() }, unrecorded).await.map(Some)
         };

@@ -8,25 +8,30 @@ mod coordinator;
 mod lane;
 mod outbox;
 mod park;
+mod startup;
 mod sweeper;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::attempt::{Claim, JobBody, Report, Spoiled};
 pub use self::lane::LaneSettings;
-use crate::broker::{self, Link, Publisher};
-use crate::run::{Answer, Input, Run, RunId};
-use crate::store::{Baggage, Outbox, Rebuff, Store};
+use self::outbox::Outlet;
+use crate::broker::{Link, Publisher};
+use crate::run::{Answer, Event, Input, RunId};
+use crate::store::{Applied, Baggage, Outbox, Rebuff, Store};
+use crate::wire::JobMessage;
 
 pub struct Pool {
     pub store: Store,
     pub publisher: Publisher,
+    /// Publishes events, to queues that others keep, and may not keep well.
+    announcer: Publisher,
     /// For consuming.
     pub link: Link,
     /// How long a worker may stay silent before its jobs go to another.
@@ -36,32 +41,40 @@ pub struct Pool {
     /// Cancelled when running jobs are to save their files and go back to the queue.
     handing_back: CancellationToken,
     attempts: TaskTracker,
-    outbox: mpsc::Sender<outbox::Item>,
+    is_set_up: AtomicBool,
+    jobs: Outlet<JobMessage>,
+    events: Outlet<Event>,
     /// Events that the broker has, and that are yet to be marked so in Postgres.
     confirmed: tokio::sync::Mutex<Vec<(RunId, u64)>>,
 }
 
 impl Pool {
-    /// Migrates the database and declares the queues.
-    pub async fn connect(database_url: &str, amqp_url: &str, lease: Duration) -> Result<Arc<Self>> {
-        let (store, link) = (Store::new(database_url, 10)?, Link::new(amqp_url, "consuming")?);
-        store.migrate().await?;
-        broker::declare_all(&link.channel().await?).await?;
-        let (outbox, pending) = mpsc::channel(4_096);
+    /// Connects to nothing yet. `set_up` comes next.
+    pub fn new(database_url: &str, amqp_url: &str, lease: Duration) -> Result<Arc<Self>> {
+        let ((jobs, job_pump), (events, event_pump)) = (Outlet::new(), Outlet::new());
         let pool = Arc::new(Self {
-            store,
-            publisher: Publisher::new(amqp_url)?,
-            link,
+            store: Store::new(database_url, 10)?,
+            publisher: Publisher::new(amqp_url, "publishing jobs")?,
+            announcer: Publisher::new(amqp_url, "publishing events")?,
+            link: Link::new(amqp_url, "consuming")?,
             lease,
             draining: CancellationToken::new(),
             handing_back: CancellationToken::new(),
             attempts: TaskTracker::new(),
-            outbox,
+            is_set_up: AtomicBool::new(false),
+            jobs,
+            events,
             confirmed: Default::default(),
         });
-        tokio::spawn(Arc::clone(&pool).pump(pending));
+        tokio::spawn(job_pump.run(Arc::clone(&pool), Self::send_jobs));
+        tokio::spawn(event_pump.run(Arc::clone(&pool), Self::send_events));
         tokio::spawn(Arc::clone(&pool).forget_idle_runs());
         Ok(pool)
+    }
+
+    /// Whether a memory or disk alarm holds back what has been published.
+    pub fn is_blocked(&self) -> bool {
+        self.publisher.is_blocked() || self.announcer.is_blocked()
     }
 
     async fn forget_idle_runs(self: Arc<Self>) {
@@ -73,23 +86,14 @@ impl Pool {
     }
 
     /// Commits one step, through any outage of Postgres, and then has its jobs and events published.
-    pub async fn apply<T>(
-        &self,
-        run: RunId,
-        input: &Input,
-        baggage: &Baggage,
-        look: impl Fn(&Run, Answer) -> T,
-    ) -> Result<Result<T, Rebuff>> {
-        let applied = self.store.patiently(|| self.store.apply(run, input, baggage, &look)).await?;
-        Ok(applied.map(|applied| {
-            self.post(applied.outbox);
-            applied.seen
-        }))
+    pub async fn apply(&self, run: RunId, input: &Input, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
+        let applied = self.store.patiently(|| self.store.apply(run, input, baggage)).await?;
+        Ok(applied.map(|applied| self.publish(applied)))
     }
 
     /// For an input that needs no baggage. False if it came too late to change anything.
     pub async fn tell(&self, run: RunId, input: Input) -> Result<bool> {
-        Ok(self.apply(run, &input, &Baggage::default(), |_, answer| answer != Answer::Ignored).await?.unwrap_or(false))
+        Ok(self.apply(run, &input, &Baggage::default()).await?.is_ok_and(|applied| applied.answer != Answer::Ignored))
     }
 
     /// When a consumer is to be replaced by one on a new channel.
@@ -100,11 +104,17 @@ impl Pool {
         tokio::time::sleep(self.lease * 3)
     }
 
-    /// Never waits: what does not fit, or is not confirmed, is in Postgres for the sweeper.
-    fn post(&self, outbox: Outbox) {
-        if !outbox.jobs.is_empty() || !outbox.events.is_empty() {
-            let _ = self.outbox.try_send(outbox::Item::Publish(outbox));
-        }
+    fn publish(&self, mut applied: Applied) -> Applied {
+        let Outbox { jobs, events } = std::mem::take(&mut applied.outbox);
+        // Tokio runs the task that was woken last first, and a run waits for its jobs.
+        self.events.post(events);
+        self.jobs.post(jobs);
+        applied
+    }
+
+    /// Otherwise the broker logs each connection as lost.
+    pub async fn close(&self) {
+        tokio::join!(self.link.close(), self.publisher.close(), self.announcer.close());
     }
 
     /// Takes nothing new, gives running jobs `grace` to finish, and has the rest hand their work back.
@@ -117,7 +127,7 @@ impl Pool {
         }
         let settle = async {
             self.attempts.wait().await;
-            self.flush().await;
+            tokio::join!(self.jobs.flush(), self.events.flush());
         };
         if tokio::time::timeout(Duration::from_secs(30), settle).await.is_err() {
             tracing::warn!("some jobs could not be handed back; they will run again when their leases end");

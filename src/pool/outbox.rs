@@ -1,51 +1,78 @@
 //! Publishing what has been committed, in order and in batches.
+//!
+//! Jobs and events go their own ways, so that a subscriber's full or dead queue holds up no work.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Pool;
-use crate::broker::{Confirms, Outgoing};
-use crate::run::RunId;
-use crate::store::Outbox;
+use crate::broker::Outgoing;
+use crate::run::Event;
+use crate::wire::JobMessage;
 
 /// Marks are gathered for this long. One that a crash loses only has its event published again.
 const MARKING_DELAY: Duration = Duration::from_millis(100);
 
-pub(super) enum Item {
-    Publish(Outbox),
+/// Ends once the broker has all of a batch.
+type Confirmed = BoxFuture<'static, Result<()>>;
+
+pub(super) struct Outlet<T>(mpsc::Sender<Item<T>>);
+
+pub(super) struct Pump<T>(mpsc::Receiver<Item<T>>);
+
+enum Item<T> {
+    Publish(Vec<T>),
     /// Answered once all that came before it has been confirmed, or has failed.
     Flush(oneshot::Sender<()>),
 }
 
-pub(super) struct Sent {
-    confirms: Confirms,
-    events: Vec<(RunId, u64)>,
+impl<T> Outlet<T> {
+    pub fn new() -> (Self, Pump<T>) {
+        let (sender, receiver) = mpsc::channel(4_096);
+        (Self(sender), Pump(receiver))
+    }
+
+    /// Never waits: what does not fit, or is not confirmed, is in Postgres for the sweeper.
+    pub fn post(&self, messages: Vec<T>) {
+        if !messages.is_empty() {
+            let _ = self.0.try_send(Item::Publish(messages));
+        }
+    }
+
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let _ = self.0.send(Item::Flush(done)).await;
+        let _ = flushed.await;
+    }
 }
 
-impl Pool {
-    pub(super) async fn pump(self: Arc<Self>, mut pending: mpsc::Receiver<Item>) {
-        let mut items = Vec::new();
-        let mut unconfirmed = tokio::task::JoinSet::new();
-        while pending.recv_many(&mut items, 64).await > 0 {
-            let (mut batch, mut flushes) = (Outbox::default(), Vec::new());
+impl<T> Pump<T> {
+    pub async fn run<F>(mut self, pool: Arc<Pool>, send: impl Fn(Arc<Pool>, Vec<T>) -> F)
+    where
+        F: Future<Output = Result<Confirmed>>,
+    {
+        let (mut items, mut unconfirmed) = (Vec::new(), tokio::task::JoinSet::new());
+        while self.0.recv_many(&mut items, 64).await > 0 {
+            let (mut batch, mut flushes) = (Vec::new(), Vec::new());
             for item in items.drain(..) {
                 match item {
-                    Item::Publish(Outbox { jobs, events }) => {
-                        batch.jobs.extend(jobs);
-                        batch.events.extend(events);
-                    }
+                    Item::Publish(messages) => batch.extend(messages),
                     Item::Flush(done) => flushes.push(done),
                 }
             }
-            let (sent, pool) = (self.send(batch).await, Arc::clone(&self));
-            unconfirmed.spawn(async move {
-                if let Err(error) = async { pool.confirm(sent?).await }.await {
-                    tracing::warn!("left for the sweeper to publish: {error:#}");
-                }
-            });
+            if !batch.is_empty() {
+                let sent = send(Arc::clone(&pool), batch).await;
+                unconfirmed.spawn(async move {
+                    if let Err(error) = async { sent?.await }.await {
+                        tracing::warn!("left for the sweeper to publish: {error:#}");
+                    }
+                });
+            }
             while unconfirmed.try_join_next().is_some() {}
             for done in flushes {
                 std::mem::take(&mut unconfirmed).join_all().await;
@@ -53,32 +80,30 @@ impl Pool {
             }
         }
     }
+}
 
-    pub(super) async fn flush(&self) {
-        let (done, flushed) = oneshot::channel();
-        let _ = self.outbox.send(Item::Flush(done)).await;
-        let _ = flushed.await;
-    }
-
-    pub(super) async fn send(&self, Outbox { jobs, events }: Outbox) -> Result<Sent> {
-        let messages = jobs.iter().map(Outgoing::job).chain(events.iter().map(Outgoing::event)).collect();
-        let events = events.iter().map(|event| (event.run_id, event.sequence)).collect();
-        Ok(Sent { confirms: self.publisher.send(messages).await?, events })
-    }
-
+impl Pool {
     /// Jobs need no mark: the sweeper compares each queue's depth with the jobs that should be in it.
-    pub(super) async fn confirm(&self, Sent { confirms, events }: Sent) -> Result<()> {
-        confirms.all().await?;
-        let starts_a_batch = {
-            let mut confirmed = self.confirmed.lock().await;
-            confirmed.extend(&events);
-            !events.is_empty() && confirmed.len() == events.len()
-        };
-        if starts_a_batch {
-            tokio::time::sleep(MARKING_DELAY).await;
-            let batch = std::mem::take(&mut *self.confirmed.lock().await);
-            self.store.mark_published(&batch).await?;
-        }
-        Ok(())
+    pub(super) async fn send_jobs(self: Arc<Self>, jobs: Vec<JobMessage>) -> Result<Confirmed> {
+        Ok(self.publisher.send(jobs.iter().map(Outgoing::job).collect()).await?.all().boxed())
+    }
+
+    pub(super) async fn send_events(self: Arc<Self>, events: Vec<Event>) -> Result<Confirmed> {
+        let confirms = self.announcer.send(events.iter().map(Outgoing::event).collect()).await?;
+        let events: Vec<_> = events.iter().map(|event| (event.run_id, event.sequence)).collect();
+        Ok(Box::pin(async move {
+            confirms.all().await?;
+            let starts_a_batch = {
+                let mut confirmed = self.confirmed.lock().await;
+                confirmed.extend(&events);
+                confirmed.len() == events.len()
+            };
+            if starts_a_batch {
+                tokio::time::sleep(MARKING_DELAY).await;
+                let batch = std::mem::take(&mut *self.confirmed.lock().await);
+                self.store.mark_published(&batch).await?;
+            }
+            Ok(())
+        }))
     }
 }

@@ -1,16 +1,17 @@
 //! Recovery: what a worker or the broker dropped is found in Postgres and set going again.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::Pool;
 use crate::broker::{Outgoing, Queue};
+use crate::retry::Delays;
 use crate::run::Input;
-use crate::store::Outbox;
 
 impl Pool {
-    pub(super) async fn sweep_for_ever(&self) {
+    pub(super) async fn sweep_for_ever(self: &Arc<Self>) {
         let period = (self.lease / 10).min(Duration::from_secs(1));
         let (mut watching_since, mut last_seen) = (Instant::now(), Instant::now());
         // From zero, so that the first one shows as an increase.
@@ -32,10 +33,18 @@ impl Pool {
         let offer = async {
             loop {
                 tokio::time::sleep(period).await;
-                warn(self.republish().await);
+                warn(self.offer_again().await);
             }
         };
-        self.draining.run_until_cancelled(futures::future::join(watch, offer)).await;
+        // While one subscriber's queue refuses events, each sweep gives all the others one more copy.
+        let announce = async {
+            let mut delays = Delays::new(period, self.lease * 3);
+            loop {
+                delays.wait().await;
+                warn(self.announce_again().await.inspect(|()| delays.reset()));
+            }
+        };
+        self.draining.run_until_cancelled(futures::future::join3(watch, offer, announce)).await;
     }
 
     async fn reclaim(&self) -> Result<()> {
@@ -58,36 +67,37 @@ impl Pool {
         Ok(())
     }
 
-    async fn republish(&self) -> Result<()> {
+    /// How long something may be on its way before it is taken to be lost.
+    fn in_flight(&self) -> Duration {
+        self.lease * 2 / 5
+    }
+
+    async fn offer_again(&self) -> Result<()> {
         // Each sweep during an alarm would add another copy of everything to what waits to be published.
         if self.publisher.is_blocked() {
             return Ok(());
         }
-        // How long something may be on its way before it is taken to be lost.
-        let in_flight = self.lease * 2 / 5;
-        self.post(Outbox { jobs: self.store.offer_rested_jobs().await?, events: Vec::new() });
+        self.jobs.post(self.store.offer_rested_jobs().await?);
 
         // Only what a queue is short of is sent again, so its depth stays the true backlog.
-        for backlog in self.store.backlogs(in_flight).await? {
+        for backlog in self.store.backlogs(self.in_flight()).await? {
             let channel = self.link.channel().await?;
             let depth = Queue::for_job(backlog.lane, backlog.host).declare(&channel).await?;
             channel.close(200, "done".into()).await?;
             let shortfall = backlog.jobs - i64::from(depth);
             if shortfall > 0 {
-                self.post(Outbox {
-                    jobs: self.store.offer_again(&backlog, in_flight, shortfall).await?,
-                    events: Vec::new(),
-                });
+                self.jobs.post(self.store.offer_again(&backlog, self.in_flight(), shortfall).await?);
             }
         }
-        for (kind, key) in self.store.overdue_requests(in_flight).await? {
+        for (kind, key) in self.store.overdue_requests(self.in_flight()).await? {
             self.publisher.deliver(Outgoing::stored_request(kind, &key, None)).await?;
         }
-        let events = self.store.unpublished_events(in_flight, 2_000).await?;
-        if !events.is_empty() {
-            self.confirm(self.send(Outbox { jobs: Vec::new(), events }).await?).await?;
-        }
         Ok(())
+    }
+
+    async fn announce_again(self: &Arc<Self>) -> Result<()> {
+        let events = self.store.unpublished_events(self.in_flight(), 2_000).await?;
+        if events.is_empty() { Ok(()) } else { Arc::clone(self).send_events(events).await?.await }
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::keyword::keywords;
-use crate::plan::{AgentName, Branch, Config};
+use crate::plan::{Agent, AgentName, Branch, Config};
 use crate::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -142,6 +142,11 @@ impl JobSpec {
             | Self::Merge
             | Self::Preview { .. } => None,
         }
+    }
+
+    /// The same, if it has a `max_parallel`.
+    pub fn limited_agent<'a>(&self, run: &'a Run) -> Option<&'a Agent> {
+        run.config.agent(self.agent(run)?).filter(|agent| agent.max_parallel.is_some())
     }
 
     /// The subtask or gate that the job is for, or else what it does.

@@ -71,7 +71,8 @@ impl Step<'_> {
         if self.run.jobs[attempt.job].losses < MAX_LOSSES {
             self.requeue(attempt.job);
         } else {
-            let error = format!("{MAX_LOSSES} workers in a row stopped answering while they ran it");
+            let error =
+                format!("it was lost {MAX_LOSSES} times: its workers stopped answering, or their disks were full");
             self.fail(attempt.job, &Failure::new(FailureReason::LostTooOften, error));
         }
         Answer::Done

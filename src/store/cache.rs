@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::sync::OwnedMutexGuard;
-
+use super::Applied;
+use super::gathering::Gathering;
+use super::group::Step;
 use crate::run::{Run, RunId};
 
 const CAPACITY: usize = 512;
@@ -15,24 +16,28 @@ pub(super) struct Loaded {
     pub version: i64,
 }
 
-type Slot = Arc<tokio::sync::Mutex<Option<Loaded>>>;
+impl Loaded {
+    /// An ended run is not worth keeping.
+    pub fn if_open(self) -> Option<Self> {
+        (!self.run.head.status().has_ended()).then_some(self)
+    }
+}
+
+/// Its lock also makes this process's own writers of one run take turns instead of racing.
+type Slot = Arc<Gathering<Step, Applied, Option<Loaded>>>;
 
 #[derive(Default)]
 pub(super) struct RunCache(Mutex<HashMap<RunId, (Slot, Instant)>>);
 
 impl RunCache {
-    /// Also makes this process's own writers of one run take turns instead of racing.
-    pub async fn lock(&self, id: RunId) -> OwnedMutexGuard<Option<Loaded>> {
-        let slot = {
-            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            if slots.len() >= CAPACITY && !slots.contains_key(&id) {
-                evict_older_half(&mut slots);
-            }
-            let (slot, used) = slots.entry(id).or_insert_with(|| (Slot::default(), Instant::now()));
-            *used = Instant::now();
-            Arc::clone(slot)
-        };
-        slot.lock_owned().await
+    pub fn slot(&self, id: RunId) -> Slot {
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if slots.len() >= CAPACITY && !slots.contains_key(&id) {
+            evict_older_half(&mut slots);
+        }
+        let (slot, used) = slots.entry(id).or_insert_with(|| (Slot::default(), Instant::now()));
+        *used = Instant::now();
+        Arc::clone(slot)
     }
 }
 

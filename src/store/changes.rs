@@ -1,20 +1,17 @@
-//! The rows that a step changed, and the one statement that writes them if no rival has come first.
+//! The rows that a commit changes, as JSON, in which many runs' rows fit in one parameter for each table.
 
-use std::sync::LazyLock;
-
-use anyhow::Result;
-use diesel::sql_types;
-use diesel_async::{AsyncPgConnection, RunQueryDsl};
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::prepared::prepared;
+use super::commit::Commit;
+use super::requests::ReceiptRow;
 use super::rows::*;
-use crate::run::{Event, Head, PlanStatus, Run};
+use crate::plan::{AgentName, Config, Plan};
+use crate::run::PlanStatus;
 
 /// Each table of a run's rows, with the columns that a later step may change.
 #[rustfmt::skip]
-const TABLES: [(&str, &[&str]); 6] = [
+pub(super) const TABLES: [(&str, &[&str]); 7] = [
     ("subtasks", &[
         "status", "depends_on", "assigned_agent", "locked_out_agents", "recovery_attempts", "turns", "failures_in_a_row",
         "last_failure", "given_up", "child_run_id", "conversation_host", "conversation_used_at", "work", "draft",
@@ -28,56 +25,93 @@ const TABLES: [(&str, &[&str]); 6] = [
         "output_tokens", "cost_micros", "held", "seen_at",
     ]),
     ("events", &[]),
+    ("plans", &[]),
     ("configs", &[]),
 ];
 
-/// The values of the columns that no row brings.
-const UNSAID: &str = r#"'{"seen_at": "now", "created_at": "now", "published": false}'::jsonb"#;
-
-/// As JSON, in which many runs' rows fit in one parameter for each table.
 pub(super) struct Changes {
     pub run: Uuid,
-    head: String,
-    rows: [Vec<String>; TABLES.len()],
+    pub is_new: bool,
+    pub head: String,
+    /// A step claims a job that a rate limit on its agent holds back.
+    pub starts_agent: bool,
+    /// A step claims a job that an earlier delivery to the same target holds back.
+    pub starts_delivery: bool,
+    pub receipt: Option<String>,
+    pub rows: [Vec<String>; TABLES.len()],
+}
+
+/// The run's own row, and the conditions on which it is written.
+#[derive(Serialize)]
+struct Guarded<'a> {
+    id: Uuid,
+    expected: PlanStatus,
+    started_agents: Vec<&'a AgentName>,
+    starts_delivery: bool,
+    #[serde(flatten)]
+    head: HeadRow,
+    #[serde(flatten)]
+    about: Option<About>,
+}
+
+/// The columns that only a new run brings.
+#[derive(Serialize)]
+struct About {
+    goal: String,
+    repo: String,
+    labels: serde_json::Value,
 }
 
 #[derive(Serialize)]
-struct Guarded {
-    id: Uuid,
-    expected: PlanStatus,
-    #[serde(flatten)]
-    head: HeadRow,
+struct PlanRow<'a> {
+    run_id: Uuid,
+    repo: &'a str,
+    plan: &'a Plan,
 }
 
-/// What to do about a run whose row a rival has locked.
-#[derive(Clone, Copy)]
-pub(super) enum Locked {
-    Wait,
-    /// For many runs at once: one frozen rival must not hold up the others, and two groups must not deadlock.
-    Skip,
+#[derive(Serialize)]
+struct ConfigRow<'a> {
+    run_id: Uuid,
+    config: &'a Config,
 }
 
 impl Changes {
-    /// `version` is that of the run before the step.
-    pub fn new(run: &Run, before: &Head, version: i64, events: &[Event]) -> Self {
-        let (expected, freezes_config) = (before.plan_status(), before.base.is_none() && run.head.base.is_some());
+    pub fn new(commit: &Commit) -> Self {
+        let (Commit { run, before, events, receipt, .. }, version) = (commit, commit.version);
+        let (run_id, is_new, freezes_config) =
+            (run.id.0, version == 0, before.base.is_none() && run.head.base.is_some());
+        let guarded = Guarded {
+            id: run_id,
+            expected: before.plan_status(),
+            started_agents: commit.started_agents().collect(),
+            starts_delivery: commit.starts_delivery(),
+            head: HeadRow::new(&run.head, version + 1),
+            about: is_new.then(|| About {
+                goal: run.plan.goal.shortened(2_000).to_string(),
+                repo: run.repo.to_string(),
+                labels: json(&run.plan.labels),
+            }),
+        };
         macro_rules! changed {
             ($table:ident, $row:ident) => {
                 run.$table.changed().map(|(id, row)| written(&$row::new(run, version + 1, id, row))).collect()
             };
         }
         Self {
-            run: run.id.0,
-            head: written(&Guarded { id: run.id.0, expected, head: HeadRow::new(&run.head, version + 1) }),
+            run: run_id,
+            is_new,
+            head: written(&guarded),
+            starts_agent: !guarded.started_agents.is_empty(),
+            starts_delivery: guarded.starts_delivery,
+            receipt: receipt.as_ref().map(|(receipt, reply)| written(&ReceiptRow::new(receipt, reply))),
             rows: [
                 changed!(subtasks, SubtaskRow),
                 changed!(directives, DirectiveRow),
                 changed!(rounds, RoundRow),
                 changed!(jobs, JobRow),
                 events.iter().map(|event| written(&EventRow::new(event))).collect(),
-                Vec::from_iter(
-                    freezes_config.then(|| written(&serde_json::json!({ "run_id": run.id, "config": run.config }))),
-                ),
+                Vec::from_iter(is_new.then(|| written(&PlanRow { run_id, repo: run.repo.as_str(), plan: &run.plan }))),
+                Vec::from_iter(freezes_config.then(|| written(&ConfigRow { run_id, config: &run.config }))),
             ],
         }
     }
@@ -87,61 +121,6 @@ impl Changes {
     }
 }
 
-fn written(row: &impl Serialize) -> String {
+pub(super) fn written(row: &impl Serialize) -> String {
     serde_json::to_string(row).expect("stored types have only string keys")
-}
-
-fn array<'a>(rows: impl Iterator<Item = &'a String>) -> Option<String> {
-    let rows: Vec<_> = rows.map(String::as_str).collect();
-    (!rows.is_empty()).then(|| format!("[{}]", rows.join(",")))
-}
-
-fn assignments(columns: impl IntoIterator<Item = impl std::fmt::Display>, from: &str) -> String {
-    columns.into_iter().map(|column| format!(", {column} = {from}.{column}")).collect()
-}
-
-/// The conditional UPDATE that makes every transition single-writer, escalation and the budget reset among them.
-///
-/// A rival that read the same version finds it changed, and updates nothing. Only the rows of the runs that were updated
-/// are written, and those runs are returned.
-pub(super) async fn write_if_unchanged(
-    connection: &mut AsyncPgConnection,
-    steps: &[&Changes],
-    locked: Locked,
-) -> Result<Vec<Uuid>> {
-    static HEAD: LazyLock<String> = LazyLock::new(|| {
-        let row = json(&HeadRow::new(&Head::default(), 0));
-        assignments(row.as_object().into_iter().flat_map(|row| row.keys()), "heads")
-    });
-    let ids = match locked {
-        Locked::Wait => "SELECT id FROM heads",
-        Locked::Skip => {
-            "SELECT id FROM runs WHERE id = ANY (ARRAY(SELECT id FROM heads)) FOR NO KEY UPDATE SKIP LOCKED"
-        }
-    };
-    let mut sql = format!(
-        "WITH heads AS (SELECT head.*, given ->> 'expected' AS expected \
-            FROM jsonb_array_elements($1::jsonb) AS given, jsonb_populate_record(NULL::runs, given) AS head), \
-         won AS (UPDATE runs SET updated_at = now() {} FROM heads \
-            WHERE runs.id = ANY (ARRAY({ids})) AND runs.id = heads.id \
-            AND runs.version = heads.version - 1 AND runs.plan_status = heads.expected RETURNING runs.id)",
-        *HEAD
-    );
-    let mut parameters = Vec::from_iter(array(steps.iter().map(|step| &step.head)));
-    for (index, (table, mutable)) in TABLES.into_iter().enumerate() {
-        let Some(rows) = array(steps.iter().flat_map(|step| &step.rows[index])) else { continue };
-        parameters.push(rows);
-        sql += &format!(
-            ", new_{table} AS (INSERT INTO {table} SELECT * FROM \
-                jsonb_populate_recordset(jsonb_populate_record(NULL::{table}, {UNSAID}), ${}::jsonb) \
-                WHERE run_id = ANY (ARRAY(SELECT id FROM won))",
-            parameters.len()
-        );
-        if !mutable.is_empty() {
-            sql += " ON CONFLICT (run_id, number) DO UPDATE SET version = excluded.version";
-            sql += &assignments(mutable, "excluded");
-        }
-        sql += ")";
-    }
-    Ok(prepared::<sql_types::Uuid>(sql + " SELECT id FROM won", parameters).load(connection).await?)
 }

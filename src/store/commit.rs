@@ -1,21 +1,18 @@
-//! Committing one step, together with whatever must be stored with it or not at all.
+//! Steps of one run, taken on this process's copy and not yet stored.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use diesel::prelude::*;
-use diesel_async::{AsyncConnection, AsyncPgConnection, RunQueryDsl};
+use chrono::{SubsecRound, Utc};
+use diesel_async::AsyncPgConnection;
 
-use super::changes::{Changes, Locked, write_if_unchanged};
-use super::rows::{HeadRow, json};
-use super::tables::{packs, plans, runs};
-use super::{Baggage, Patience, Rebuff, Store, jobs, notes, requests};
-use crate::plan::Agent;
+use super::cache::Loaded;
+use super::changes::Changes;
+use super::statement::{Locked, write_if_unchanged};
+use super::{Applied, Hold, Outbox, Rebuff, Receipt, holds, requests};
+use crate::plan::{AgentName, Config};
 use crate::run::*;
-use crate::wire::Reply;
-
-/// A larger step would keep the others in its group waiting.
-const GROUPED_BYTES: usize = 64 << 10;
+use crate::wire::{JobMessage, Reply};
 
 pub(super) enum Abort {
     Overtaken,
@@ -29,111 +26,88 @@ impl<E: Into<anyhow::Error>> From<E> for Abort {
     }
 }
 
-pub(super) struct Commit<'a> {
-    pub run: &'a Run,
-    pub before: &'a Head,
-    /// Of the run before the step. 0 for a new run.
+pub(super) struct Commit {
+    pub run: Run,
+    /// Of the run before the steps. 0 for a new run.
     pub version: i64,
-    pub stepped: &'a Stepped,
-    pub input: &'a Input,
-    pub baggage: &'a Baggage,
+    pub before: Head,
+    config_before: Arc<Config>,
+    has_effect: bool,
+    pub events: Vec<Event>,
+    claimed: Vec<JobId>,
+    /// A commit answers one request at most.
+    pub receipt: Option<(Receipt, Reply)>,
 }
 
-/// What a step stores or checks beside the run's own rows.
-enum Extra<'a> {
-    Receipt(&'a requests::Receipt),
-    RoomFor(&'a Agent),
-    Pause(JobId, &'a Pause),
-    Pack,
-    Notes,
-}
-
-impl Commit<'_> {
-    pub async fn write(&self, store: &Store, may_share: bool) -> Result<(), Abort> {
-        let changes = Arc::new(Changes::new(self.run, self.before, self.version, &self.stepped.events));
-        let (extras, bytes) = (self.extras(), changes.bytes());
-        let is_one_statement = extras.is_empty() && self.version > 0;
-        if is_one_statement && may_share && bytes <= GROUPED_BYTES {
-            return if store.write_in_group(&changes).await { Ok(()) } else { Err(Abort::Overtaken) };
-        }
-        let mut connection = store.connection_with(Patience::to_write(bytes + self.baggage.pack.len())).await?;
-        if is_one_statement {
-            return self.write_alone(&mut connection, &changes, &[]).await;
-        }
-        (*connection).transaction(async |connection| self.write_alone(connection, &changes, &extras).await).await
+impl Commit {
+    pub fn on(Loaded { run, version }: Loaded) -> Self {
+        let (before, config_before) = (run.head.clone(), Arc::clone(&run.config));
+        Self { run, version, before, config_before, has_effect: false, events: vec![], claimed: vec![], receipt: None }
     }
 
-    async fn write_alone(
-        &self,
-        connection: &mut AsyncPgConnection,
-        changes: &Changes,
-        extras: &[Extra<'_>],
-    ) -> Result<(), Abort> {
-        if self.version == 0 {
-            self.insert_run(connection).await?;
+    /// A refused or ignored input changes nothing.
+    pub fn step(&mut self, input: &Input, receipt: Option<&Receipt>) -> Result<Applied, Refusal> {
+        // Postgres keeps microseconds, and a worker's copy must equal what another worker loads.
+        let Stepped { answer, events } = step(&mut self.run, input, Utc::now().trunc_subsecs(6))?;
+        let reply = Reply::applied(&self.run, answer);
+        if answer != Answer::Ignored {
+            self.has_effect = true;
+            self.events.extend(events);
+            self.receipt = receipt.map(|receipt| (receipt.clone(), reply.clone())).or(self.receipt.take());
         }
-        if write_if_unchanged(connection, &[changes], Locked::Wait).await?.is_empty() {
-            return Err(Abort::Overtaken);
+        if let Answer::Claimed(attempt) = answer {
+            self.claimed.push(attempt.job);
         }
-        for extra in extras {
-            self.write_extra(connection, extra).await?;
+        Ok(Applied { answer, reply, claimed_in: None, outbox: Outbox::default() })
+    }
+
+    /// The agents whose jobs are claimed.
+    pub fn started_agents(&self) -> impl Iterator<Item = &AgentName> {
+        self.claimed.iter().filter_map(|&job| self.run.jobs[job].spec.agent(&self.run))
+    }
+
+    pub fn starts_delivery(&self) -> bool {
+        self.claimed.iter().any(|&job| self.run.jobs[job].spec.lane() == Lane::Merge)
+    }
+
+    pub async fn write(&self, connection: &mut AsyncPgConnection) -> Result<(), Abort> {
+        if write_if_unchanged(connection, &[&Changes::new(self)], Locked::Wait).await?.is_empty() {
+            return Err(self.obstacle(connection).await?.map_or(Abort::Overtaken, Abort::Rebuffed));
         }
         Ok(())
     }
 
-    fn extras(&self) -> Vec<Extra<'_>> {
-        let Self { run, stepped, input, baggage, .. } = *self;
-        let mut extras = Vec::from_iter(baggage.receipt.as_ref().map(Extra::Receipt));
-        if let Answer::Claimed(attempt) = stepped.answer {
-            let agent = run.jobs[attempt.job].spec.agent(run).and_then(|name| run.config.agent(name));
-            extras.extend(agent.filter(|agent| agent.max_parallel.is_some()).map(Extra::RoomFor));
-        }
-        if let Input::Finish { attempt, outcome: Outcome::RateLimited { pause, .. }, .. } = input {
-            extras.push(Extra::Pause(attempt.job, pause));
-        }
-        extras.extend((!baggage.pack.is_empty()).then_some(Extra::Pack));
-        extras.extend((!baggage.notes.is_empty()).then_some(Extra::Notes));
-        extras
+    /// Why the statement wrote nothing. None if the cause has gone since.
+    async fn obstacle(&self, connection: &mut AsyncPgConnection) -> Result<Option<Rebuff>> {
+        Ok(if self.version == 0 {
+            Some(Rebuff::Repeated)
+        } else if let Some((receipt, _)) = &self.receipt {
+            requests::answer_to(connection, &receipt.key).await?.map(|_| Rebuff::Repeated)
+        } else if let Some(agent) = self.started_agents().next() {
+            holds::agent_pause(connection, agent).await?.map(Rebuff::Paused)
+        } else if self.starts_delivery() && holds::has_delivery_ahead(connection, self.run.id).await? {
+            Some(Rebuff::Held(Hold::DeliveryAhead))
+        } else {
+            None
+        })
     }
 
-    async fn write_extra(&self, connection: &mut AsyncPgConnection, extra: &Extra<'_>) -> Result<(), Abort> {
-        let Self { run, version, stepped, baggage, .. } = *self;
-        match *extra {
-            Extra::Receipt(receipt) => {
-                let is_first = requests::record(connection, receipt, &Reply::applied(run, stepped.answer)).await?;
-                is_first.then_some(()).ok_or(Abort::Rebuffed(Rebuff::Repeated))?;
-            }
-            Extra::RoomFor(agent) => {
-                jobs::agent_has_room(connection, agent)
-                    .await?
-                    .then_some(())
-                    .ok_or(Abort::Rebuffed(Rebuff::AgentBusy))?;
-            }
-            Extra::Pause(job, pause) => jobs::pause_agent(connection, run, job, pause).await?,
-            Extra::Pack => {
-                let row = (packs::run_id.eq(run.id.0), packs::version.eq(version + 1), packs::data.eq(&baggage.pack));
-                diesel::insert_into(packs::table).values(row).execute(connection).await?;
-            }
-            Extra::Notes => notes::insert(connection, run, &baggage.notes).await?,
-        }
-        Ok(())
+    pub fn undone(mut self) -> Loaded {
+        self.run.undo(self.before, self.config_before);
+        Loaded { run: self.run, version: self.version }
     }
 
-    /// As it was before its first step. If the id is taken, a rival or an earlier copy of the message got there first.
-    async fn insert_run(&self, connection: &mut AsyncPgConnection) -> Result<(), Abort> {
-        let Run { id, repo, plan, .. } = self.run;
-        let about = (
-            runs::id.eq(id.0),
-            runs::goal.eq(plan.goal.shortened(2_000).to_string()),
-            runs::repo.eq(repo.to_string()),
-            runs::labels.eq(json(&plan.labels)),
-        );
-        let insert = diesel::insert_into(runs::table).values((about, HeadRow::new(self.before, 0)));
-        if insert.on_conflict_do_nothing().execute(connection).await? == 0 {
-            return Err(Abort::Rebuffed(Rebuff::Repeated));
+    /// Completes the steps' results. The first gets all that there is to publish.
+    pub fn saved<'a>(self, results: impl IntoIterator<Item = &'a mut Applied>) -> Loaded {
+        let Self { mut run, version, has_effect, events, claimed, .. } = self;
+        // A paused job is offered by the sweeper when its time comes.
+        let queued = run.jobs.changed().filter(|(_, job)| job.status == JobStatus::Queued && job.pause.is_none());
+        let mut outbox = Outbox { jobs: queued.map(|(id, _)| JobMessage::new(&run, id)).collect(), events };
+        run.mark_saved();
+        let claimed_in = (!claimed.is_empty()).then(|| Arc::new(run.clone()));
+        for applied in results {
+            (applied.outbox, applied.claimed_in) = (std::mem::take(&mut outbox), claimed_in.clone());
         }
-        let frozen = (plans::run_id.eq(id.0), plans::repo.eq(repo.as_str()), plans::plan.eq(json(plan)));
-        diesel::insert_into(plans::table).values(frozen).execute(connection).await?;
-        Ok(())
+        Loaded { run, version: version + i64::from(has_effect) }
     }
 }

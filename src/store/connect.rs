@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use deadpool::managed::{Manager, Pool};
+use deadpool::managed::{Manager, Pool, QueueMode};
 use diesel_async::{AsyncMigrationHarness, AsyncPgConnection, SimpleAsyncConnection};
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 use futures::FutureExt;
@@ -24,7 +24,8 @@ pub(super) fn pool(url: &str, connections: usize) -> Result<Pool<Connector>> {
         url.parse().context("RECONVENE_DATABASE_URL is not like postgres://USER:PASSWORD@HOST/DATABASE")?;
     config.application_name("reconvene").connect_timeout(Duration::from_secs(5));
     config.keepalives_idle(Duration::from_secs(10)).tcp_user_timeout(Duration::from_secs(20));
-    Ok(Pool::builder(Connector::new(config)).max_size(connections).build()?)
+    // The connection that was used last has its statements prepared.
+    Ok(Pool::builder(Connector::new(config)).max_size(connections).queue_mode(QueueMode::Lifo).build()?)
 }
 
 pub(super) async fn open(config: &Config) -> Result<(Client, Driver)> {
@@ -42,9 +43,8 @@ pub(super) async fn prepare(client: Client) -> Result<AsyncPgConnection> {
     let unfrozen = "SET idle_in_transaction_session_timeout = '8s'";
     // A statement's plan is kept, so one that was made while a table was small must not scan it once it has grown.
     // Only a plain index scan clears the dead entries that the indexes of open jobs fill up with.
-    connection
-        .batch_execute(&format!("{unfrozen}; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"))
-        .await?;
+    let plans = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off";
+    connection.batch_execute(&format!("{unfrozen}; {plans}; SET jit = off")).await?;
     Ok(connection)
 }
 

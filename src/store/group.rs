@@ -1,48 +1,64 @@
-//! Steps of different runs that are ready at the same time share one statement, and so one flush to disk.
+//! Steps that are ready at the same time share one statement, and so one flush to disk.
+//!
+//! Those of one run become one commit, and the commits of different runs become one group.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use tokio::sync::oneshot::Sender;
 
-use anyhow::Result;
-use tokio::sync::oneshot;
+use super::cache::Loaded;
+use super::changes::Changes;
+use super::commit::Commit;
+use super::extras::Extra;
+use super::gathering::Gathering;
+use super::statement::{Locked, write_if_unchanged};
+use super::{Applied, Receipt, Store};
+use crate::run::{Answer, Input, RunId};
 
-use super::Store;
-use super::changes::{Changes, Locked, write_if_unchanged};
+/// A larger commit would keep the others in its group waiting.
+const GROUPED_BYTES: usize = 64 << 10;
 
-#[derive(Default)]
-pub(super) struct Group {
-    waiting: Mutex<Vec<(Arc<Changes>, oneshot::Sender<()>)>>,
-    /// Whoever holds it writes all that has gathered. Nobody waits for more to gather.
-    pen: tokio::sync::Mutex<()>,
-}
+pub(super) type Group = Gathering<Changes, (), ()>;
+
+pub(super) type Step = (Input, Option<Receipt>);
 
 impl Store {
-    /// False if a rival came first or holds the run, or if the group failed, which may be another step's fault.
-    pub(super) async fn write_in_group(&self, changes: &Arc<Changes>) -> bool {
-        let (tell, mut is_written) = oneshot::channel();
-        let waiting = || self.group.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        waiting().push((Arc::clone(changes), tell));
-        let _pen = tokio::select! {
-            biased;
-            written = &mut is_written => return written.is_ok(),
-            pen = self.group.pen.lock() => pen,
+    /// None unless the step was written. A refusal is not believed here, since the copy may be stale.
+    pub(super) async fn apply_together(&self, id: RunId, input: &Input, receipt: Option<&Receipt>) -> Option<Applied> {
+        let serve = async |copy: &mut Option<Loaded>, steps: Vec<(Step, Sender<Applied>)>| {
+            let Some(mut commit) = copy.take().map(Commit::on) else { return };
+            let mut taken = Vec::new();
+            for ((input, receipt), tell) in steps {
+                if Extra::for_input(&commit.run, &input).is_none()
+                    && (receipt.is_none() || commit.receipt.is_none())
+                    && let Ok(applied) = commit.step(&input, receipt.as_ref())
+                    && applied.answer != Answer::Ignored
+                {
+                    taken.push((applied, tell));
+                }
+            }
+            if taken.is_empty() || !self.write_in_group(&commit).await {
+                *copy = Some(commit.undone());
+                return;
+            }
+            *copy = commit.saved(taken.iter_mut().map(|(applied, _)| applied)).if_open();
+            taken.into_iter().for_each(|(applied, tell)| drop(tell.send(applied)));
         };
-        let gathered = std::mem::take(&mut *waiting());
-        if let Err(error) = self.write_gathered(gathered).await {
-            tracing::debug!("each of a group's steps will be tried alone: {error:#}");
-        }
-        is_written.await.is_ok()
+        self.runs.slot(id).join((input.clone(), receipt.cloned()), serve).await
     }
 
-    async fn write_gathered(&self, mut gathered: Vec<(Arc<Changes>, oneshot::Sender<()>)>) -> Result<()> {
-        // A writer that gave up has let go of its run, which could then be here twice.
-        gathered.retain(|(_, tell)| !tell.is_closed());
-        let steps: Vec<_> = gathered.iter().map(|(changes, _)| &**changes).collect();
-        if !steps.is_empty() {
-            let won = write_if_unchanged(&mut *self.connection().await?, &steps, Locked::Skip).await?;
-            for (_, tell) in gathered.into_iter().filter(|(changes, _)| won.contains(&changes.run)) {
-                let _ = tell.send(());
+    /// False if the commit is large, if its conditions did not hold, if a rival holds the run, or if the group failed,
+    /// which may be another commit's fault.
+    pub(super) async fn write_in_group(&self, commit: &Commit) -> bool {
+        let serve = async |(): &mut (), gathered: Vec<(Changes, Sender<()>)>| {
+            let commits: Vec<_> = gathered.iter().map(|(changes, _)| changes).collect();
+            match async { write_if_unchanged(&mut *self.connection().await?, &commits, Locked::Skip).await }.await {
+                Ok(won) => {
+                    let written = gathered.into_iter().filter(|(changes, _)| won.contains(&changes.run));
+                    written.for_each(|(_, tell)| tell.send(()).unwrap_or_default());
+                }
+                Err(error) => tracing::debug!("each of a group's steps will be tried alone: {error:#}"),
             }
-        }
-        Ok(())
+        };
+        let changes = Changes::new(commit);
+        changes.bytes() <= GROUPED_BYTES && self.group.join(changes, serve).await.is_some()
     }
 }

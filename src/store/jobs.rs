@@ -1,4 +1,4 @@
-//! Leases, offers and agents' capacity. None of this is a run's state, so none of it takes the run's guard.
+//! Leases and offers. None of this is a run's state, so none of it takes the run's guard.
 
 use std::time::Duration;
 
@@ -8,16 +8,15 @@ use diesel::expression::{SqlLiteral, UncheckedBind};
 use diesel::pg::data_types::PgInterval;
 use diesel::prelude::*;
 use diesel::sql_types::{self as sql, Untyped};
-use diesel::upsert::excluded;
-use diesel_async::{AsyncPgConnection, RunQueryDsl};
+use diesel_async::RunQueryDsl;
 use uuid::Uuid;
 
+use super::holds::behind_another_delivery;
 use super::prepared::prepared;
 use super::rows::{column, id, parsed};
 use super::tables::*;
 use super::{Patience, Store};
 use crate::keyword::keywords;
-use crate::plan::{Agent, AgentName};
 use crate::run::view::Waiting;
 use crate::run::*;
 use crate::wire::JobMessage;
@@ -73,10 +72,6 @@ const ON_OFFER: &str = "status = 'queued' AND (held IS NULL OR held = 'repo_not_
 
 /// The condition of the index `resting_jobs`. Both columns are set only while a job is queued.
 const RESTING: &str = "(held IS NOT NULL OR paused_until IS NOT NULL)";
-
-const BEHIND_ANOTHER_DELIVERY: &str = "EXISTS (SELECT FROM runs this JOIN runs other USING (repo, target) \
-    WHERE this.id = jobs.run_id AND other.landing_since IS NOT NULL \
-    AND (other.landing_since, other.id) < (this.landing_since, this.id))";
 
 /// Marks the jobs that `choice` selects as offered. Rows that a rival holds are skipped: it is dealing with them.
 fn offer(choice: &str) -> String {
@@ -178,16 +173,12 @@ impl Store {
         Ok(())
     }
 
-    pub async fn has_delivery_ahead(&self, run: RunId) -> Result<bool> {
-        let query = format!("SELECT {BEHIND_ANOTHER_DELIVERY} FROM (SELECT $1::uuid AS run_id) AS jobs");
-        Ok(prepared::<sql::Bool>(query, [run.to_string()]).get_result(&mut self.connection().await?).await?)
-    }
-
     /// The jobs whose pause is over, the deliveries whose turn has come, and as many jobs of a busy agent as now fit.
     pub async fn offer_rested_jobs(&self) -> Result<Vec<JobMessage>> {
+        let is_behind = behind_another_delivery("jobs.run_id");
         let choice = format!(
             "{RESTING} AND (paused_until <= now() AND seen_at < paused_until \
-            OR held = 'delivery_ahead' AND NOT {BEHIND_ANOTHER_DELIVERY} OR (run_id, number) IN (\
+            OR held = 'delivery_ahead' AND NOT {is_behind} OR (run_id, number) IN (\
             SELECT run_id, number FROM (\
                 SELECT *, row_number() OVER (PARTITION BY agent ORDER BY seen_at, number) AS place \
                 FROM jobs WHERE {RESTING} AND held = 'agent_busy') AS waiting \
@@ -222,14 +213,6 @@ impl Store {
         messages(query.load(&mut self.connection().await?).await?)
     }
 
-    /// The rate limit that this agent is waiting out, in whichever run it was met.
-    pub async fn agent_pause(&self, agent: &AgentName) -> Result<Option<Pause>> {
-        let paused = agent_pauses::table.find(agent.as_str()).filter(agent_pauses::until.gt(chrono::Utc::now()));
-        let query = paused.select((agent_pauses::reason, agent_pauses::until));
-        let row: Option<(String, Time)> = query.first(&mut self.connection().await?).await.optional()?;
-        Ok(row.map(|(reason, until)| Pause { reason: reason.into(), until }))
-    }
-
     /// Why a job of this run is not being taken, if one has been left for a while.
     pub async fn waiting(&self, run: RunId) -> Result<Option<Waiting>> {
         let left = jobs::held.is_not_null().or(jobs::seen_at.lt(ago(Duration::from_secs(3))));
@@ -250,30 +233,4 @@ impl Store {
         };
         Ok(Some(Waiting { reason: reason.into(), until: None }))
     }
-}
-
-/// For a claim that is written but not committed. Rivals queue up on the lock, so each counts itself and those before it.
-pub(super) async fn agent_has_room(connection: &mut AsyncPgConnection, agent: &Agent) -> Result<bool> {
-    let (name, limit) = (agent.name.as_str(), agent.max_parallel.unwrap_or(u32::MAX));
-    diesel::sql_query("SELECT pg_advisory_xact_lock(1, hashtext($1))")
-        .bind::<sql::Text, _>(name)
-        .execute(connection)
-        .await?;
-    let running = jobs::table.filter(diesel::dsl::sql::<sql::Bool>("status = 'running'").and(jobs::agent.eq(name)));
-    Ok(running.count().get_result::<i64>(connection).await? <= i64::from(limit))
-}
-
-pub(super) async fn pause_agent(
-    connection: &mut AsyncPgConnection,
-    run: &Run,
-    job: JobId,
-    pause: &Pause,
-) -> Result<()> {
-    use agent_pauses::{agent, reason, until};
-    let Some(name) = run.jobs[job].spec.agent(run) else { return Ok(()) };
-    let row = (agent.eq(name.as_str()), reason.eq(&*pause.reason), until.eq(pause.until));
-    let upsert = diesel::insert_into(agent_pauses::table).values(row).on_conflict(agent).do_update();
-    let newer = upsert.set((reason.eq(excluded(reason)), until.eq(excluded(until))));
-    diesel::query_dsl::methods::FilterDsl::filter(newer, until.lt(excluded(until))).execute(connection).await?;
-    Ok(())
 }

@@ -26,12 +26,36 @@ pub(super) async fn current(
     }
     // One snapshot, or a rival's commit between two of the queries would give the core a state that never was.
     let mut snapshot = connection.build_transaction().repeatable_read().read_only();
-    snapshot.run(async move |connection| catch_up(connection, id, known).await).await
+    let head = runs::table.find(id.0).select(HeadRow::as_select());
+    snapshot
+        .run(async move |connection| {
+            let head = head.first(connection).await.optional()?;
+            catch_up(connection, id, head, known).await
+        })
+        .await
 }
 
-async fn catch_up(connection: &AsyncPgConnection, run_id: RunId, known: Option<Loaded>) -> Result<Option<Loaded>> {
-    let head = runs::table.find(run_id.0).select(HeadRow::as_select()).first(&mut &*connection).await.optional()?;
+/// The same, inside a transaction, for the rest of which no rival can write the run.
+pub(super) async fn locked(
+    connection: &mut AsyncPgConnection,
+    id: RunId,
+    known: Option<Loaded>,
+) -> Result<Option<Loaded>> {
+    let head = runs::table.find(id.0).select(HeadRow::as_select()).for_no_key_update();
+    let head = head.get_result(connection).await.optional()?;
+    catch_up(connection, id, head, known).await
+}
+
+async fn catch_up(
+    connection: &AsyncPgConnection,
+    run_id: RunId,
+    head: Option<HeadRow>,
+    known: Option<Loaded>,
+) -> Result<Option<Loaded>> {
     let Some(head) = head else { return Ok(None) };
+    if known.as_ref().is_some_and(|known| known.version == head.version) {
+        return Ok(known);
+    }
     // A version that has gone backwards means a restored database, and nothing known holds any more.
     let known = known.filter(|known| known.version <= head.version && known.run.head.base.is_some());
     let Loaded { mut run, version: since } = match known {

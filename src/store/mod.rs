@@ -4,8 +4,11 @@ mod cache;
 mod changes;
 mod commit;
 mod connect;
+mod extras;
 mod figures;
+mod gathering;
 mod group;
+mod holds;
 mod inbox;
 mod jobs;
 mod load;
@@ -17,6 +20,7 @@ mod queries;
 mod requests;
 mod rows;
 mod sign_ins;
+mod statement;
 mod tables;
 mod tokens;
 mod watched;
@@ -64,7 +68,7 @@ impl Store {
 
     async fn connection_with(&self, patience: Patience) -> Result<Held> {
         let cause = |error| if let PoolError::Backend(cause) = error { cause } else { anyhow::anyhow!("{error}") };
-        Ok(Held::new(self.pool.get().await.map_err(cause).with_context(|| self.out_of_reach())?, patience))
+        Ok(Held::new(Box::pin(self.pool.get()).await.map_err(cause).with_context(|| self.out_of_reach())?, patience))
     }
 
     fn out_of_reach(&self) -> String {

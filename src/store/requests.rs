@@ -5,14 +5,15 @@ use std::time::Duration;
 use anyhow::Result;
 use diesel::dsl::now;
 use diesel::prelude::*;
-use diesel::upsert::excluded;
 use diesel_async::{AsyncPgConnection, RunQueryDsl};
+use serde::Serialize;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
 use super::Store;
+use super::changes::written;
 use super::jobs::ago;
-use super::rows::json;
+use super::prepared::prepared;
 use super::tables::requests;
 use crate::run::RunId;
 use crate::text::Text;
@@ -44,46 +45,52 @@ fn awaiting((key, kind, run_id, sender, body): AwaitingRow) -> Result<Awaiting> 
     Ok(Awaiting { receipt, body: body.unwrap_or_default() })
 }
 
-#[derive(Insertable)]
-#[diesel(table_name = requests)]
-struct NewRequest<'a> {
+#[derive(Serialize)]
+pub(super) struct ReceiptRow<'a> {
     key: &'a str,
-    kind: &'a str,
-    run_id: Uuid,
+    kind: RequestKind,
+    run_id: RunId,
     sender: &'a str,
-    body: Option<&'a [u8]>,
-    answer: Option<Value>,
+    once: bool,
+    answer: &'a Reply,
 }
 
-impl Receipt {
-    fn row<'a>(&'a self, body: Option<&'a [u8]>, answer: Option<Value>) -> NewRequest<'a> {
-        NewRequest {
-            key: &self.key.0,
-            kind: self.kind.as_str(),
-            run_id: self.run_id.0,
-            sender: &self.sender,
-            body,
-            answer,
-        }
+impl<'a> ReceiptRow<'a> {
+    pub fn new(Receipt { key, kind, run_id, sender, once }: &'a Receipt, answer: &'a Reply) -> Self {
+        Self { key: &key.0, kind: *kind, run_id: *run_id, sender, once: *once, answer }
     }
 }
 
-/// False if the request has an answer already. A rival with the same key waits for this transaction, then sees that.
-pub(super) async fn record(connection: &mut AsyncPgConnection, receipt: &Receipt, reply: &Reply) -> Result<bool> {
-    let insert = diesel::insert_into(requests::table).values(receipt.row(None, Some(json(reply))));
-    let answered = (requests::answer.eq(excluded(requests::answer)), requests::body.eq(excluded(requests::body)));
-    let upsert = insert.on_conflict(requests::key).do_update().set(answered);
-    let first = diesel::query_dsl::methods::FilterDsl::filter(
-        upsert,
-        requests::answer.is_null().or::<_, diesel::sql_types::Bool>(!receipt.once),
-    );
-    Ok(first.execute(connection).await? == 1)
+/// Two parts of a statement. `receipts` is the JSON array `rows`. `answered` stores those that meet `condition`, and has
+/// the keys of those that had no answer yet. A rival with the same key waits for this transaction, and then sees it.
+pub(super) fn first_answers(rows: &str, condition: &str) -> String {
+    format!(
+        "receipts AS (SELECT * FROM jsonb_to_recordset({rows}) \
+            AS (key text, kind text, run_id uuid, sender text, once boolean, answer jsonb)), \
+         answered AS (INSERT INTO requests (key, kind, run_id, sender, answer) \
+            SELECT key, kind, run_id, sender, answer FROM receipts WHERE {condition} ORDER BY key \
+            ON CONFLICT (key) DO UPDATE SET answer = excluded.answer, body = NULL, offered_at = now() \
+            WHERE requests.answer IS NULL OR requests.key = ANY (ARRAY(SELECT key FROM receipts WHERE NOT once)) \
+            RETURNING key)"
+    )
+}
+
+pub(super) async fn answer_to(connection: &mut AsyncPgConnection, key: &RequestKey) -> Result<Option<Reply>> {
+    let query = requests::table.find(&key.0).select(requests::answer);
+    let answer: Option<Option<Value>> = query.first(connection).await.optional()?;
+    Ok(answer.flatten().map(from_value).transpose()?)
 }
 
 impl Store {
     /// Stores a request for a coordinator, unless its key is known. Returns the run of whichever came first.
     pub async fn accept_request(&self, receipt: &Receipt, body: &[u8]) -> Result<RunId> {
-        let insert = diesel::insert_into(requests::table).values(receipt.row(Some(body), None));
+        let insert = diesel::insert_into(requests::table).values((
+            requests::key.eq(&receipt.key.0),
+            requests::kind.eq(receipt.kind.as_str()),
+            requests::run_id.eq(receipt.run_id.0),
+            requests::sender.eq(&*receipt.sender),
+            requests::body.eq(body),
+        ));
         let upsert = insert.on_conflict(requests::key).do_update().set(requests::offered_at.eq(now));
         Ok(RunId(upsert.returning(requests::run_id).get_result(&mut self.connection().await?).await?))
     }
@@ -94,14 +101,14 @@ impl Store {
     }
 
     pub async fn answer_to(&self, key: &RequestKey) -> Result<Option<Reply>> {
-        let query = requests::table.find(&key.0).select(requests::answer);
-        let answer: Option<Option<Value>> = query.first(&mut self.connection().await?).await.optional()?;
-        Ok(answer.flatten().map(from_value).transpose()?)
+        answer_to(&mut *self.connection().await?, key).await
     }
 
     /// Records an answer that changed no run. Returns the request's first answer, which may be a rival's.
     pub async fn settle_request(&self, receipt: &Receipt, reply: Reply) -> Result<Reply> {
-        if record(&mut *self.connection().await?, receipt, &reply).await? {
+        let sql = format!("WITH {} SELECT EXISTS (SELECT FROM answered)", first_answers("$1::jsonb", "true"));
+        let is_first = prepared::<diesel::sql_types::Bool>(sql, [written(&[ReceiptRow::new(receipt, &reply)])]);
+        if is_first.get_result(&mut self.connection().await?).await? {
             return Ok(reply);
         }
         Ok(self.answer_to(&receipt.key).await?.unwrap_or(reply))
@@ -120,8 +127,11 @@ impl Store {
         Ok(requests::table.find(&key.0).select(requests::deferred).first(&mut self.connection().await?).await?)
     }
 
-    pub async fn forget_request(&self, key: &RequestKey) -> Result<()> {
-        diesel::delete(requests::table.find(&key.0)).execute(&mut self.connection().await?).await?;
+    /// Unless it has been answered again within `age`.
+    pub async fn forget_request(&self, key: &RequestKey, age: Duration) -> Result<()> {
+        diesel::delete(requests::table.find(&key.0).filter(requests::offered_at.le(ago(age))))
+            .execute(&mut self.connection().await?)
+            .await?;
         Ok(())
     }
 

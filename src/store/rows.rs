@@ -13,8 +13,8 @@ use super::tables::*;
 use crate::run::*;
 use crate::text::Text;
 
-#[derive(Queryable, Selectable, Insertable, Serialize)]
-#[diesel(table_name = runs, treat_none_as_default_value = false)]
+#[derive(Queryable, Selectable, Serialize)]
+#[diesel(table_name = runs)]
 pub(super) struct HeadRow {
     pub version: i64,
     status: String,
@@ -301,15 +301,14 @@ pub(super) struct JobRow {
 impl JobRow {
     pub fn new(run: &Run, version: i64, number: JobId, job: &Job) -> Self {
         let (input_tokens, output_tokens, cost_micros) = usage_columns(job.usage);
-        let agent = job.spec.agent(run);
         Self {
             run_id: run.id.0,
             number: column(number),
             version,
             lane: job.spec.lane().to_string(),
             subject: job.spec.subject(run).to_owned(),
-            agent: shown(&agent),
-            max_parallel: agent.and_then(|name| run.config.agent(name)?.max_parallel?.try_into().ok()),
+            agent: shown(&job.spec.agent(run)),
+            max_parallel: job.spec.limited_agent(run).and_then(|agent| agent.max_parallel?.try_into().ok()),
             resume_on: job.turn().and_then(|turn| turn.resume_on).map(|host| host.0),
             spec: json(&job.spec),
             status: job.status.to_string(),

@@ -1,17 +1,21 @@
 //! The one writer: load a run, call the core, and commit only if nobody else has meanwhile.
+//!
+//! A step is first tried on this process's copy as it is, in one statement that it shares with others. If the copy was
+//! stale, or the step needs more than that statement, it is taken in a transaction that holds the run's row.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use chrono::{SubsecRound, Utc};
+use diesel_async::{AsyncConnection, AsyncPgConnection};
 
 use super::cache::Loaded;
 use super::commit::{Abort, Commit};
+use super::extras::Extra;
 use super::requests::Receipt;
-use super::{Store, load};
+use super::{Hold, Patience, Store, load};
 use crate::run::*;
 use crate::text::Text;
-use crate::wire::JobMessage;
+use crate::wire::{JobMessage, Reply};
 
 /// What commits together with a step, or not at all.
 #[derive(Default)]
@@ -22,10 +26,12 @@ pub struct Baggage {
     pub receipt: Option<Receipt>,
 }
 
-pub struct Applied<T> {
+pub struct Applied {
     pub answer: Answer,
-    /// What the caller read from the run as the step left it.
-    pub seen: T,
+    /// For the sender, if the input was a request.
+    pub reply: Reply,
+    /// After a claim, the run as it was committed.
+    pub claimed_in: Option<Arc<Run>>,
     pub outbox: Outbox,
 }
 
@@ -42,86 +48,88 @@ pub enum Rebuff {
     Refused(Refusal),
     /// The receipt, or the run to create, is there already.
     Repeated,
-    /// The claim would take the agent past its `max_parallel`.
-    AgentBusy,
+    /// The job that was to be claimed has to wait.
+    Held(Hold),
+    /// Its agent is waiting out a rate limit.
+    Paused(Pause),
+}
+
+impl Baggage {
+    /// A shared statement that fails may have committed all the same, and then only a receipt that counts prevents a
+    /// second effect.
+    fn may_share(&self) -> bool {
+        Extra::for_baggage(self).is_empty() && self.receipt.as_ref().is_none_or(|receipt| receipt.once)
+    }
 }
 
 impl Store {
     /// Stores and starts a run that `Run::blank` made.
-    pub async fn create(&self, run: Run, baggage: &Baggage) -> Result<Result<Applied<()>, Rebuff>> {
-        self.write(run.id, Some(run), &Input::Start, baggage, |_, _| ()).await
+    pub async fn create(&self, run: Run, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
+        let slot = self.runs.slot(run.id);
+        let (mut copy, mut commit) = (slot.state.lock().await, Commit::on(Loaded { run, version: 0 }));
+        let mut applied = match commit.step(&Input::Start, baggage.receipt.as_ref()) {
+            Ok(applied) => applied,
+            Err(refusal) => return Ok(Err(Rebuff::Refused(refusal))),
+        };
+        if !(baggage.may_share() && self.write_in_group(&commit).await) {
+            match commit.write(&mut *self.connection().await?).await {
+                Ok(()) => {}
+                Err(Abort::Failed(error)) => return Err(error),
+                Err(Abort::Rebuffed(_) | Abort::Overtaken) => return Ok(Err(Rebuff::Repeated)),
+            }
+        }
+        *copy = commit.saved([&mut applied]).if_open();
+        Ok(Ok(applied))
     }
 
-    pub async fn apply<T>(
-        &self,
-        id: RunId,
-        input: &Input,
-        baggage: &Baggage,
-        look: impl FnOnce(&Run, Answer) -> T,
-    ) -> Result<Result<Applied<T>, Rebuff>> {
-        self.write(id, None, input, baggage, look).await
+    pub async fn apply(&self, id: RunId, input: &Input, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
+        if baggage.may_share()
+            && let Some(applied) = self.apply_together(id, input, baggage.receipt.as_ref()).await
+        {
+            return Ok(Ok(applied));
+        }
+        Box::pin(self.apply_alone(id, input, baggage)).await
     }
 
     /// Looks at the run as it is stored now.
     pub async fn read<T>(&self, id: RunId, look: impl FnOnce(&Run) -> T) -> Result<Option<T>> {
-        let mut slot = self.runs.lock(id).await;
-        let loaded = load::current(&mut *self.connection().await?, id, slot.take()).await?;
+        let slot = self.runs.slot(id);
+        let mut copy = slot.state.lock().await;
+        let loaded = Box::pin(load::current(&mut *self.connection().await?, id, copy.take())).await?;
         let seen = loaded.as_ref().map(|loaded| look(&loaded.run));
-        *slot = loaded.filter(is_open);
+        *copy = loaded.and_then(Loaded::if_open);
         Ok(seen)
     }
 
     /// For what a later write checks anyway. It looks in Postgres only if this process's copy has nothing to show.
     pub async fn find<T>(&self, id: RunId, look: impl Fn(&Run) -> Option<T>) -> Result<Option<T>> {
-        let found = self.runs.lock(id).await.as_ref().and_then(|loaded| look(&loaded.run));
+        let found = self.runs.slot(id).state.lock().await.as_ref().and_then(|loaded| look(&loaded.run));
         if found.is_some() { Ok(found) } else { Ok(self.read(id, look).await?.flatten()) }
     }
 
-    async fn write<T>(
-        &self,
-        id: RunId,
-        new: Option<Run>,
-        input: &Input,
-        baggage: &Baggage,
-        look: impl FnOnce(&Run, Answer) -> T,
-    ) -> Result<Result<Applied<T>, Rebuff>> {
+    /// Rivals that only read and tried again would each lose as often as there are rivals. On the row they queue up.
+    async fn apply_alone(&self, id: RunId, input: &Input, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
+        let slot = self.runs.slot(id);
         // The run is out of its slot while it may differ from what is stored, so an error or a panic just drops it.
-        let mut slot = self.runs.lock(id).await;
-        // This process's copy is tried first, as it is. The conditional update tells if it was stale.
-        let (mut known, mut is_first_try) = (new.map(|run| Loaded { run, version: 0 }).or_else(|| slot.take()), true);
+        let mut copy = slot.state.lock().await;
         loop {
-            let is_unchecked = is_first_try && known.is_some();
-            if !is_unchecked {
-                known = load::current(&mut *self.connection().await?, id, known).await?;
-            }
-            let Some(Loaded { mut run, version }) = known else {
-                return Ok(Err(Rebuff::Refused(RefusalKind::UnknownRun.because(format!("there is no run {id}")))));
-            };
-            let (head, config) = (run.head.clone(), Arc::clone(&run.config));
-            // Postgres keeps microseconds, and a worker's copy must equal what another worker loads.
-            let outcome = match step(&mut run, input, Utc::now().trunc_subsecs(6)) {
-                Ok(stepped) if stepped.answer != Answer::Ignored => {
-                    let commit = Commit { run: &run, before: &head, version, stepped: &stepped, input, baggage };
-                    commit.write(self, is_first_try).await.map(|()| (stepped, version + 1))
-                }
-                _ if is_unchecked => Err(Abort::Overtaken),
-                Ok(ignored) => Ok((ignored, version)),
-                Err(refusal) => Err(Abort::Rebuffed(Rebuff::Refused(refusal))),
-            };
-            match outcome {
-                Ok((Stepped { answer, events }, version)) => {
-                    let outbox = Outbox { jobs: offers(&run), events };
-                    run.mark_saved();
-                    let seen = look(&run, answer);
-                    *slot = Some(Loaded { run, version }).filter(is_open);
-                    return Ok(Ok(Applied { answer, seen, outbox }));
+            let (mut connection, mut commit) =
+                (self.connection_with(Patience::to_write(baggage.pack.len())).await?, None);
+            let outcome = (*connection).transaction(async |connection| {
+                let unknown = || Rebuff::Refused(RefusalKind::UnknownRun.because(format!("there is no run {id}")));
+                let loaded =
+                    load::locked(connection, id, copy.take()).await?.ok_or_else(|| Abort::Rebuffed(unknown()))?;
+                take_step(connection, commit.insert(Commit::on(loaded)), input, baggage).await
+            });
+            match outcome.await {
+                Ok(mut applied) => {
+                    *copy = commit.and_then(|commit| commit.saved([&mut applied]).if_open());
+                    return Ok(Ok(applied));
                 }
                 Err(Abort::Failed(error)) => return Err(error),
                 Err(abort) => {
-                    run.undo(head, config);
-                    (known, is_first_try) = (Some(Loaded { run, version }).filter(|_| version > 0), false);
+                    *copy = commit.and_then(|commit| commit.undone().if_open());
                     if let Abort::Rebuffed(rebuff) = abort {
-                        *slot = known.filter(is_open);
                         return Ok(Err(rebuff));
                     }
                 }
@@ -130,12 +138,19 @@ impl Store {
     }
 }
 
-fn is_open(loaded: &Loaded) -> bool {
-    !loaded.run.head.status().has_ended()
-}
-
-/// The jobs that the step queued. A paused one is offered by the sweeper when its time comes.
-fn offers(run: &Run) -> Vec<JobMessage> {
-    let queued = run.jobs.changed().filter(|(_, job)| job.status == JobStatus::Queued && job.pause.is_none());
-    queued.map(|(id, _)| JobMessage::new(run, id)).collect()
+async fn take_step(
+    connection: &mut AsyncPgConnection,
+    commit: &mut Commit,
+    input: &Input,
+    baggage: &Baggage,
+) -> Result<Applied, Abort> {
+    let applied =
+        commit.step(input, baggage.receipt.as_ref()).map_err(|refusal| Abort::Rebuffed(Rebuff::Refused(refusal)))?;
+    if applied.answer != Answer::Ignored {
+        commit.write(connection).await?;
+        for extra in Extra::for_input(&commit.run, input).into_iter().chain(Extra::for_baggage(baggage)) {
+            extra.write(connection, commit).await?;
+        }
+    }
+    Ok(applied)
 }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use reconvene::broker::Queue;
+use lapin::options::QueueDeclareOptions;
+use lapin::types::{AMQPValue, FieldTable};
+use reconvene::broker::{EVENTS_EXCHANGE, Queue};
 use reconvene::run::Lane;
 use reconvene::wire::RequestKind;
 
@@ -93,4 +95,44 @@ fn queues_that_are_declared_again_while_they_are_being_deleted_are_still_served(
     }
     let (_, answer) = world.post("/api/runs", world.message(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, "")]));
     Run { world: &world, id: text(&answer["id"]) }.card("gates_passed");
+}
+
+#[test]
+fn a_worker_that_starts_before_its_servers_waits_for_them() {
+    let world = World::without_worker();
+    let proxies = [(Proxy::before(&world.database_url), "Postgres"), (Proxy::before(&world.amqp_url), "RabbitMQ")];
+    let (mut command, log) = (world.worker_command("home"), world.folder().join("early.log"));
+    command.env("RECONVENE_DATABASE_URL", &proxies[0].0.url).env("RECONVENE_AMQP_URL", &proxies[1].0.url);
+    proxies.iter().for_each(|(proxy, _)| proxy.refuse(true));
+    let worker = std::thread::scope(|scope| {
+        let starting = scope.spawn(|| Worker::start(&mut command, log.clone()));
+        let said = || std::fs::read_to_string(&log).unwrap_or_default();
+        for (proxy, server) in &proxies {
+            until("it keeps trying", || said().matches(&format!("again: cannot reach {server}")).count() > 4);
+            let url = said().split_once("listening on ").unwrap().1.lines().next().unwrap().to_owned();
+            assert_contains(readiness(&world, &url), &format!("{server} cannot be reached"));
+            proxy.refuse(false);
+        }
+        starting.join().unwrap()
+    });
+    assert_eq!(readiness(&world, &worker.url), "ready");
+}
+
+#[test]
+fn a_subscribers_full_queue_holds_up_no_job_and_the_events_are_kept_until_it_is_gone() {
+    let world = World::with_worker(&["--lease=1s"]);
+    let (broker, mut limit) = (world.broker(), FieldTable::default());
+    limit.insert("x-max-length".into(), AMQPValue::LongInt(0));
+    limit.insert("x-overflow".into(), AMQPValue::LongString("reject-publish".into()));
+    block_on(async {
+        broker.channel.queue_declare("full".into(), QueueDeclareOptions::durable(), limit).await.unwrap();
+        let (exchange, key) = (EVENTS_EXCHANGE.into(), "#".into());
+        broker.channel.queue_bind("full".into(), exchange, key, Default::default(), Default::default()).await.unwrap();
+    });
+    let run = world.submit(&[&subtasks("a b:a"), &agent("one", WRITES_ITS_FILE, ""), &tests("true")]);
+    run.card("gates_passed");
+    run.deliver();
+    assert_eq!(world.sql("SELECT count(*) FROM events WHERE published"), ["0"]);
+    block_on(broker.channel.queue_delete("full".into(), Default::default())).unwrap();
+    until("all are published", || world.sql("SELECT count(*) FROM events WHERE NOT published") == ["0"]);
 }

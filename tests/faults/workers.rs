@@ -92,7 +92,7 @@ fn a_job_that_kills_every_worker_that_takes_it_opens_a_card_and_blocks_nothing()
         let has_started = || world.shared(&format!("started-{start_number}")).exists();
         until("the agent runs", || has_started() || deadly.status()["review"].is_object());
     }
-    assert_contains(&deadly.card("turn_failed")["review"], "6 workers in a row");
+    assert_contains(&deadly.card("turn_failed")["review"], "lost 6 times");
     let _survivor = start();
     world.submit(&[&subtasks("b"), &agent("one", WRITES_ITS_FILE, "")]).card("gates_passed");
 }

@@ -81,7 +81,9 @@ impl World {
 
     /// Settings are variables here, so that a test's own arguments win.
     pub fn worker_command(&self, home: &str) -> Command {
-        let mut command = clean_command(env!("CARGO_BIN_EXE_reconvene-worker"), self.folder());
+        // The long fault tests take the release build.
+        let program = std::env::var_os("FAULTS_WORKER").unwrap_or(env!("CARGO_BIN_EXE_reconvene-worker").into());
+        let mut command = clean_command(program, self.folder());
         command.env("RECONVENE_HOME", self.folder().join(home)).env("RECONVENE_LISTEN", "127.0.0.1:0");
         command.env("RECONVENE_DATABASE_URL", &self.database_url).env("RECONVENE_AMQP_URL", &self.amqp_url);
         command.env("RECONVENE_ALLOW_REPO", "*").env("RECONVENE_WRITABLE", self.shared(""));

@@ -57,14 +57,18 @@ fn a_message_for_a_repository_that_is_not_there_opens_a_card_and_retry_goes_on()
 }
 
 #[test]
-fn a_server_that_cannot_be_reached_is_named_without_its_password() {
+fn a_server_that_cannot_be_used_is_named_without_its_password() {
     let world = World::without_worker();
     let failed = world.cli(&["list", "--json"]);
     assert_eq!(serde_json::from_str::<Value>(&failed.stdout).unwrap()["error"], "failed");
     assert_contains(failed.fails(1), "cannot reach Reconvene at http://127.0.0.1:1");
+    let as_stranger = |url: &str| {
+        let (scheme, place) = (url.split_once("://").unwrap().0, url.split_once('@').unwrap().1);
+        format!("{scheme}://me:hunter2@{place}")
+    };
     let cases = [
-        ("RECONVENE_DATABASE_URL", "postgres://me:hunter2@127.0.0.1:1/db", "cannot reach Postgres"),
-        ("RECONVENE_AMQP_URL", "amqp://me:hunter2@127.0.0.1:1", "cannot reach RabbitMQ"),
+        ("RECONVENE_DATABASE_URL", &*as_stranger(&world.database_url), "password authentication failed"),
+        ("RECONVENE_AMQP_URL", &*as_stranger(&world.amqp_url), "ACCESS_REFUSED"),
         ("RECONVENE_AMQP_URL", "hunter2", "is not like amqp://"),
     ];
     for (variable, address, cause) in cases {

@@ -18,8 +18,8 @@ fn race(world: &World, run: &Run, input: impl Fn(usize) -> Input) -> usize {
         async move {
             store.read(id, |_| ()).await.unwrap();
             start.wait().await;
-            let applied = store.apply(id, &input, &Baggage::default(), |_, answer| answer != Answer::Ignored).await;
-            applied.unwrap().is_ok_and(|applied| applied.seen)
+            let applied = store.apply(id, &input, &Baggage::default()).await;
+            applied.unwrap().is_ok_and(|applied| applied.answer != Answer::Ignored)
         }
     };
     let results = block_on(async { tokio::task::JoinSet::from_iter((0..RIVALS).map(rival)).join_all().await });
@@ -91,4 +91,28 @@ fn of_approvals_and_requests_for_changes_that_race_one_wins() {
     let outcome = (text(&after["stage"]), approvals, after["human_review_round_trips"].as_u64().unwrap());
     assert!([("merge".to_owned(), 1, 0), ("steering".to_owned(), 0, 1)].contains(&outcome), "{outcome:?}");
     assert_eq!(world.sql("SELECT count(*) FROM jobs WHERE status <> 'done'"), ["1"]);
+}
+
+#[test]
+fn steps_that_share_a_commit_each_count_once_even_from_a_stale_copy() {
+    let world = World::with_worker(&["--roles=coordinator,web,assemble"]);
+    let run = world.submit(&[&subtasks("a b c d e f g h"), &agent("one", "true", "")]);
+    until("the turns are queued", || world.sql("SELECT stage FROM runs") == ["turns"]);
+    let (id, stores) = (RunId(run.id.parse().unwrap()), [(); 2].map(|()| Store::new(&world.database_url, 2).unwrap()));
+    let jobs = stores.each_ref().map(|store| block_on(store.read(id, |run| run.open_jobs())).unwrap().unwrap());
+    let version = || world.sql("SELECT version FROM runs")[0].parse::<usize>().unwrap();
+    let claim_twice = |store: &Store, jobs: &[JobId]| {
+        let claim =
+            async |&job: &JobId| store.apply(id, &Input::Claim { job }, &Baggage::default()).await.unwrap().unwrap();
+        let results = block_on(futures::future::join_all(jobs.iter().chain(jobs).map(claim)));
+        let claims = results.iter().filter(|applied| applied.answer != Answer::Ignored).count();
+        (claims, results.iter().map(|applied| applied.outbox.events.len()).sum::<usize>())
+    };
+
+    let before = version();
+    assert_eq!(claim_twice(&stores[0], &jobs[0][..5]), (5, 5));
+    assert_eq!(version(), before + 2, "the first goes alone, and the four that came meanwhile go together");
+    assert_eq!(claim_twice(&stores[1], &jobs[1]), (3, 3));
+    assert_eq!(each(&run.events("subtask.running"), "subtaskId").as_array().unwrap().len(), 8);
+    assert_eq!(world.sql("SELECT count(*) = max(sequence) FROM events"), ["t"]);
 }

@@ -24,7 +24,9 @@ pub async fn ready(Shared(web): State) -> Answer<&'static str> {
         "Postgres cannot be reached"
     } else if !pool.link.is_connected() {
         "RabbitMQ cannot be reached"
-    } else if pool.publisher.is_blocked() {
+    } else if !pool.is_set_up() {
+        "the worker is starting"
+    } else if pool.is_blocked() {
         "RabbitMQ has a memory or disk alarm"
     } else if !web.worker.disk.has_room() {
         crate::disk::FULL

@@ -19,7 +19,7 @@ pub async fn start(
     Params(RoundQuery { round }): Params<RoundQuery>,
 ) -> Answer<Json<RunView>> {
     caller.require(Scope::Review)?;
-    match web.worker.pool.apply(id, &Input::StartPreview { round }, &Baggage::default(), |_, _| ()).await? {
+    match web.worker.pool.apply(id, &Input::StartPreview { round }, &Baggage::default()).await? {
         Err(Rebuff::Refused(refusal)) => Err(refusal.into()),
         _ => web.view(id).await.map(Json),
     }

@@ -47,7 +47,7 @@ impl Storm<'_> {
             Kill => {
                 signal(member.pid(), Signal::KILL);
                 sleep(a_while);
-                self.restart(member);
+                member.restart();
             }
             Freeze => {
                 signal(member.pid(), Signal::STOP);
@@ -57,7 +57,7 @@ impl Storm<'_> {
             Terminate => {
                 signal(member.pid(), Signal::TERM);
                 assert_eq!(member.worker().as_mut().unwrap().ended(), Some(0));
-                self.restart(member);
+                member.restart();
             }
             WipeCache => return self.members.iter().filter(|member| member.wipe_cache()).count() > 0,
             FillDisk => {
@@ -69,14 +69,12 @@ impl Storm<'_> {
             StallPostgres => return member.postgres.stall() > 0,
             StallRabbitMq => return member.rabbitmq.stall() > 0,
             KillPostgres | KillRabbitMq => {
-                let _down = self.servers_are_up.write().unwrap();
                 servers.kill(if fault == KillPostgres { Server::Postgres } else { Server::RabbitMq });
                 sleep(a_while);
                 servers.revive();
             }
             EmptyRabbitMq => {
                 // The subscriber's queue goes too. It is read to its end first, and is back before any worker is.
-                let _down = self.servers_are_up.write().unwrap();
                 self.members.iter().for_each(|member| member.rabbitmq.refuse(true));
                 self.audit.catch_up();
                 servers.kill(Server::RabbitMq);
@@ -88,7 +86,6 @@ impl Storm<'_> {
                 return self.on_each_queue(async |it, name| it.queue_purge(name.into(), Default::default()).await);
             }
             DeleteQueues => {
-                let _down = self.servers_are_up.write().unwrap();
                 return self.on_each_queue(async |it, name| it.queue_delete(name.into(), Default::default()).await);
             }
             MemoryAlarm => {
@@ -117,11 +114,6 @@ impl Storm<'_> {
         let (started, first) = (Instant::now(), random.usize(..self.members.len()));
         let mut members = self.members.iter().cycle().skip(first);
         members.find(|member| member.runs_a_turn() || started.elapsed() > LEASE).unwrap()
-    }
-
-    fn restart(&self, member: &Member) {
-        let _up = self.servers_are_up.read().unwrap();
-        member.restart();
     }
 
     /// False if none of them exists just now.

@@ -3,9 +3,9 @@
 mod fault;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Mutex, RwLock};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -22,8 +22,6 @@ struct Storm<'a> {
     /// The last has a small disk.
     members: [Member<'a>; 3],
     audit: Audit,
-    /// A worker does not start without its servers, so it is started under this lock's shared side.
-    servers_are_up: RwLock<()>,
     accepted: Mutex<Vec<(&'static str, Value)>>,
     /// Each fault lets its share of the runs in just before it strikes, so that all of them meet work under way.
     allowed_runs: AtomicUsize,
@@ -43,7 +41,6 @@ fn no_run_is_lost_stuck_or_delivered_twice_in_a_storm_of_faults() {
         world: &world,
         members: [("a", Disk::Usual), ("b", Disk::Usual), ("c", Disk::Small)].map(member),
         audit: Audit::new(&world.amqp_url),
-        servers_are_up: RwLock::default(),
         accepted: Mutex::default(),
         allowed_runs: 0.into(),
         placed_runs: 0.into(),

@@ -1,0 +1,52 @@
+//! A worker's first contact with its servers, which may not be up yet.
+
+use std::io::ErrorKind;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+
+use super::Pool;
+use crate::broker;
+use crate::retry::Delays;
+
+impl Pool {
+    /// Migrates the database and declares the queues. It waits for a server that is away, but fails if one refuses.
+    pub async fn set_up(&self) -> Result<()> {
+        let (mut delays, mut refusals) = (Delays::for_server(), 0);
+        loop {
+            let tried = async {
+                self.store.migrate().await?;
+                broker::declare_all(&self.link.channel().await?).await
+            };
+            let Err(error) = tried.await else {
+                self.is_set_up.store(true, Relaxed);
+                return Ok(());
+            };
+            // A server that goes away in the middle can look like one that refuses, but not three times in a row.
+            refusals = if error.chain().any(is_absence) { 0 } else { refusals + 1 };
+            if refusals == 3 {
+                return Err(error);
+            }
+            tracing::warn!("will try again: {error:#}");
+            delays.wait().await;
+        }
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.is_set_up.load(Relaxed)
+    }
+}
+
+/// A bad certificate is an I/O error too, of one of the kinds that are left out here.
+fn is_absence(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let is_network = |error: &std::io::Error| {
+        !matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::Other)
+    };
+    // Classes 53 and 57: Postgres has no room for a connection, or is starting or stopping.
+    let is_restarting = |error: &tokio_postgres::Error| {
+        error.is_closed() || error.code().is_some_and(|state| ["53", "57"].contains(&&state.code()[..2]))
+    };
+    cause.is::<tokio::time::error::Elapsed>()
+        || cause.downcast_ref().is_some_and(is_network)
+        || cause.downcast_ref().is_some_and(is_restarting)
+}
