@@ -72,6 +72,7 @@ pub struct Publisher {
 }
 
 /// Messages that are on their way.
+#[must_use]
 pub struct Confirms {
     channel: Channel,
     pending: Vec<PublisherConfirm>,
@@ -128,6 +129,11 @@ impl Publisher {
 }
 
 impl Confirms {
+    /// lapin keeps a confirm that is dropped before it has come for as long as its channel lives.
+    pub fn ignore(self) {
+        tokio::spawn(futures::future::join_all(self.pending));
+    }
+
     /// A failure retires the channel. RabbitMQ keeps each channel's own picture of a quorum queue, and one from before the
     /// queue was deleted or lost its leader can refuse or swallow that channel's messages for ever.
     pub async fn all(self) -> Result<()> {

@@ -117,7 +117,7 @@ impl Pool {
         let reply_to = delivery.properties.reply_to().clone().filter(|queue| !queue.as_str().starts_with("reconvene."));
         if let Some((queue, reply)) = reply_to.zip(reply) {
             let correlation = delivery.properties.correlation_id().clone().or(delivery.properties.message_id().clone());
-            self.publisher.send(vec![Outgoing::reply(queue, correlation, &reply)]).await?;
+            self.publisher.send(vec![Outgoing::reply(queue, correlation, &reply)]).await?.ignore();
         }
         if !delivery.ack(BasicAckOptions::default()).await? {
             bail!("the channel closed before the acknowledgement");

@@ -35,8 +35,8 @@ fn a_workers_memory_descriptors_and_cache_stay_flat() {
     let (world, started) = (World::new(), Instant::now());
     let (origin, batch, mut samples) = (Origin::new(&world, 1), (runs / 4).min(50), Vec::new());
     while samples.len() * batch < runs && started.elapsed() < limit {
-        let mut client =
-            Client::new(&world, &origin, Door::Queue(world.broker().into()), || vec![world.url().to_owned()]);
+        let door = if samples.len() % 2 == 0 { Door::Queue(world.broker().into()) } else { Door::Http };
+        let mut client = Client::new(&world, &origin, door, || vec![world.url().to_owned()]);
         while client.orders.len() < batch {
             while client.orders.len() < batch && client.open_runs() < 12 {
                 client.place(Order {

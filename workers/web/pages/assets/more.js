@@ -51,6 +51,8 @@ async function follow(log) {
   if (!body || followed.has(log)) return;
   followed.add(log);
   while (log.open && log.isConnected) {
+    // Asked first, so that what a run prints as it ends is still fetched.
+    const isLive = facts().sequence;
     const query = new URLSearchParams({ subject: log.dataset.log ?? "", after: body.dataset.after ?? "0", limit: "50" });
     try {
       /** @type {{ chunks: Chunk[], next: number | null }} */
@@ -61,7 +63,7 @@ async function follow(log) {
     } catch (error) {
       body.dataset.remark = reason(error);
     }
-    if (!facts().sequence) break;
+    if (!isLive) break;
     await pause(1500);
   }
   followed.delete(log);
