@@ -4,8 +4,6 @@ mod assemble;
 mod disk;
 mod experiment;
 mod gate;
-#[cfg(target_env = "gnu")]
-mod memory;
 mod merge;
 mod prepare;
 mod preview;
@@ -110,8 +108,6 @@ async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) 
     for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {
         roles.spawn(Arc::clone(&pool).serve_lane(worker.lane(lane)));
     }
-    #[cfg(target_env = "gnu")]
-    tokio::spawn(memory::return_freed());
     tokio::spawn(tidy::hourly(Arc::clone(&worker)));
     tokio::spawn(tidy::as_needed(Arc::clone(&worker)));
     tracing::info!(host = %worker.host, "the worker is ready");
