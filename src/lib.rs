@@ -15,6 +15,7 @@ pub mod narrate;
 pub mod output;
 pub mod plan;
 pub mod pool;
+pub mod recent;
 pub mod retry;
 pub mod run;
 pub mod sandbox;

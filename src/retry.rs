@@ -1,7 +1,8 @@
-//! Growing, jittered delays. The `backoff` crate is used here and nowhere else.
+//! Trying again, after growing, jittered delays. The `backoff` crate is used here and nowhere else.
 
 use std::time::Duration;
 
+use anyhow::{Error, Result};
 use backoff::backoff::Backoff;
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
 
@@ -34,5 +35,28 @@ impl Delays {
 
     pub fn reset(&mut self) {
         self.0.reset();
+    }
+}
+
+/// Tries `operation` through an outage of any length, and gives up only on failures that no outage explains.
+///
+/// A server that goes away in the middle can look like one that refuses, but not five times in a row.
+pub async fn through_outages<T, F, G>(operation: impl Fn() -> F, is_outage: impl Fn(&Error) -> G) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+    G: Future<Output = bool>,
+{
+    let (mut delays, mut strikes) = (Delays::for_server(), 0);
+    loop {
+        let error = match operation().await {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        strikes = if is_outage(&error).await { 0 } else { strikes + 1 };
+        if strikes == 5 {
+            return Err(error);
+        }
+        tracing::warn!("will try again: {error:#}");
+        delays.wait().await;
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use reconvene::agent::prompt::{DIFF_FILE, ask_again};
+use reconvene::agent::prompt::{DIFF_FILE, PLAN_FILE, ask_again, full_plan};
 use reconvene::agent::{Ending, MarkReader, Marks, Reply, Scale, Session, Talk};
 use reconvene::git::{RepoCache, SlotClass, diff, stand_in_commit, tree_of};
 use reconvene::plan::Gate;
@@ -86,6 +86,7 @@ async fn review(
     let briefing = workspace.brief(worker, claim).await?;
     let change = cache.with(move |store| diff(store, Span { base: tree_of(store, base)?, tree })).await?;
     std::fs::write(briefing.folder.path().join(DIFF_FILE), &change)?;
+    std::fs::write(briefing.folder.path().join(PLAN_FILE), full_plan(&claim.run))?;
 
     let session = Session::passing(&worker.home, Uuid::new_v4())?;
     let mut talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);

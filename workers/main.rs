@@ -4,6 +4,7 @@ mod assemble;
 mod disk;
 mod experiment;
 mod gate;
+mod heap;
 mod merge;
 mod prepare;
 mod preview;
@@ -53,8 +54,13 @@ struct Arguments {
 const EXAMPLE: &str =
     "Example:\n  reconvene-worker --roles turn,gate --slots 8 --allow-repo 'https://git.example.com/**'";
 
+fn main() -> ExitCode {
+    heap::share_among_threads();
+    start()
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn start() -> ExitCode {
     let arguments = Arguments::parse();
     let filter =
         EnvFilter::try_from_env("RECONVENE_LOG").unwrap_or_else(|_| "info,lapin=off,tokio_postgres=warn".into());

@@ -14,6 +14,8 @@ use crate::text::{Text, list};
 pub const FEEDBACK_FILE: &str = "feedback.md";
 /// In the brief folder: the whole change under review.
 pub const DIFF_FILE: &str = "changes.diff";
+/// In the brief folder: every subtask's prompt, uncut.
+pub const PLAN_FILE: &str = "plan.md";
 /// What starts each of the scribe's lessons.
 pub const LESSON_MARK: &str = "LESSON:";
 
@@ -143,7 +145,12 @@ impl Brief<'_> {
             .iter()
             .take(PLAN_LINES)
             .map(|s| format!("{}: {}\n", s.id, s.prompt.shortened(1_500)));
-        page.section("The plan", quoted(&format!("{}\n{}", self.outline(None), prompts.collect::<String>())));
+        let shown = quoted(&format!("{}\n{}", self.outline(None), prompts.collect::<String>()));
+        let file = self.folder.join(PLAN_FILE);
+        page.section(
+            "The plan",
+            format!("A long plan is cut short here. All of it is in {}.\n\n{shown}", file.display()),
+        );
         page.section("Earlier feedback", self.feedback(None, quoted));
         page.section("What to look for", quoted(gate.instructions.as_deref().unwrap_or_default()));
         self.standing_advice(&mut page, quoted);
@@ -207,12 +214,7 @@ impl Brief<'_> {
             .flat_map(|focus| [focus].into_iter().chain(run.subtasks[focus].depends_on.iter().copied()));
         let mut shown: BTreeSet<_> = near.take(PLAN_LINES).collect();
         shown.extend(run.subtasks.ids().take(PLAN_LINES - shown.len()));
-        let line = |&number: &SubtaskNo| {
-            let (planned, after) = (run.planned(number), run.subtask_ids(&run.subtasks[number].depends_on));
-            let title = planned.title.as_ref().map(|_| format!(": {}", planned.title())).unwrap_or_default();
-            let after = if after.is_empty() { String::new() } else { format!(" (after {})", list(after)) };
-            format!("{}{title}{after}{}", planned.id, if Some(number) == focus { " (yours)" } else { "" })
-        };
+        let line = |&number: &SubtaskNo| label(run, number) + if Some(number) == focus { " (yours)" } else { "" };
         let rest =
             Some(run.subtasks.len() - shown.len()).filter(|&rest| rest > 0).map(|rest| format!("and {rest} more"));
         bullets(shown.iter().map(line).chain(rest))
@@ -245,6 +247,13 @@ impl Brief<'_> {
     }
 }
 
+fn label(run: &Run, subtask: SubtaskNo) -> String {
+    let (planned, after) = (run.planned(subtask), run.subtask_ids(&run.subtasks[subtask].depends_on));
+    let title = planned.title.as_ref().map(|_| format!(": {}", planned.title())).unwrap_or_default();
+    let after = if after.is_empty() { String::new() } else { format!(" (after {})", list(after)) };
+    format!("{}{title}{after}", planned.id)
+}
+
 fn heading(directive: &Directive) -> String {
     format!(
         "Round {}, {} from {} ({})",
@@ -253,6 +262,15 @@ fn heading(directive: &Directive) -> String {
         directive.sender.headline(80),
         directive.source
     )
+}
+
+/// The contents of [`PLAN_FILE`].
+pub fn full_plan(run: &Run) -> String {
+    let mut page = Page::default();
+    for subtask in run.subtasks.ids() {
+        page.section(&label(run, subtask), &*run.planned(subtask).prompt);
+    }
+    page.0
 }
 
 /// The contents of [`FEEDBACK_FILE`].

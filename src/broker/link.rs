@@ -77,7 +77,7 @@ impl Link {
             };
             let (host, port) = (&address.authority.host, address.authority.port);
             failure = cause.context(format!(
-                "cannot reach RabbitMQ at {host}:{port}; check RECONVENE_AMQP_URL, or run `reconvene up`"
+                "cannot connect to RabbitMQ at {host}:{port}; check RECONVENE_AMQP_URL, or run `reconvene up`"
             ));
         }
         Err(failure)
@@ -104,6 +104,8 @@ impl Link {
     /// Runs `serve` on a channel, and again on a new one whenever it ends, until `until` is cancelled.
     ///
     /// lapin's own recovery gives up after some tries, and a broker that comes back empty needs its topology again.
+    /// The channel is closed afterwards, but `serve` should close it first if it has a live consumer: dropping one
+    /// while its queue is being deleted can take the whole connection down.
     pub async fn supervise<F>(&self, what: &str, until: &CancellationToken, serve: impl Fn(Channel) -> F)
     where
         F: Future<Output = Result<()>>,

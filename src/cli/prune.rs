@@ -34,8 +34,10 @@ impl Prune {
         if !dry_run {
             Session::remove_expired(&home);
         }
-        let verb = if dry_run { "Would delete" } else { "Deleted" };
-        let words = format!("{verb} {} and {} of caches.", count(runs, "ended run"), indicatif::HumanBytes(bytes));
+        // What a store that stays will shed is known only once git has repacked it.
+        let (verb, about) = if dry_run { ("Would delete", "at least ") } else { ("Deleted", "") };
+        let size = indicatif::HumanBytes(bytes);
+        let words = format!("{verb} {} and {about}{size} of caches.", count(runs, "ended run"));
         context.print(&serde_json::json!({ "runs": runs, "cache_bytes": bytes, "dry_run": dry_run }), || words)
     }
 }

@@ -27,7 +27,11 @@ impl Up {
         let wish =
             Wish { settings: &self.settings, forget_settings: self.forget_settings, without_worker: self.no_worker };
         let home = context.home()?;
-        let why = "Starting. A worker that is being replaced first lets its jobs finish.";
+        let why = if Stack::find(&home)?.is_some_and(|stack| stack.is_up()) {
+            "Changing the worker. One that is being replaced first lets its jobs finish."
+        } else {
+            "Starting the private stack."
+        };
         let stack = output::explaining(why, Stack::up(&home, Some(wish))).await?;
         let (at, folder) = (stack.addresses(), home.stack().display().to_string());
         let worker = match stack.settings.arguments().join(" ") {

@@ -88,7 +88,7 @@ impl Pool {
             });
         };
         while handling.next().await.is_some() {}
-        // Dropping a live consumer while its queue is being deleted can take the whole connection down.
+        // Closed before the consumer is dropped, as `Link::supervise` asks.
         let _ = channel.close(200, "done".into()).await;
         ended
     }

@@ -93,6 +93,7 @@ impl Pool {
             let unacknowledged = tokio::select! {
                 biased;
                 taken = self.take_until_recount(&consumers, slots) => taken?,
+                // Closed before the consumers are dropped, as `Link::supervise` asks.
                 () = &mut life => return Ok(channel.close(200, "done".into()).await?),
             };
             stop_consuming(&channel, consumers).await?;

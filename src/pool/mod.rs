@@ -68,21 +68,13 @@ impl Pool {
         });
         tokio::spawn(job_pump.run(Arc::clone(&pool), Self::send_jobs));
         tokio::spawn(event_pump.run(Arc::clone(&pool), Self::send_events));
-        tokio::spawn(Arc::clone(&pool).forget_idle_runs());
+        tokio::spawn(pool.store.forget_idle_runs());
         Ok(pool)
     }
 
     /// Whether a memory or disk alarm holds back what has been published.
     pub fn is_blocked(&self) -> bool {
         self.publisher.is_blocked() || self.announcer.is_blocked()
-    }
-
-    async fn forget_idle_runs(self: Arc<Self>) {
-        const IDLE: Duration = Duration::from_secs(10);
-        loop {
-            tokio::time::sleep(IDLE).await;
-            self.store.forget_runs_idle_for(IDLE);
-        }
     }
 
     /// Commits one step, through any outage of Postgres, and then has its jobs and events published.

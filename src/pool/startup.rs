@@ -7,29 +7,18 @@ use anyhow::Result;
 
 use super::Pool;
 use crate::broker;
-use crate::retry::Delays;
+use crate::retry::through_outages;
 
 impl Pool {
     /// Migrates the database and declares the queues. It waits for a server that is away, but fails if one refuses.
     pub async fn set_up(&self) -> Result<()> {
-        let (mut delays, mut refusals) = (Delays::for_server(), 0);
-        loop {
-            let tried = async {
-                self.store.migrate().await?;
-                broker::declare_all(&self.link.channel().await?).await
-            };
-            let Err(error) = tried.await else {
-                self.is_set_up.store(true, Relaxed);
-                return Ok(());
-            };
-            // A server that goes away in the middle can look like one that refuses, but not three times in a row.
-            refusals = if error.chain().any(is_absence) { 0 } else { refusals + 1 };
-            if refusals == 3 {
-                return Err(error);
-            }
-            tracing::warn!("will try again: {error:#}");
-            delays.wait().await;
-        }
+        let set_up = || async {
+            self.store.migrate().await?;
+            broker::declare_all(&self.link.channel().await?).await
+        };
+        through_outages(set_up, |error| std::future::ready(error.chain().any(is_absence))).await?;
+        self.is_set_up.store(true, Relaxed);
+        Ok(())
     }
 
     pub fn is_set_up(&self) -> bool {

@@ -179,6 +179,12 @@ keywords! {
     }
 }
 
+impl Refusal {
+    pub fn unknown_run(id: RunId) -> Self {
+        RefusalKind::UnknownRun.because(format!("there is no run {id}"))
+    }
+}
+
 impl RefusalKind {
     pub fn because(self, message: impl Into<Text>) -> Refusal {
         Refusal { error: self, message: message.into() }

@@ -70,8 +70,13 @@ impl Commit {
         self.claimed.iter().any(|&job| self.run.jobs[job].spec.lane() == Lane::Merge)
     }
 
+    /// Whether its conditions held.
+    pub async fn write_if_unchanged(&self, connection: &mut AsyncPgConnection) -> Result<bool> {
+        Ok(!write_if_unchanged(connection, &[&Changes::new(self)], Locked::Wait).await?.is_empty())
+    }
+
     pub async fn write(&self, connection: &mut AsyncPgConnection) -> Result<(), Abort> {
-        if write_if_unchanged(connection, &[&Changes::new(self)], Locked::Wait).await?.is_empty() {
+        if !self.write_if_unchanged(connection).await? {
             return Err(self.obstacle(connection).await?.map_or(Abort::Overtaken, Abort::Rebuffed));
         }
         Ok(())
@@ -79,9 +84,7 @@ impl Commit {
 
     /// Why the statement wrote nothing. None if the cause has gone since.
     async fn obstacle(&self, connection: &mut AsyncPgConnection) -> Result<Option<Rebuff>> {
-        Ok(if self.version == 0 {
-            Some(Rebuff::Repeated)
-        } else if let Some((receipt, _)) = &self.receipt {
+        Ok(if let Some((receipt, _)) = &self.receipt {
             requests::answer_to(connection, &receipt.key).await?.map(|_| Rebuff::Repeated)
         } else if let Some(agent) = self.started_agents().next() {
             holds::agent_pause(connection, agent).await?.map(Rebuff::Paused)

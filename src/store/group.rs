@@ -3,6 +3,7 @@
 //! Those of one run become one commit, and the commits of different runs become one group.
 
 use tokio::sync::oneshot::Sender;
+use uuid::Uuid;
 
 use super::cache::Loaded;
 use super::changes::Changes;
@@ -13,7 +14,7 @@ use super::statement::{Locked, write_if_unchanged};
 use super::{Applied, Receipt, Store};
 use crate::run::{Answer, Input, RunId};
 
-/// A larger commit would keep the others in its group waiting.
+/// A larger commit would keep the others in its group waiting, so it makes a group of its own.
 const GROUPED_BYTES: usize = 64 << 10;
 
 pub(super) type Group = Gathering<Changes, (), ()>;
@@ -45,20 +46,25 @@ impl Store {
         self.runs.slot(id).join((input.clone(), receipt.cloned()), serve).await
     }
 
-    /// False if the commit is large, if its conditions did not hold, if a rival holds the run, or if the group failed,
-    /// which may be another commit's fault.
+    /// False if the commit's conditions did not hold, if a rival holds the run, or if the group failed, which may be
+    /// another commit's fault.
     pub(super) async fn write_in_group(&self, commit: &Commit) -> bool {
         let serve = async |(): &mut (), gathered: Vec<(Changes, Sender<()>)>| {
-            let commits: Vec<_> = gathered.iter().map(|(changes, _)| changes).collect();
-            match async { write_if_unchanged(&mut *self.connection().await?, &commits, Locked::Skip).await }.await {
-                Ok(won) => {
-                    let written = gathered.into_iter().filter(|(changes, _)| won.contains(&changes.run));
-                    written.for_each(|(_, tell)| tell.send(()).unwrap_or_default());
-                }
-                Err(error) => tracing::debug!("each of a group's steps will be tried alone: {error:#}"),
-            }
+            let won = self.write_at_once(&gathered.iter().map(|(changes, _)| changes).collect::<Vec<_>>()).await;
+            let written = gathered.into_iter().filter(|(changes, _)| won.contains(&changes.run));
+            written.for_each(|(_, tell)| tell.send(()).unwrap_or_default());
         };
         let changes = Changes::new(commit);
-        changes.bytes() <= GROUPED_BYTES && self.group.join(changes, serve).await.is_some()
+        if changes.bytes() > GROUPED_BYTES {
+            return !self.write_at_once(&[&changes]).await.is_empty();
+        }
+        self.group.join(changes, serve).await.is_some()
+    }
+
+    /// The runs that are known to have been written.
+    async fn write_at_once(&self, commits: &[&Changes]) -> Vec<Uuid> {
+        let won = async { write_if_unchanged(&mut *self.connection().await?, commits, Locked::Skip).await }.await;
+        won.inspect_err(|error| tracing::debug!("each of a group's steps will be tried alone: {error:#}"))
+            .unwrap_or_default()
     }
 }

@@ -39,7 +39,7 @@ pub use self::tokens::{Token, new_secret};
 use self::watched::{Connector, Held, Patience};
 pub use self::writer::{Applied, Baggage, Outbox, Rebuff};
 use crate::plan::without_password;
-use crate::retry::Delays;
+use crate::retry::through_outages;
 
 pub struct Store {
     pool: Pool<Connector>,
@@ -56,7 +56,7 @@ impl Store {
         let address = address.split('?').next().unwrap_or_default().to_owned();
         Ok(Self {
             pool: connect::pool(url, connections)?,
-            runs: Default::default(),
+            runs: cache::RunCache::new(cache::CAPACITY),
             group: Default::default(),
             address,
         })
@@ -72,7 +72,7 @@ impl Store {
     }
 
     fn out_of_reach(&self) -> String {
-        format!("cannot reach Postgres at {}; check RECONVENE_DATABASE_URL, or run `reconvene up`", self.address)
+        format!("cannot connect to Postgres at {}; check RECONVENE_DATABASE_URL, or run `reconvene up`", self.address)
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -81,18 +81,6 @@ impl Store {
 
     /// Tries `operation` through an outage of any length. It gives up only if it keeps failing while Postgres is well.
     pub async fn patiently<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
-        let (mut delays, mut strikes) = (Delays::for_server(), 0);
-        loop {
-            let error = match operation().await {
-                Ok(value) => return Ok(value),
-                Err(error) => error,
-            };
-            strikes = if self.ping().await.is_ok() { strikes + 1 } else { 0 };
-            if strikes == 5 {
-                return Err(error);
-            }
-            tracing::warn!("will try again: {error:#}");
-            delays.wait().await;
-        }
+        through_outages(operation, |_| async { self.ping().await.is_err() }).await
     }
 }

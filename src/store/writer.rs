@@ -71,12 +71,10 @@ impl Store {
             Ok(applied) => applied,
             Err(refusal) => return Ok(Err(Rebuff::Refused(refusal))),
         };
-        if !(baggage.may_share() && self.write_in_group(&commit).await) {
-            match commit.write(&mut *self.connection().await?).await {
-                Ok(()) => {}
-                Err(Abort::Failed(error)) => return Err(error),
-                Err(Abort::Rebuffed(_) | Abort::Overtaken) => return Ok(Err(Rebuff::Repeated)),
-            }
+        let is_written = (baggage.may_share() && self.write_in_group(&commit).await)
+            || commit.write_if_unchanged(&mut *self.connection().await?).await?;
+        if !is_written {
+            return Ok(Err(Rebuff::Repeated));
         }
         *copy = commit.saved([&mut applied]).if_open();
         Ok(Ok(applied))
@@ -116,9 +114,8 @@ impl Store {
             let (mut connection, mut commit) =
                 (self.connection_with(Patience::to_write(baggage.pack.len())).await?, None);
             let outcome = (*connection).transaction(async |connection| {
-                let unknown = || Rebuff::Refused(RefusalKind::UnknownRun.because(format!("there is no run {id}")));
-                let loaded =
-                    load::locked(connection, id, copy.take()).await?.ok_or_else(|| Abort::Rebuffed(unknown()))?;
+                let unknown = || Abort::Rebuffed(Rebuff::Refused(Refusal::unknown_run(id)));
+                let loaded = load::locked(connection, id, copy.take()).await?.ok_or_else(unknown)?;
                 take_step(connection, commit.insert(Commit::on(loaded)), input, baggage).await
             });
             match outcome.await {

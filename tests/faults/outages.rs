@@ -108,7 +108,7 @@ fn a_worker_that_starts_before_its_servers_waits_for_them() {
         let starting = scope.spawn(|| Worker::start(&mut command, log.clone()));
         let said = || std::fs::read_to_string(&log).unwrap_or_default();
         for (proxy, server) in &proxies {
-            until("it keeps trying", || said().matches(&format!("again: cannot reach {server}")).count() > 4);
+            until("it keeps trying", || said().matches(&format!("again: cannot connect to {server}")).count() > 4);
             let url = said().split_once("listening on ").unwrap().1.lines().next().unwrap().to_owned();
             assert_contains(readiness(&world, &url), &format!("{server} cannot be reached"));
             proxy.refuse(false);

@@ -9,6 +9,7 @@ use crate::harness::*;
 #[derive(Clone, Copy, Debug)]
 struct Holdings {
     memory_kib: u64,
+    heaps: usize,
     descriptors: u64,
     cache_kib: u64,
 }
@@ -19,7 +20,16 @@ impl Holdings {
         let first_number = |text: &str| text.split_whitespace().next().unwrap().parse().unwrap();
         let status = fs::read_to_string(format!("{process}/status")).unwrap();
         let cache = Finished::of(clean_command("du", world.folder()).args(["-sk", "home/cache"]));
+        // glibc starts each heap but the first at a multiple of 64 MiB.
+        let is_heap =
+            |line: &&str| u64::from_str_radix(line.split('-').next().unwrap(), 16).unwrap().is_multiple_of(64 << 20);
         Self {
+            heaps: 1 + fs::read_to_string(format!("{process}/maps"))
+                .unwrap()
+                .lines()
+                .filter(|it| it.contains(" rw-p "))
+                .filter(is_heap)
+                .count(),
             memory_kib: first_number(status.split_once("RssAnon:").unwrap().1),
             descriptors: fs::read_dir(format!("{process}/fd")).unwrap().count() as u64,
             cache_kib: first_number(&cache.stdout),
@@ -27,8 +37,8 @@ impl Holdings {
     }
 }
 
-/// The cache rises and falls, so the peaks of the two halves are compared. Nearly all runs are declined,
-/// so that the repository itself hardly grows.
+/// The cache rises and falls, so the peaks of the two halves are compared. Nearly all runs are declined, and what the
+/// others deliver is deleted again, so that the repository itself hardly grows.
 #[test]
 fn a_workers_memory_descriptors_and_cache_stay_flat() {
     let (runs, limit) = (size("RUNS", 40), Duration::from_secs(size("SECONDS", 86_400) as u64));
@@ -48,15 +58,23 @@ fn a_workers_memory_descriptors_and_cache_stay_flat() {
         }
         client.finish();
         assert_eq!(client.troubles, []);
+        let target = &origin.targets[0];
+        if !origin.repo.git(&["diff", "--name-only", "main", target]).is_empty() {
+            let emptied = origin.repo.git(&["commit-tree", "-p", target, "-m", "Delete it again", "main^{tree}"]);
+            origin.repo.git(&["branch", "--force", target, &emptied]);
+        }
         samples.push(Holdings::of(&world));
         eprintln!("{} runs, {:.0?}: {:?}", samples.len() * batch, started.elapsed(), samples.last().unwrap());
     }
     let (early, late) = samples.split_at(samples.len() / 2);
     let most = |samples: &[Holdings], of: fn(&Holdings) -> u64| samples.iter().map(of).max().unwrap();
     let growth = |of| most(late, of).saturating_sub(most(early, of));
-    assert!(growth(|it| it.memory_kib) < 8 << 10, "{samples:?}");
+    // Threads, connections and their buffers come into use over the first few thousand runs.
+    let allowed_kib = if samples.len() * batch < 10_000 { 8 << 10 } else { 1 << 10 };
+    assert!(growth(|it| it.memory_kib) < allowed_kib, "{samples:?}");
+    assert!(samples.iter().all(|it| it.heaps <= 3), "{samples:?}");
     assert!(growth(|it| it.descriptors) < 10, "{samples:?}");
-    assert!(growth(|it| it.cache_kib) < 8 << 10, "{samples:?}");
+    assert!(growth(|it| it.cache_kib) < 2 * allowed_kib, "{samples:?}");
 }
 
 #[test]

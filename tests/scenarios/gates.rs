@@ -68,6 +68,16 @@ fn a_reviewer_gets_the_goal_the_plan_the_files_and_the_diff() {
 }
 
 #[test]
+fn a_reviewer_is_told_where_to_read_what_was_cut_from_a_long_plan() {
+    let world = World::new();
+    let prompt = format!("{0}Keep the old name.{0}", "More. ".repeat(1_000));
+    let plan = format!("{}[[subtasks]]\nid = \"b\"\ndepends_on = [\"a\"]\nprompt = {prompt:?}\n", subtasks("a"));
+    let reads = r#"cat $(grep -o '/[a-z/]*plan.md') > "$SHARED/seen"; echo "VERDICT: PASS""#;
+    world.submit(&[&plan, &agent("one", WRITES_ITS_FILE, ""), &reviewer("rubberduck", reads)]).card("gates_passed");
+    assert_contains(world.told("seen"), &format!("Do a.\n\n# b (after a)\n\n{}", prompt.trim_end()));
+}
+
+#[test]
 fn gates_run_side_by_side_and_what_they_change_is_thrown_away() {
     let world = World::new();
     let meet = |own: &str, other: &str| format!("touch \"$SHARED/{own}\" litter; rm a.txt; {}", held_until(other));

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use reconvene::run::{Refusal, RefusalKind, RunId};
+use reconvene::run::{Refusal, RefusalKind};
 
 pub struct ApiError(pub Refusal);
 
@@ -20,10 +20,6 @@ impl From<anyhow::Error> for ApiError {
         tracing::warn!("a request could not be served: {error:#}");
         Self(RefusalKind::Unavailable.because(&error))
     }
-}
-
-pub fn unknown_run(id: RunId) -> ApiError {
-    RefusalKind::UnknownRun.because(format!("there is no run {id}")).into()
 }
 
 impl ApiError {

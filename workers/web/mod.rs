@@ -6,10 +6,10 @@ mod error;
 mod extract;
 mod health;
 mod logs;
+mod memo;
 mod notes;
 mod pages;
 mod preview;
-mod recent;
 mod requests;
 mod runs;
 mod stream;
@@ -32,7 +32,7 @@ use reconvene::store::{Edition, Store};
 use tokio::net::TcpListener;
 
 use self::error::ApiError;
-use self::recent::Recent;
+use self::memo::Memo;
 use self::wakes::Wakes;
 use crate::worker::Worker;
 
@@ -41,7 +41,7 @@ const DEFAULT_PORT: u16 = 7420;
 pub struct Web {
     worker: Arc<Worker>,
     wakes: Arc<Wakes>,
-    runs: Recent<Edition, Arc<Run>>,
+    runs: Memo<Edition, Arc<Run>>,
     kept: pages::Kept,
     metrics: PrometheusHandle,
     /// How people reach this role, with no slash at the end.
@@ -71,7 +71,7 @@ pub async fn start(worker: &Arc<Worker>, stack_url: Option<String>, metrics: Pro
     let web = Web {
         worker: Arc::clone(worker),
         wakes: Arc::default(),
-        runs: Recent::new(8),
+        runs: Memo::new(8),
         kept: pages::Kept::new(),
         metrics,
         url: url.trim_end_matches('/').into(),

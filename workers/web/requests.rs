@@ -10,13 +10,13 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use reconvene::broker::Outgoing;
 use reconvene::limits;
-use reconvene::run::{RefusalKind, RunId};
+use reconvene::run::{Refusal, RefusalKind, RunId};
 use reconvene::store::Receipt;
 use reconvene::wire::{Reply, Request, RequestKind};
 use uuid::Uuid;
 
 use super::auth::Caller;
-use super::error::{Answer, unknown_run};
+use super::error::Answer;
 use super::extract::Id;
 use super::{State, Web};
 
@@ -65,7 +65,7 @@ impl Web {
         let (store, sender) = (self.store(), caller.0.name.clone());
         let request = Request::read(kind, body, run, &sender)?;
         if let Some(run) = run {
-            store.status(run).await?.ok_or_else(|| unknown_run(run))?;
+            store.status(run).await?.ok_or_else(|| Refusal::unknown_run(run))?;
         }
         let id = request.id.as_ref().map_or_else(|| Uuid::new_v4().to_string(), ToString::to_string);
         let receipt = Receipt { key: request.key_for(id.as_bytes()), kind, run_id: request.run_id, sender, once: true };

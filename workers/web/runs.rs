@@ -5,27 +5,28 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State as Shared;
 use reconvene::run::view::{RunSummary, RunView};
-use reconvene::run::{RefusalKind, Run, RunId};
+use reconvene::run::{Refusal, RefusalKind, Run, RunId};
 use reconvene::store::RunFilter;
 use reconvene::wire::{EventPage, EventQuery, RunPage, RunQuery};
 use uuid::Uuid;
 
 use super::auth::Caller;
-use super::error::{Answer, unknown_run};
+use super::error::Answer;
 use super::extract::{Id, Params};
 use super::{State, Web};
 
 impl Web {
     pub(super) async fn view(&self, id: RunId) -> Answer<RunView> {
-        let mut view = self.store().view(id).await?.ok_or_else(|| unknown_run(id))?;
+        let mut view = self.store().view(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
         self.link(&mut view.summary);
         Ok(view)
     }
 
     /// A page is followed by requests for its files and its logs, which all share one copy while the run stands still.
     pub(super) async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
-        let edition = self.store().edition(id).await?.ok_or_else(|| unknown_run(id))?;
-        let load = async { self.store().read(id, Run::clone).await?.map(Arc::new).ok_or_else(|| unknown_run(id)) };
+        let edition = self.store().edition(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
+        let load =
+            async { Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?)) };
         self.runs.get(edition, load).await
     }
 
@@ -80,7 +81,7 @@ pub async fn events(
     let limit = query.limit.or(1_000);
     let mut events = web.store().events(id, query.after.unwrap_or(0), limit as i64 + 1).await?;
     if events.is_empty() {
-        web.store().status(id).await?.ok_or_else(|| unknown_run(id))?;
+        web.store().status(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
     }
     let next = (events.len() > limit).then(|| events[limit - 1].sequence);
     events.truncate(limit);

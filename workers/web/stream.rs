@@ -9,11 +9,11 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, TryStreamExt, stream};
-use reconvene::run::{self, RefusalKind, RunId, RunStatus};
+use reconvene::run::{self, Refusal, RefusalKind, RunId, RunStatus};
 use reconvene::wire::EventQuery;
 
 use super::auth::{Bearer, Caller};
-use super::error::{Answer, unknown_run};
+use super::error::Answer;
 use super::extract::{Id, Params};
 use super::wakes::Wake;
 use super::{State, Web};
@@ -34,7 +34,7 @@ pub async fn events(
     let resumed =
         resumed.map(|last| last.ok_or_else(|| RefusalKind::Invalid.because("Last-Event-ID: give a sequence")));
     let after: u64 = resumed.transpose()?.or(query.after).unwrap_or(0);
-    let status = web.store().status(id).await?.ok_or_else(|| unknown_run(id))?;
+    let status = web.store().status(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
     if status.has_ended() && web.store().events(id, after, 1).await?.is_empty() {
         // This is how a browser is told not to connect again.
         return Ok(StatusCode::NO_CONTENT.into_response());

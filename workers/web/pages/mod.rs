@@ -26,7 +26,7 @@ use reconvene::store::Edition;
 use self::changes::{Changes, Comparison};
 use super::Web;
 use super::error::Answer;
-use super::recent::Recent;
+use super::memo::Memo;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -41,13 +41,13 @@ const HEADERS: [(HeaderName, &str); 4] = [
 
 /// What the pages would otherwise work out again each time that they bring themselves up to date.
 pub struct Kept {
-    changes: Recent<Comparison, Arc<Changes>>,
-    has_risks: Recent<Edition, bool>,
+    changes: Memo<Comparison, Arc<Changes>>,
+    has_risks: Memo<Edition, bool>,
 }
 
 impl Kept {
     pub fn new() -> Self {
-        Self { changes: Recent::new(16), has_risks: Recent::new(1_000) }
+        Self { changes: Memo::new(16), has_risks: Memo::new(1_000) }
     }
 }
 

@@ -3,13 +3,13 @@
 use askama::Template;
 use axum::extract::State as Shared;
 use reconvene::narrate;
-use reconvene::run::{Event, RunId};
+use reconvene::run::{Event, Refusal, RunId};
 use serde::Deserialize;
 
 use super::words::{self, Mark};
 use super::{Page, render};
 use crate::web::auth::Caller;
-use crate::web::error::{Answer, unknown_run};
+use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
 use crate::web::{State, Web};
 
@@ -46,6 +46,6 @@ pub struct Query {
 }
 
 pub async fn earlier(Shared(web): State, _: Caller, Id(run): Id<RunId>, Params(query): Params<Query>) -> Page {
-    web.store().status(run).await?.ok_or_else(|| unknown_run(run))?;
+    web.store().status(run).await?.ok_or_else(|| Refusal::unknown_run(run))?;
     render(&Timeline::up_to(&web, run, query.last).await?)
 }
