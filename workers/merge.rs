@@ -87,7 +87,11 @@ async fn push_branch(cache: &RepoCache, branch: &str, commit: Oid) -> Result<()>
             let is_ours = move |store: &Repository| {
                 Ok(store.find_commit(tip.into())?.committer().email_bytes() == COMMITTER_EMAIL.as_bytes())
             };
-            cache.push(branch, commit, cache.with(is_ours).await?.then_some(tip)).await
+            if cache.with(is_ours).await? {
+                return cache.push(branch, commit, Some(tip)).await;
+            }
+            let cure = || format!("{branch} has a person's commits; rename it with `git branch -m`, and retry");
+            cache.push(branch, commit, None).await.with_context(cure)
         }
         None => cache.push(branch, commit, None).await,
     }

@@ -43,6 +43,10 @@ pub struct MarkReader {
     list: List,
     /// The reading of the last verdict line.
     verdict: Option<Option<Verdict>>,
+    /// That of the last one outside a code block. One inside may be quoted from the work, so it cannot be milder.
+    own_verdict: Option<Verdict>,
+    /// The character and the length of the fence that opened the current code block.
+    fence: Option<(char, usize)>,
     emoji: Option<Verdict>,
     /// The end of the last piece, in case an emoji is split between two.
     seam: Vec<u8>,
@@ -71,9 +75,9 @@ impl MarkReader {
             self.look_for_emoji(bytes);
         }
         while !bytes.is_empty() {
-            // Every marked line has a colon, so whole lines before the next one need no look.
+            // Every marked line has a colon, so whole lines before the next one, or the next fence, need no look.
             if self.line.is_empty() && !self.is_spilling && self.list == List::Outside {
-                let plain = memchr::memchr(b':', bytes).unwrap_or(bytes.len());
+                let plain = memchr::memchr3(b':', b'`', b'~', bytes).unwrap_or(bytes.len());
                 let (prose, rest) = bytes.split_at(memchr::memrchr(b'\n', &bytes[..plain]).map_or(0, |end| end + 1));
                 self.feedback.push(prose);
                 bytes = rest;
@@ -116,11 +120,23 @@ impl MarkReader {
         let decoded = String::from_utf8_lossy(&raw);
         let line = if raw.contains(&0x1b) { console::strip_ansi_codes(&decoded) } else { (&*decoded).into() };
         let is_overlong = raw.len() > LONGEST_LINE;
+        self.follow_fences(line.trim());
         if !self.take_marked(&line, is_overlong) || is_overlong {
             self.feedback.push(&raw);
         }
         raw.clear();
         self.line = raw;
+    }
+
+    fn follow_fences(&mut self, line: &str) {
+        let Some(mark) = line.chars().next().filter(|mark| ['`', '~'].contains(mark)) else { return };
+        let rest = line.trim_start_matches(mark);
+        let length = line.len() - rest.len();
+        match self.fence {
+            None if length >= 3 && !rest.contains(mark) => self.fence = Some((mark, length)),
+            Some((opened, least)) if mark == opened && length >= least && rest.is_empty() => self.fence = None,
+            _ => {}
+        }
     }
 
     fn take_marked(&mut self, line: &str, is_overlong: bool) -> bool {
@@ -131,7 +147,11 @@ impl MarkReader {
         let rest = line[found[0].len()..].trim();
         if found.get(2).is_some() {
             if let Some(scale) = self.scale.filter(|scale| is_overlong || !scale.is_legend(rest)) {
-                self.verdict = Some(scale.read(rest).filter(|_| !is_overlong));
+                let said = scale.read(rest).filter(|_| !is_overlong);
+                if self.fence.is_none() && !line.starts_with("    ") && !line.starts_with('\t') {
+                    self.own_verdict = said;
+                }
+                self.verdict = Some(said.and(said.max(self.own_verdict)));
             }
         } else if !is_overlong {
             // Emphasis that opened before the label closes after the colon, or at the end of the line.

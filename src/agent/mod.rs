@@ -152,7 +152,7 @@ impl<'a> Talk<'a> {
             Exit::Status(status) if matches!(status, 126 | 127) || (status == 1 && said.starts_with("bwrap: ")) => self
                 .setup_failed(&format!(
                     "{said}\nInstall it where the worker's PATH has it, and retry. \
-                     A script in the repository must be committed and executable before the run starts."
+                     A script in the repository must be committed, executable and saved with LF line endings before the run starts."
                 )),
             Exit::Status(status) => match (RateLimit::in_output(self.agent, said), complaint::login_line(said)) {
                 (Some(limit), _) => Ending::RateLimited(limit),

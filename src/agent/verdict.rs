@@ -10,7 +10,10 @@ pub enum Scale {
     Safety,
 }
 
-const NEGATIONS: [&str; 5] = ["not", "no", "never", "cannot", "t"];
+/// "t" is the end of "can't" and "isn't".
+const NEGATIONS: [&str; 4] = ["not", "never", "cannot", "t"];
+/// What reviewers write when they stray from the choices.
+const REJECTIONS: [&str; 8] = ["fail", "fails", "failed", "reject", "rejected", "block", "blocked", "unsafe"];
 
 impl Scale {
     pub fn of(kind: GateKind) -> Option<Self> {
@@ -47,18 +50,27 @@ impl Scale {
             && words(rest).zip(self.tokens()).all(is_choice)
     }
 
-    /// The gravest token in the text after `VERDICT:`. "Not GREEN" is unreadable, never a pass.
+    /// The gravest token in the text after `VERDICT:`. One that would let the work through must plainly be meant.
     pub(super) fn read(self, rest: &str) -> Option<Verdict> {
-        let (mut gravest, mut is_denied, mut before) = (None, false, "");
-        for word in words(rest) {
-            if let Some((_, verdict)) = self.tokens().iter().find(|(token, _)| word.eq_ignore_ascii_case(token)) {
-                gravest = gravest.max(Some(*verdict));
-                is_denied |= NEGATIONS.iter().any(|negation| before.eq_ignore_ascii_case(negation));
-            }
-            before = word;
-        }
-        gravest.filter(|&verdict| !is_denied || verdict > Verdict::Advisory)
+        let words: Vec<_> = words(rest).collect();
+        let verdict_of = |word: &str| self.tokens().iter().find(|(token, _)| word.eq_ignore_ascii_case(token));
+        let (places, verdicts): (Vec<_>, Vec<_>) =
+            words.iter().enumerate().filter_map(|(place, word)| Some((place, verdict_of(word)?.1))).unzip();
+        verdicts.into_iter().max().filter(|&gravest| gravest > Verdict::Advisory || is_meant(&words, &places))
     }
+}
+
+/// Whether the tokens at `places` are the answer, unlike those in "not a PASS" or "unsafe, far from green".
+fn is_meant(words: &[&str], places: &[usize]) -> bool {
+    let is_in = |list: &[&str], word: &str| list.iter().any(|it| word.eq_ignore_ascii_case(it));
+    let is_denied = |&place: &usize| {
+        words[..place].last().is_some_and(|&before| is_in(&NEGATIONS, before) || is_in(&["no"], before))
+            || matches!(words[place + 1..], [verb, not, ..] if is_in(&["is", "isn"], verb) && is_in(&NEGATIONS, not))
+    };
+    let (lead, first) = (&words[..places[0]], words[places[0]]);
+    (lead.is_empty() || !first.contains(char::is_lowercase))
+        && !lead.iter().any(|word| is_in(&NEGATIONS, word) || is_in(&REJECTIONS, word))
+        && !places.iter().any(is_denied)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

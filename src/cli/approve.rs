@@ -23,7 +23,7 @@ pub struct Approve {
     /// A risk on the card that you accept. Each must be named
     #[arg(long, value_name = "KIND", value_parser = OneOf(RiskKind::ALL, RiskKind::as_str))]
     accept_risk: Vec<RiskKind>,
-    /// Move the target, or only push the integration branch [default: the configuration's]
+    /// Move the target, or only push the integration branch [default: the configuration's, or `branch` if such a delivery is blocked]
     #[arg(long, value_name = "HOW", value_parser = OneOf(Deliver::ALL, Deliver::as_str))]
     deliver: Option<Deliver>,
     /// Approve whichever tree is on the card, without asking

@@ -80,6 +80,16 @@ impl Project {
         }
         let committed = git(folder, &["ls-tree", base, "--", &script], b"").await.unwrap_or_default();
         ensure!(!committed.starts_with("100644"), "{script} is not executable; run `chmod +x {script}`, and commit it");
+        let crlf = git(
+            folder,
+            &["grep", "--no-color", "-hnI", "--no-column", "-G", "-e", "^#!.*\r$", base, "--", &script],
+            b"",
+        )
+        .await;
+        ensure!(
+            !crlf.is_ok_and(|found| found.starts_with("1:")),
+            "{script} cannot be run, since its `#!` line ends in CRLF; save it with LF line endings, and commit it"
+        );
         // What git ignores is for `setup` to make.
         let listed = git(folder, &["ls-files", "--cached", "--others", "--exclude-standard", "--", &script], b"").await;
         let is_uncommitted = committed.is_empty() && listed.is_ok_and(|listed| !listed.is_empty());
@@ -111,7 +121,9 @@ impl Project {
         if file.is_none() && (self.working_tree.is_none() || plan.agents.is_some()) {
             return Ok(plan);
         }
-        let config = plan.config_over(file.unwrap_or_default());
+        let absent =
+            || misuse(format!("there is no {}; run `reconvene init` to write one", self.config_file().display()));
+        let config = plan.config_over(file.ok_or_else(absent)?);
         plan.validate_with(&config).map_err(blame)?;
         Ok(plan.with_config(config))
     }

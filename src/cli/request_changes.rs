@@ -2,8 +2,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::context::Context;
+use super::output;
 use crate::plan::SubtaskId;
-use crate::run::Review;
+use crate::run::{Review, match_hints};
+use crate::text::{Text, list};
 
 /// Send the work back, with a fresh budget
 ///
@@ -27,14 +29,21 @@ pub struct RequestChanges {
 impl RequestChanges {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (api, id) = context.find(&self.run).await?;
+        let (files, names_subtasks) = (Vec::from_iter(self.file.into_iter().map(Text::from)), !self.subtask.is_empty());
         let review = Review {
             request_changes: true,
             feedback: Some(self.message.into()),
-            target_files: (!self.file.is_empty()).then(|| self.file.into_iter().map(Into::into).collect()),
+            target_files: (!files.is_empty()).then(|| files.clone()),
             subtask_ids: self.subtask,
             ..Review::default()
         };
         let view = api.review(id, review).await?;
+        let changed = || view.subtasks.iter().flat_map(|subtask| &subtask.files);
+        let missed = Vec::from_iter(files.chunks(1).filter(|file| match_hints(file, changed()).is_empty()).flatten());
+        if !missed.is_empty() {
+            let effect = if missed.len() < files.len() || names_subtasks { "" } else { ", so every subtask goes back" };
+            output::note(format!("No subtask changed {}{effect}.", list(missed)));
+        }
         context
             .print(&view, || format!("Sent back, with a fresh budget. To follow it:\n  reconvene wait {}", id.short()))
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
 use super::program::Git;
@@ -117,6 +117,11 @@ impl RepoCache {
             // A plain push would also go through if the branch had just been moved back, and undo that.
             return self.push(branch.as_str(), commit, Some(tip)).await;
         };
+        ensure!(
+            checkout.is_dir(),
+            "{branch} is checked out in {}, which is gone; run `git worktree prune`, and retry",
+            checkout.display()
+        );
         let (commit, store) = (commit.to_string(), self.store().display().to_string());
         git(&checkout, &[&["-c", "protocol.version=2"], &FETCH[..], &["--", &store, &commit]].concat(), b"").await?;
         // Hooks can live in the tree, where an agent may just have changed them.
@@ -146,7 +151,14 @@ impl RepoCache {
         let options = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"];
         let address = self.address.to_string();
         let arguments = [&options[..], lease.as_deref().as_slice(), &["--", &address, &refspec]].concat();
-        self.git(&self.address, &arguments).await.map(drop)
+        match self.git(&self.address, &arguments).await {
+            // Git does not translate these words. Its own advice is to switch the safeguard off.
+            Err(error) if error.to_string().contains("branch is currently checked out") => Err(error.context(format!(
+                "the branch {branch} is in use in {address}; finish any rebase or bisect there, or switch to another \
+                 branch, and retry"
+            ))),
+            pushed => pushed.map(drop),
+        }
     }
 
     async fn checkout_of(&self, branch: &Branch) -> Result<Option<PathBuf>> {

@@ -3,10 +3,18 @@
 use super::step::Step;
 use super::*;
 use crate::limits;
-use crate::plan::GateKind;
+use crate::plan::{Deliver, GateKind};
 use crate::text::{Text, list};
 
 const MAX_MOVES: u32 = 3;
+
+impl Run {
+    /// For an approval that does not say. Whoever chose a branch, and was blocked, has not agreed to move the target.
+    pub fn default_delivery(&self) -> Deliver {
+        let chosen = self.head.delivery.as_ref().map(|approval| approval.deliver);
+        chosen.filter(|&it| it == Deliver::Branch).unwrap_or(self.config.delivery.deliver)
+    }
+}
 
 impl Step<'_> {
     /// Always from the approved round itself: a carried tree is only ever pushed straight after its checks.

@@ -23,7 +23,8 @@ impl Step<'_> {
         if let Some(named) = named.filter(|named| !tree.is_some_and(|tree| tree.is(named))) {
             let actual = tree.map_or("none".to_owned(), String::from);
             let cure = if actual.starts_with(named.trim()) { "give the whole hash" } else { "look again" };
-            let message = format!("the decision is for the tree {named}, but the card's tree is {actual}; {cure}");
+            let whose = review.round.map_or("the card".to_owned(), |round| format!("round {round}"));
+            let message = format!("the decision is for the tree {named}, but {whose}'s tree is {actual}; {cure}");
             return Err(RefusalKind::TreeMismatch.because(message));
         }
 
@@ -44,7 +45,8 @@ impl Step<'_> {
         let head = &self.run.head;
         let message = || match head.stage {
             Stage::Done => format!("no card is open: the run is already {}", head.status()),
-            stage => format!("no card is open: the run is at the stage {stage}"),
+            stage @ (Stage::Merge | Stage::Scribe) => format!("no card is open: the run is at the stage {stage}"),
+            stage => format!("no card is open: the run is at the stage {stage}; wait for one, or steer with `stop`"),
         };
         head.card.as_ref().map(|card| card.reason).ok_or_else(|| RefusalKind::NoOpenCard.because(message()))
     }
@@ -72,7 +74,7 @@ impl Step<'_> {
             round: number,
             accepted_risks: accepted_risks.clone(),
         });
-        let deliver = review.deliver.unwrap_or(self.run.config.delivery.deliver);
+        let deliver = review.deliver.unwrap_or(self.run.default_delivery());
         // A push that was reported as refused may have landed after all.
         let same =
             self.run.head.delivery.take().filter(|earlier| earlier.round == number && earlier.deliver == deliver);

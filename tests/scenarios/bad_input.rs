@@ -22,7 +22,7 @@ fn a_bad_plan_is_refused_with_its_file_its_key_and_the_cure() {
         let complaint = world.cli(&["run", &file]).fails(2);
         [&file, cause, cure].iter().for_each(|part| assert_contains(&complaint, part));
     }
-    assert_contains(world.cli(&["run", "-m", "Do it"]).fails(2), "reconvene init");
+    assert_contains(world.cli(&["run", "-m", "Do it"]).fails(2), "reconvene.toml; run `reconvene init`");
     assert_contains(world.cli(&["run", "nothing.toml"]).fails(2), "cannot read nothing.toml");
     world.repo.write("reconvene.toml", "[[gates]]\nname = \"t\"\nkind = \"lint\"");
     assert_contains(world.cli(&["run", "-m", "Do it"]).fails(2), "reconvene.toml: gates[0].kind");

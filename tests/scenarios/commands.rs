@@ -165,6 +165,21 @@ fn a_script_that_no_workspace_could_run_is_named_before_a_run_starts() {
     world.repo.git(&["update-index", "--chmod=+x", "agent.sh"]);
     world.repo.git(&["commit", "-m", "Let it run"]);
     dry_run().ok();
+    world.repo.write("agent.sh", "#!/bin/sh\r\n");
+    world.repo.git(&["-c", "core.fileMode=false", "commit", "-m", "Save it on Windows", "agent.sh"]);
+    assert_contains(dry_run().fails(2), "ends in CRLF");
+}
+
+#[test]
+fn a_request_for_changes_says_which_of_its_files_no_subtask_changed() {
+    let world = World::new();
+    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, "")]);
+    run.card("gates_passed");
+    let said = run.cli("request-changes", &["-m", "Again", "--file", "./a.txt", "--file", "A.text"]).stderr;
+    assert_eq!(said, "No subtask changed A.text.\n");
+    run.card("gates_passed");
+    let said = run.cli("request-changes", &["-m", "Again", "--file", "A.text"]).stderr;
+    assert_eq!(said, "No subtask changed A.text, so every subtask goes back.\n");
 }
 
 #[test]

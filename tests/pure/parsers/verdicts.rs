@@ -26,6 +26,8 @@ const FRAGMENTS: &[&str] = &[
     "> ",
     "**",
     "`",
+    "\n```",
+    "\n~~~\n",
     " ",
     ", ",
     "|",
@@ -71,6 +73,36 @@ proptest! {
             .prop_flat_map(|rest| marked_line("VERDICT", rest.to_owned())),
     ) {
         prop_assert_eq!(read(REVIEW, &format!("VERDICT: PASS\n{line}")).verdict, None);
+    }
+
+    #[test]
+    fn a_passing_word_in_a_sentence_that_rejects_never_passes(
+        line in select(vec![
+            "FAIL (the tests pass, but it loses data)", "FAIL (the tests PASS)", "not a PASS", "PASS is not warranted",
+            "PASS isn't earned", "no PASS", "needs work before the tests pass",
+        ]).prop_flat_map(|rest| marked_line("VERDICT", rest.to_owned())),
+    ) {
+        prop_assert_eq!(read(REVIEW, &line).verdict, None);
+        prop_assert_eq!(read(SAFETY, &line.replace("PASS", "GREEN").replace("pass", "yellow")).verdict, None);
+    }
+
+    #[test]
+    fn a_pass_with_a_remark_passes(
+        line in select(vec!["pass", "PASS (no issues found)", "Pass, though not perfect", "overall PASS", "No faults: PASS"])
+            .prop_flat_map(|rest| marked_line("VERDICT", rest.to_owned())),
+    ) {
+        prop_assert_eq!(read(REVIEW, &line).verdict, Some(Verdict::Pass));
+    }
+
+    #[test]
+    fn a_verdict_in_a_code_block_counts_but_never_softens_the_reviewers_own(
+        (own, verdict) in verdict_line(), (last, last_verdict) in verdict_line(), (word, quoted) in select(TOKENS.to_vec()),
+        block in select(vec!["```\n{}\n```\n", "~~~ text\r\n{}\r\n~~~\r\n", "````md\n```\n{}\n````\n", "\n    {}\n", "\t{}\n"]),
+    ) {
+        let block = block.replace("{}", &format!("VERDICT: {word}"));
+        prop_assert_eq!(read(SAFETY, &block).verdict, Some(quoted));
+        prop_assert_eq!(read(SAFETY, &format!("{own}It adds:\n{block}")).verdict, Some(verdict.max(quoted)));
+        prop_assert_eq!(read(SAFETY, &format!("{own}{block}```inline```\n{last}")).verdict, Some(last_verdict));
     }
 
     #[test]

@@ -126,6 +126,19 @@ fn an_approval_may_switch_to_delivering_a_branch() {
 }
 
 #[test]
+fn after_a_branch_was_blocked_the_target_moves_only_for_an_approval_that_says_so() {
+    for (deliver, moves) in [(None, false), (Some(Deliver::Merge), true)] {
+        let mut run = approved();
+        run.finish("merge", failed(FailureReason::WorkerError));
+        run.review(Review { deliver: Some(Deliver::Branch), ..approval(run.tree(), &[]) }).unwrap();
+        run.finish("merge", failed(FailureReason::WorkerError));
+        run.review(Review { deliver, ..approval(run.tree(), &[]) }).unwrap();
+        run.merge();
+        assert_eq!((run.status(), run.target_has("src/a.rs")), (RunStatus::Completed, moves));
+    }
+}
+
+#[test]
 fn a_scribes_failure_never_undoes_a_delivery() {
     let mut run = plan("a").with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_card();
     run.approve(&[]).unwrap();

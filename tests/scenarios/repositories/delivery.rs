@@ -27,6 +27,39 @@ fn staged_unstaged_and_untracked_edits_in_the_checkout_survive_and_an_overlap_bl
     assert_eq!(mine.map(|path| on_disk(repo, path)), ["mine", "mine", "mine", "theirs", "theirs", "theirs"]);
 }
 
+#[test]
+fn a_delivery_that_the_users_own_git_work_blocks_names_a_cure_that_works() {
+    let world = World::new();
+    let (repo, elsewhere) = (&world.repo, world.folder().join("elsewhere"));
+    let run = world.submit(&[&one_turn("echo work > a")]);
+    let (branch, before) = (text(&run.card("gates_passed")["integration_branch"]), repo.tip());
+    let is_blocked = |cure| assert_contains(&run.card("merge_blocked")["review"]["detail"], cure);
+
+    repo.git(&["-c", "sequence.editor=sed -i s/pick/edit/", "rebase", "--interactive", "--root"]);
+    run.cli("approve", &["--yes"]).ok();
+    is_blocked("finish any rebase or bisect");
+    repo.git(&["rebase", "--abort"]);
+
+    repo.git(&["switch", "--create", &branch]);
+    repo.commit(&[("mine", "mine")]);
+    repo.git(&["switch", "--detach"]);
+    repo.git(&["worktree", "add", elsewhere.to_str().unwrap(), "main"]);
+    std::fs::remove_dir_all(&elsewhere).unwrap();
+    run.steer(&["retry"]);
+    is_blocked("git worktree prune");
+    repo.git(&["worktree", "prune"]);
+
+    run.cli("approve", &["--yes", "--deliver", "branch"]).ok();
+    is_blocked("git branch -m");
+    repo.git(&["branch", "-m", &branch, "mine"]);
+    run.cli("approve", &["--yes"]).ok();
+    assert_eq!(run.wait()["status"], "completed");
+    assert_eq!(
+        (repo.git(&["show", &format!("{branch}:a")]), repo.git(&["rev-parse", "main"])),
+        ("work".into(), before)
+    );
+}
+
 const NOTES_WHAT_IT_PASSED: &str = r#"git rev-parse HEAD^{tree} >> "$SHARED/gated""#;
 
 #[track_caller]
