@@ -51,7 +51,7 @@ pub struct WorkerSettings {
     #[arg(long, env = "RECONVENE_LISTEN", value_name = "IP:PORT")]
     pub listen: Option<SocketAddr>,
     /// The address by which people reach the web role, if a proxy stands before it
-    #[arg(long, env = "RECONVENE_PUBLIC_URL", value_name = "URL")]
+    #[arg(long, env = "RECONVENE_PUBLIC_URL", value_name = "URL", value_parser = web_address)]
     pub public_url: Option<String>,
     /// The name or address of this host on which previews listen, with no sign-in [default: localhost]
     #[arg(long, env = "RECONVENE_PREVIEW_HOST", value_name = "HOST")]
@@ -108,6 +108,11 @@ impl Confinement {
 
 fn absolute(path: &str) -> std::io::Result<PathBuf> {
     std::path::absolute(path)
+}
+
+fn web_address(text: &str) -> Result<String, &'static str> {
+    let is_web = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    is_web.then(|| text.to_owned()).ok_or("give an address that starts with https:// or http://")
 }
 
 impl WorkerSettings {

@@ -30,7 +30,9 @@ use reconvene::settings::{LogFormat, WorkerRole, WorkerSettings};
 use reconvene::stack::Stack;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::worker::Worker;
 
@@ -47,8 +49,15 @@ struct Arguments {
     /// One address, or several with commas between [default: the private stack in the home]
     #[arg(long, env = "RECONVENE_AMQP_URL", value_name = "URL", hide_env_values = true)]
     amqp_url: Option<String>,
+    /// The least that is logged
+    #[arg(long, env = "RECONVENE_LOG", value_name = "LEVEL", default_value = "info", value_parser = level)]
+    log: Level,
     #[command(flatten)]
     settings: WorkerSettings,
+}
+
+fn level(name: &str) -> Result<Level, &'static str> {
+    name.to_lowercase().replace("warning", "warn").parse().map_err(|_| "give error, warn, info, debug or trace")
 }
 
 const EXAMPLE: &str =
@@ -62,12 +71,13 @@ fn main() -> ExitCode {
 #[tokio::main]
 async fn start() -> ExitCode {
     let arguments = Arguments::parse();
-    let filter =
-        EnvFilter::try_from_env("RECONVENE_LOG").unwrap_or_else(|_| "info,lapin=off,tokio_postgres=warn".into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    // Libraries' own details can hold what users sent, and lapin repeats the errors that it returns.
+    let libraries = Targets::new().with_default(arguments.log.min(Level::WARN)).with_target("lapin", LevelFilter::OFF);
+    let filter = libraries.with_target("reconvene", arguments.log);
+    let logs = tracing_subscriber::fmt().with_max_level(arguments.log).with_writer(std::io::stderr).with_target(false);
     match arguments.settings.log_format {
-        Some(LogFormat::Json) => logs.json().flatten_event(true).with_span_list(false).init(),
-        Some(LogFormat::Text) | None => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        Some(LogFormat::Json) => logs.json().flatten_event(true).with_span_list(false).finish().with(filter).init(),
+        Some(LogFormat::Text) | None => logs.with_ansi(std::io::stderr().is_terminal()).finish().with(filter).init(),
     }
     match serve(arguments).await {
         // A job that could not be handed back may still hold a blocking thread, which the runtime would wait for.
@@ -79,7 +89,7 @@ async fn start() -> ExitCode {
     }
 }
 
-async fn serve(Arguments { home, database_url, amqp_url, settings }: Arguments) -> Result<()> {
+async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Arguments) -> Result<()> {
     let home = Home::new(home)?;
     let stack = Stack::find(&home)?.map(|stack| stack.addresses());
     let missing = |name| format!("set {name}, or run `reconvene up` to start the private stack");

@@ -1,6 +1,6 @@
 //! A run's first job: resolve the base commit, and settle the configuration that is frozen into the run.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use reconvene::git::{RepoCache, read_file, tree_of};
 use reconvene::plan::{self, CONFIG_FILE, Config, Format};
 use reconvene::pool::{Claim, Report};
@@ -15,7 +15,8 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
         Some(target) => target.clone(),
         None => cache.current_branch().await?,
     };
-    let base = cache.fetch_branch(target.as_str()).await?;
+    let cure = "If `repo` or `target` is misnamed, decline this run and submit another.";
+    let base = cache.fetch_branch(target.as_str()).await.map_err(|error| anyhow!("{error:#}\n{cure}"))?;
 
     let mut file = Config::default();
     if !plan.tables_left_out().is_empty()

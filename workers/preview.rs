@@ -52,10 +52,17 @@ pub async fn run(worker: &Worker, claim: &Claim, round: RoundNo) -> Result<Repor
         worker.pool.tell(claim.run.id, Input::PreviewListens { attempt: claim.attempt, url }).await?;
         std::future::pending::<Result<Exit>>().await
     };
+    // No grace is long enough for it to finish.
+    let leave_early = async {
+        worker.pool.draining.cancelled().await;
+        claim.stop.cancel();
+        std::future::pending().await
+    };
     let process = worker.sandbox.spawn(&command.words(), &workspace.place, true).await?;
     let exit = tokio::select! {
         exit = process.run(b"", Deadlines::within(LIFE), &claim.stop, hear) => exit?,
         failed = announce => failed?,
+        never = leave_early => never,
     };
 
     let (reason, how) = match exit {

@@ -30,7 +30,9 @@ pub struct Worker {
 impl Worker {
     pub async fn new(pool: Arc<Pool>, home: Home, settings: WorkerSettings, holds_stack: bool) -> Result<Self> {
         let globs = settings.allow_repo.clone().unwrap_or_else(|| Vec::from_iter(holds_stack.then(|| "*".to_owned())));
-        let glob = |text: &String| Glob::new(text).with_context(|| format!("--allow-repo {text:?} is not a glob"));
+        let glob = |text: &String| {
+            Glob::new(text.trim_end_matches('/')).with_context(|| format!("--allow-repo {text:?} is not a glob"))
+        };
         let allowed = GlobSet::new(globs.iter().map(glob).collect::<Result<Vec<_>>>()?)?;
         let sandbox = settings.confinement.sandbox(&home)?;
 

@@ -29,9 +29,9 @@ pub(super) fn split(list: &str) -> Vec<&str> {
             ('`' | '"', _) => closer = Some(c),
             ('{', _) => closer = Some('}'),
             ('(', _) => closer = Some(')'),
-            (',' | ';', _) => {
+            (',' | ';' | '，' | '、', _) => {
                 items.extend(paths_in(&list[start..at]));
-                start = at + 1;
+                start = at + c.len_utf8();
             }
             _ => {}
         }

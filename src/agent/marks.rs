@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use memchr::memmem;
 use regex::Regex;
 
-use super::{Scale, file_hint};
+use super::ballot::Ballot;
+use super::{Scale, file_hint, verdict};
 use crate::limits;
 use crate::output::Excerpt;
 use crate::run::Verdict;
@@ -28,63 +28,56 @@ pub struct Marks {
     /// None if it is missing or unreadable.
     pub verdict: Option<Verdict>,
     pub target_files: Option<Vec<Text>>,
-    /// The output without its marked lines.
+    /// The output without its marked lines, but with any remarks on them.
     pub feedback: Text,
 }
 
 #[derive(Default)]
 pub struct MarkReader {
-    scale: Option<Scale>,
+    ballot: Option<Ballot>,
     /// The workspace's real path, which hints may start with.
     workspace: String,
     line: Vec<u8>,
     /// The rest of an overlong line is passing through.
     is_spilling: bool,
     list: List,
-    /// The reading of the last verdict line.
-    verdict: Option<Option<Verdict>>,
-    /// That of the last one outside a code block. One inside may be quoted from the work, so it cannot be milder.
-    own_verdict: Option<Verdict>,
-    /// The character and the length of the fence that opened the current code block.
-    fence: Option<(char, usize)>,
-    emoji: Option<Verdict>,
-    /// The end of the last piece, in case an emoji is split between two.
-    seam: Vec<u8>,
     hints: Option<Vec<Text>>,
     seen_hints: HashSet<String>,
     feedback: Excerpt,
 }
 
-/// Where the reader is in a bullet list below `TARGET_FILES:`.
+/// Where the reader is in a list below `TARGET_FILES:`.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum List {
     #[default]
     Outside,
     Expected,
     Inside,
+    /// The last line ended in a comma.
+    Continued,
 }
 
 impl MarkReader {
     /// A `build-test` gate has no scale: its exit status is its verdict.
     pub fn new(scale: Option<Scale>, workspace: &str) -> Self {
-        Self { scale, workspace: format!("{workspace}/"), ..Self::default() }
+        Self { ballot: scale.map(Ballot::new), workspace: format!("{workspace}/"), ..Self::default() }
     }
 
     pub fn push(&mut self, mut bytes: &[u8]) {
-        if self.scale == Some(Scale::Safety) {
-            self.look_for_emoji(bytes);
+        if let Some(ballot) = &mut self.ballot {
+            ballot.look_for_emoji(bytes);
         }
         while !bytes.is_empty() {
             // Every marked line has a colon, so whole lines before the next one, or the next fence, need no look.
             if self.line.is_empty() && !self.is_spilling && self.list == List::Outside {
                 let plain = memchr::memchr3(b':', b'`', b'~', bytes).unwrap_or(bytes.len());
                 let (prose, rest) = bytes.split_at(memchr::memrchr(b'\n', &bytes[..plain]).map_or(0, |end| end + 1));
-                self.feedback.push(prose);
+                self.keep(prose);
                 bytes = rest;
             }
             let (piece, rest) = bytes.split_at(memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1));
             if self.is_spilling {
-                self.feedback.push(piece);
+                self.keep(piece);
             } else {
                 self.line.extend_from_slice(piece);
             }
@@ -101,18 +94,21 @@ impl MarkReader {
 
     pub fn finish(mut self) -> Marks {
         self.end_line();
-        Marks { verdict: self.verdict.unwrap_or(self.emoji), target_files: self.hints, feedback: self.feedback.text() }
+        let verdict = self.ballot.and_then(|ballot| ballot.result());
+        Marks { verdict, target_files: self.hints, feedback: self.feedback.text() }
     }
 
-    fn look_for_emoji(&mut self, bytes: &[u8]) {
-        self.seam.extend(bytes.iter().take(3));
-        for (emoji, verdict) in [("🔴", Verdict::Blocking), ("🟡", Verdict::Advisory)] {
-            if [&self.seam, bytes].iter().any(|text| memmem::find(text, emoji.as_bytes()).is_some()) {
-                self.emoji = self.emoji.max(Some(verdict));
-            }
+    fn keep(&mut self, prose: &[u8]) {
+        self.feedback.push(prose);
+        if let Some(ballot) = &mut self.ballot {
+            ballot.hear_prose(prose);
         }
-        let end = if bytes.len() > 3 { bytes } else { &self.seam };
-        self.seam = end[end.len().saturating_sub(3)..].to_vec();
+    }
+
+    /// What a marked line says besides its answer may be the only reason that the author gets.
+    fn keep_remark(&mut self, remark: &str) {
+        self.feedback.push(remark.trim_matches(['*', '_', ' ']).as_bytes());
+        self.feedback.push(b"\n");
     }
 
     fn end_line(&mut self) {
@@ -120,23 +116,14 @@ impl MarkReader {
         let decoded = String::from_utf8_lossy(&raw);
         let line = if raw.contains(&0x1b) { console::strip_ansi_codes(&decoded) } else { (&*decoded).into() };
         let is_overlong = raw.len() > LONGEST_LINE;
-        self.follow_fences(line.trim());
+        if let Some(ballot) = &mut self.ballot {
+            ballot.follow_fences(line.trim());
+        }
         if !self.take_marked(&line, is_overlong) || is_overlong {
-            self.feedback.push(&raw);
+            self.keep(&raw);
         }
         raw.clear();
         self.line = raw;
-    }
-
-    fn follow_fences(&mut self, line: &str) {
-        let Some(mark) = line.chars().next().filter(|mark| ['`', '~'].contains(mark)) else { return };
-        let rest = line.trim_start_matches(mark);
-        let length = line.len() - rest.len();
-        match self.fence {
-            None if length >= 3 && !rest.contains(mark) => self.fence = Some((mark, length)),
-            Some((opened, least)) if mark == opened && length >= least && rest.is_empty() => self.fence = None,
-            _ => {}
-        }
     }
 
     fn take_marked(&mut self, line: &str, is_overlong: bool) -> bool {
@@ -146,12 +133,10 @@ impl MarkReader {
         self.list = List::Outside;
         let rest = line[found[0].len()..].trim();
         if found.get(2).is_some() {
-            if let Some(scale) = self.scale.filter(|scale| is_overlong || !scale.is_legend(rest)) {
-                let said = scale.read(rest).filter(|_| !is_overlong);
-                if self.fence.is_none() && !line.starts_with("    ") && !line.starts_with('\t') {
-                    self.own_verdict = said;
-                }
-                self.verdict = Some(said.and(said.max(self.own_verdict)));
+            let Some(ballot) = &mut self.ballot else { return true };
+            ballot.hear_verdict(&found[0], (!is_overlong).then_some(rest));
+            if !is_overlong && is_remark(verdict::other_words(rest)) {
+                self.keep_remark(rest);
             }
         } else if !is_overlong {
             // Emphasis that opened before the label closes after the colon, or at the end of the line.
@@ -161,6 +146,8 @@ impl MarkReader {
             self.take_hints(list);
             if list.trim().is_empty() {
                 self.list = List::Expected;
+            } else if list.trim().ends_with(',') {
+                self.list = List::Continued;
             }
         }
         true
@@ -173,12 +160,26 @@ impl MarkReader {
                 self.take_hints(&line[bullet.end()..]);
             }
             None if self.list == List::Expected && line.trim().is_empty() => {}
+            None if self.list == List::Inside && line.trim().is_empty() => return false,
+            // It may as well be prose, so it stays in the feedback.
+            None if self.list == List::Continued && !is_overlong => {
+                self.add_hints(line);
+                self.list = if line.trim().ends_with(',') { List::Continued } else { List::Outside };
+                return false;
+            }
             None => self.list = List::Outside,
         }
         self.list != List::Outside
     }
 
     fn take_hints(&mut self, list: &str) {
+        self.add_hints(list);
+        if is_remark(list.split_whitespace().skip(1)) {
+            self.keep_remark(list.trim());
+        }
+    }
+
+    fn add_hints(&mut self, list: &str) {
         let hints = self.hints.get_or_insert_default();
         if hints.len() < limits::FILE_HINTS {
             let paths =
@@ -189,4 +190,9 @@ impl MarkReader {
             hints.extend(new.take(limits::FILE_HINTS - hints.len()).map(Text::from));
         }
     }
+}
+
+/// More than "or", or "the loop".
+fn is_remark<'a>(words: impl Iterator<Item = &'a str>) -> bool {
+    words.filter(|word| word.chars().all(char::is_alphabetic)).flat_map(str::chars).nth(9).is_some()
 }

@@ -1,6 +1,7 @@
 //! Talking to agents: one driver for plain commands, one for the Agent Client Protocol, and what is said to them.
 
 mod acp;
+mod ballot;
 mod command;
 mod complaint;
 mod file_hint;
@@ -149,11 +150,11 @@ impl<'a> Talk<'a> {
             Exit::FellSilent => {
                 failed(FailureReason::IdleTimeout, format!("it was silent for {}", shown(self.deadlines.idle)))
             }
-            Exit::Status(status) if matches!(status, 126 | 127) || (status == 1 && said.starts_with("bwrap: ")) => self
-                .setup_failed(&format!(
-                    "{said}\nInstall it where the worker's PATH has it, and retry. \
-                     A script in the repository must be committed, executable and saved with LF line endings before the run starts."
-                )),
+            Exit::Status(status) if matches!(status, 126 | 127) || (status == 1 && said.starts_with("bwrap: ")) => {
+                let cure = "Install it where the worker's PATH has it, and retry. A script in the repository must be \
+                    committed, executable and saved with LF line endings before the run starts.";
+                self.setup_failed(&format!("{said}\n{cure}"))
+            }
             Exit::Status(status) => match (RateLimit::in_output(self.agent, said), complaint::login_line(said)) {
                 (Some(limit), _) => Ending::RateLimited(limit),
                 (None, Some(line)) => self.not_signed_in(line),

@@ -12,6 +12,7 @@ pub enum Scale {
 
 /// "t" is the end of "can't" and "isn't".
 const NEGATIONS: [&str; 4] = ["not", "never", "cannot", "t"];
+const CONDITIONS: [&str; 7] = ["if", "only", "once", "unless", "provided", "pending", "will"];
 /// What reviewers write when they stray from the choices.
 const REJECTIONS: [&str; 8] = ["fail", "fails", "failed", "reject", "rejected", "block", "blocked", "unsafe"];
 
@@ -65,12 +66,20 @@ fn is_meant(words: &[&str], places: &[usize]) -> bool {
     let is_in = |list: &[&str], word: &str| list.iter().any(|it| word.eq_ignore_ascii_case(it));
     let is_denied = |&place: &usize| {
         words[..place].last().is_some_and(|&before| is_in(&NEGATIONS, before) || is_in(&["no"], before))
+            || words.get(place + 1).is_some_and(|after| is_in(&CONDITIONS, after))
             || matches!(words[place + 1..], [verb, not, ..] if is_in(&["is", "isn"], verb) && is_in(&NEGATIONS, not))
     };
     let (lead, first) = (&words[..places[0]], words[places[0]]);
     (lead.is_empty() || !first.contains(char::is_lowercase))
         && !lead.iter().any(|word| is_in(&NEGATIONS, word) || is_in(&REJECTIONS, word))
+        && !words.iter().any(|word| is_in(&REJECTIONS, word) && !word.contains(char::is_lowercase))
         && !places.iter().any(is_denied)
+}
+
+/// The words that are no scale's tokens.
+pub(super) fn other_words(text: &str) -> impl Iterator<Item = &str> {
+    let tokens = || [Scale::Review, Scale::Safety].into_iter().flat_map(Scale::tokens);
+    words(text).filter(move |word| !tokens().any(|(token, _)| word.eq_ignore_ascii_case(token)))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -127,7 +127,7 @@ impl Link {
                 delays.reset();
             }
             has_failed = served.is_err();
-            if let Err(error) = served {
+            if let Some(error) = served.err().filter(|_| !until.is_cancelled()) {
                 tracing::warn!("{what} will reconnect: {error:#}");
                 until.run_until_cancelled(delays.wait()).await;
             }

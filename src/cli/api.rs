@@ -64,7 +64,10 @@ impl Api {
                     error.because("the private stack's token is revoked; `reconvene up` makes a new one").into()
                 }
                 Ok(Refusal { error: error @ RefusalKind::UnknownRun, message, .. }) => {
-                    error.because(format!("{message}; `reconvene list` shows them")).into()
+                    error.because(format!("{message}; `reconvene list` shows the runs that have started")).into()
+                }
+                Ok(Refusal { error: error @ RefusalKind::NotFound, message, .. }) if self.url.ends_with("/api") => {
+                    error.because(format!("{message}; give RECONVENE_URL without /api at its end")).into()
                 }
                 Ok(refusal) => refusal.into(),
                 Err(_) => anyhow!("{url} answered {status}, and not as Reconvene does; check RECONVENE_URL"),

@@ -61,6 +61,7 @@ impl Init {
             agents = lacking;
         }
         let toolchains = Toolchain::all_in(&root);
+        advice.extend(toolchains.iter().filter_map(Toolchain::advice));
         if toolchains.is_empty() {
             advice.push(format!("No test command was found. Add yours to {CONFIG_FILE}, as a build-test gate."));
         }

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::project::read;
 
+const NODES_OWN_RUNNER: &str = "node --test";
+
 pub struct Toolchain {
     pub gate: &'static str,
     pub test: &'static str,
@@ -16,6 +18,12 @@ pub struct Toolchain {
 impl Toolchain {
     pub fn all_in(root: &Path) -> Vec<Self> {
         [rust, go, node, python].into_iter().filter_map(|find| find(root)).collect()
+    }
+
+    pub fn advice(&self) -> Option<String> {
+        let test = self.test;
+        (test == NODES_OWN_RUNNER)
+            .then(|| format!("package.json has no test script, and `{test}` passes if it finds no tests."))
     }
 }
 
@@ -40,7 +48,7 @@ fn node(root: &Path) -> Option<Toolchain> {
     let (_, setup, test) = manager.unwrap_or(("", "npm install --no-package-lock", "npm test"));
     // `npm init` writes a test script that always fails.
     let has_script = manifest["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
-    let test = if has_script { test } else { "node --test" };
+    let test = if has_script { test } else { NODES_OWN_RUNNER };
     Some(Toolchain { gate: "node", test, setup: Some(setup.to_owned()), keep: Some("node_modules") })
 }
 
@@ -62,6 +70,7 @@ fn python(root: &Path) -> Option<Toolchain> {
     }
     Some(toolchain(
         ".venv/bin/python -m pytest",
-        format!("python3 -m venv .venv && .venv/bin/pip install -q pytest{wanted}"),
+        // pip uninstalls nothing, so without `--clear` work that drops a needed package would pass.
+        format!("python3 -m venv --clear .venv && .venv/bin/pip install -q pytest{wanted}"),
     ))
 }

@@ -1,12 +1,17 @@
 //! `copy`: bringing untracked files, such as `.env`, from the user's checkout into a workspace.
 
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use git2::{Index, ObjectType};
 
 use super::Slot;
+use super::survey::Paths;
+use super::tree::as_path;
 use crate::home::Home;
 use crate::plan::InnerPath;
 
@@ -38,14 +43,36 @@ impl Slot {
         fs::create_dir_all(destination.parent().unwrap_or(&destination))?;
         let mut brought = Vec::new();
         copy(&source, &destination, &mut brought).with_context(|| format!("workspace.copy: cannot copy {path}"))?;
-        for file in brought {
+        for (original, file) in brought {
             self.planted.insert(file.strip_prefix(self.files())?.as_os_str().as_bytes().to_vec());
+            if let Some(size) = telling_size(&file) {
+                self.originals.entry(size).or_default().push(original);
+            }
         }
         Ok(())
     }
+
+    /// Leaves out what is a brought file under another name, unless the repository holds those contents anyway.
+    pub(super) fn drop_what_was_brought(&self, paths: &mut Paths, index: &Index) {
+        let hash = |file: &PathBuf| git2::Oid::hash_file(ObjectType::Blob, file).ok();
+        let tracked = LazyCell::new(|| index.iter().map(|entry| entry.id).collect::<HashSet<_>>());
+        let mut hashes = HashMap::<u64, HashSet<_>>::new();
+        paths.retain(|path| {
+            let file = self.files().join(as_path(path));
+            let alike = telling_size(&file).and_then(|size| self.originals.get_key_value(&size));
+            let Some((&size, originals)) = alike else { return true };
+            let brought = hashes.entry(size).or_insert_with(|| originals.iter().filter_map(hash).collect());
+            hash(&file).is_none_or(|contents| !brought.contains(&contents) || tracked.contains(&contents))
+        });
+    }
 }
 
-fn copy(source: &Path, destination: &Path, brought: &mut Vec<PathBuf>) -> std::io::Result<()> {
+/// None for a link, and for a file so short that an agent might write the same by chance.
+fn telling_size(file: &Path) -> Option<u64> {
+    file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() > 4).map(|found| found.len())
+}
+
+fn copy(source: &Path, destination: &Path, brought: &mut Vec<(PathBuf, PathBuf)>) -> std::io::Result<()> {
     let (kind, present) = (source.symlink_metadata()?.file_type(), destination.symlink_metadata().ok());
     match present {
         present if kind.is_dir() && present.as_ref().is_none_or(fs::Metadata::is_dir) => {
@@ -58,11 +85,11 @@ fn copy(source: &Path, destination: &Path, brought: &mut Vec<PathBuf>) -> std::i
                 .try_for_each(|name| copy(&source.join(name), &destination.join(name), brought))
         }
         None if kind.is_symlink() => {
-            brought.push(destination.to_owned());
+            brought.push((source.to_owned(), destination.to_owned()));
             std::os::unix::fs::symlink(source.read_link()?, destination)
         }
         None if kind.is_file() => {
-            brought.push(destination.to_owned());
+            brought.push((source.to_owned(), destination.to_owned()));
             fs::copy(source, destination).map(drop)
         }
         _ => Ok(()),

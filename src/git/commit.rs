@@ -75,7 +75,8 @@ impl Slot {
                 || never.iter().any(|never| as_path(path).starts_with(never))
                 || submodule_of(path.strip_suffix(b"/").unwrap_or(path)).is_some()
         };
-        let present = [found.changed, self.sort_strays(found.strays, is_left_out)?.files].concat();
+        let mut present = [found.changed, self.sort_strays(found.strays, is_left_out)?.files].concat();
+        self.drop_what_was_brought(&mut present, &index);
         if let Some(largest) = self.over_limit(&repository, &index, &present, rules.max_new_bytes)? {
             let (limit, path) = (rules.max_new_bytes >> 20, RepoPath::from_bytes(largest));
             let error = format!("the turn adds more than the limit of {limit} MiB; the largest new file is {path}");

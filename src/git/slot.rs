@@ -59,6 +59,8 @@ pub struct Slot {
     pub(super) planted: BTreeSet<Vec<u8>>,
     /// Tracked files that `setup` changed, as it left them.
     pub(super) planted_edits: HashMap<Vec<u8>, Option<Stamp>>,
+    /// The user's own files that `copy` brought, by their size.
+    pub(super) originals: HashMap<u64, Vec<PathBuf>>,
     lock: File,
 }
 
@@ -75,9 +77,19 @@ impl Slot {
         let (owned, keep) = (cache.clone(), keep.to_vec());
         let (slot, pointers) = blocking(move || {
             let (folder, lock) = first_free(&owned, class)?;
-            let (rewritten, planted, planted_edits) = Default::default();
-            let mut slot =
-                Self { cache: owned, folder, checkout, keep, submodules, rewritten, planted, planted_edits, lock };
+            let (rewritten, planted, planted_edits, originals) = Default::default();
+            let mut slot = Self {
+                cache: owned,
+                folder,
+                checkout,
+                keep,
+                submodules,
+                rewritten,
+                planted,
+                planted_edits,
+                originals,
+                lock,
+            };
             // An earlier job can leave anything at all behind, so what cannot be tidied is thrown away.
             let pointers = slot.update().or_else(|_| slot.create().and_then(|()| slot.update()));
             Ok((slot, pointers.context("cannot check the files out")?))

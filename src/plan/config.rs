@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, GateName, InnerPath, Role};
+use super::{AgentName, GateName, InnerPath, Role, null_as_default};
 use crate::keyword::keywords;
 use crate::text::Text;
 
@@ -49,7 +49,7 @@ pub struct Agent {
     pub model: Option<Text>,
     /// Added to every prompt.
     pub instructions: Option<Text>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_default")]
     pub env: BTreeMap<String, String>,
     /// The longest that a turn may take. Default: 1h.
     pub timeout: Option<Period>,
@@ -59,12 +59,12 @@ pub struct Agent {
     #[schemars(range(min = 1))]
     pub max_parallel: Option<u32>,
     /// Regular expressions for its usage-limit messages, beside the built-in ones.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_default")]
     pub rate_limit_patterns: Vec<String>,
 }
 
 fn default_roles() -> Vec<Role> {
-    vec![Role::code()]
+    vec![Role::default()]
 }
 
 impl Agent {

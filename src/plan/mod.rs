@@ -71,7 +71,7 @@ pub struct SubtaskPlan {
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<SubtaskId>,
     /// Only agents with this role may write the subtask.
-    #[serde(default = "Role::code")]
+    #[serde(default, deserialize_with = "null_as_default")]
     pub role: Role,
     /// The first author.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,7 +93,7 @@ impl Plan {
                 title: Some(self.goal.headline(72).into()),
                 prompt: self.goal.clone(),
                 depends_on: Vec::new(),
-                role: Role::code(),
+                role: Role::default(),
                 agent: None,
             });
         }

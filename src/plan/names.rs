@@ -12,7 +12,7 @@ use super::{without_password, without_passwords};
 use crate::limits;
 
 macro_rules! checked_strings {
-    ($($(#[$meta:meta])* $name:ident: $check:ident;)+) => {$(
+    ($($(#[$meta:meta])* $name:ident: $check:ident $(then $tidy:ident)?;)+) => {$(
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         #[serde(try_from = "String")]
@@ -30,7 +30,10 @@ macro_rules! checked_strings {
 
             fn from_str(text: &str) -> Result<Self, BadName> {
                 match $check(text) {
-                    Ok(()) => Ok(Self(text.into())),
+                    Ok(()) => {
+                        $(let text = $tidy(text);)?
+                        Ok(Self(text.into()))
+                    }
                     Err(rule) => Err(BadName { text: without_passwords(text).chars().take(80).collect(), rule }),
                 }
             }
@@ -54,7 +57,7 @@ checked_strings! {
     TokenName: check_token_name;
     Branch: check_branch;
     /// Shown without its password.
-    RepoAddress: check_address;
+    RepoAddress: check_address then without_last_slash;
     RequestId: check_request_id;
     /// A path inside the repository.
     InnerPath: check_inner_path;
@@ -84,8 +87,8 @@ impl SubtaskId {
     }
 }
 
-impl Role {
-    pub fn code() -> Self {
+impl Default for Role {
+    fn default() -> Self {
         Self("code".into())
     }
 }
@@ -102,6 +105,11 @@ impl Display for RepoAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&without_password(&self.0))
     }
+}
+
+/// A shell's completion adds one, and the address is what tells repositories apart.
+fn without_last_slash(address: &str) -> &str {
+    Some(address.trim_end_matches('/')).filter(|rest| !rest.is_empty() && !rest.ends_with(':')).unwrap_or(address)
 }
 
 fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {

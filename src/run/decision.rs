@@ -202,9 +202,10 @@ impl Run {
         let spent: Vec<_> =
             implicated.iter().filter(|&&n| self.subtasks[n].recovery_attempts >= subtask_limit).collect();
         if !spent.is_empty() {
+            let (has, its) = if spent.len() == 1 { ("has", "its") } else { ("have", "their") };
             let names = list(self.subtask_ids(spent));
             Some(
-                format!("The work is still rejected, and {names} has used all {subtask_limit} of its revisions.")
+                format!("The work is still rejected, and {names} {has} used all {subtask_limit} of {its} revisions.")
                     .into(),
             )
         } else if self.head.steering_iterations >= plan_limit {

@@ -73,7 +73,7 @@ fn tails(path: &str) -> impl Iterator<Item = &str> {
 
 fn tidy(written: &str) -> String {
     static POSITION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:(?::L?\d+(?:-L?\d+)?)+:?|#L\d+(?:-L?\d+)?|\(\d+(?:,\d+)?\))$").expect("a valid pattern")
+        Regex::new(r"(?:(?::L?\d+(?:-L?\d+)?)+:?|::.+|#L\d+(?:-L?\d+)?|\(\d+(?:,\d+)?\))$").expect("a valid pattern")
     });
     let path = POSITION.replace(written, "").replace('\\', "/");
     let path = path.strip_prefix(WORKSPACE).filter(|rest| rest.starts_with('/')).unwrap_or(&path);

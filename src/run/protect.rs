@@ -22,6 +22,7 @@ static RUNNER_SETTINGS: LazyLock<GlobSet> = LazyLock::new(|| {
     built_in(&[
         CONFIG_FILE,
         "**/{pytest.ini,tox.ini,noxfile.py,.rspec,.mocharc*,phpunit.xml*,nextest.toml}",
+        "**/{.npmrc,.yarnrc,.yarnrc.yml,.cargo/config.toml,ci.sh}",
         "**/{jest,vitest,playwright,cypress}.config.*",
         "{.github/workflows,.github/actions,.circleci,.buildkite,.ci}/**",
         "{.gitlab-ci.yml,.travis.yml,azure-pipelines.yml,Jenkinsfile}",

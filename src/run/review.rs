@@ -22,7 +22,8 @@ impl Step<'_> {
         let named = review.tree_hash.as_ref().filter(|named| !named.is_blank());
         if let Some(named) = named.filter(|named| !tree.is_some_and(|tree| tree.is(named))) {
             let actual = tree.map_or("none".to_owned(), String::from);
-            let cure = if actual.starts_with(named.trim()) { "give the whole hash" } else { "look again" };
+            let cure =
+                if actual.starts_with(&named.trim().to_lowercase()) { "give the whole hash" } else { "look again" };
             let whose = review.round.map_or("the card".to_owned(), |round| format!("round {round}"));
             let message = format!("the decision is for the tree {named}, but {whose}'s tree is {actual}; {cure}");
             return Err(RefusalKind::TreeMismatch.because(message));

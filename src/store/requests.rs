@@ -100,6 +100,13 @@ impl Store {
         query.first(&mut self.connection().await?).await.optional()?.map(awaiting).transpose()
     }
 
+    /// Whether a run was accepted over HTTP, and no coordinator has created it yet.
+    pub async fn awaits_creation(&self, run: RunId) -> Result<bool> {
+        let is_for_it = requests::run_id.eq(run.0).and(requests::kind.eq(RequestKind::Run.as_str()));
+        let awaiting = requests::table.filter(requests::answer.is_null().and(is_for_it));
+        Ok(diesel::select(diesel::dsl::exists(awaiting)).get_result(&mut self.connection().await?).await?)
+    }
+
     pub async fn answer_to(&self, key: &RequestKey) -> Result<Option<Reply>> {
         answer_to(&mut *self.connection().await?, key).await
     }

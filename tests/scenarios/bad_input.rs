@@ -97,3 +97,13 @@ fn files_and_messages_saved_with_a_bom_or_crlf_mean_the_same() {
     let reply = world.broker().ask("run", message, Default::default());
     Run { world: &world, id: text(&reply["run_id"]) }.card("gates_passed");
 }
+
+#[test]
+fn a_worker_names_a_setting_that_it_cannot_use_at_any_log_level() {
+    let world = World::without_worker();
+    let with =
+        |name, value| Finished::of(world.worker_command("home").env("RECONVENE_LOG", "WARNING").env(name, value));
+    assert_contains(with("RECONVENE_LOG", "verbose").fails(2), "give error, warn, info");
+    assert_contains(with("RECONVENE_PUBLIC_URL", "localhost:9999").fails(2), "starts with https://");
+    assert_contains(with("RECONVENE_DATABASE_URL", "junk").fails(1), "RECONVENE_DATABASE_URL is not like");
+}

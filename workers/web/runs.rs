@@ -17,7 +17,7 @@ use super::{State, Web};
 
 impl Web {
     pub(super) async fn view(&self, id: RunId) -> Answer<RunView> {
-        let mut view = self.store().view(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
+        let Some(mut view) = self.store().view(id).await? else { return Err(self.absence(id).await?.into()) };
         self.link(&mut view.summary);
         Ok(view)
     }
@@ -28,6 +28,13 @@ impl Web {
         let load =
             async { Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?)) };
         self.runs.get(edition, load).await
+    }
+
+    /// "There is no run" would invite a second submission of one that is only waiting.
+    async fn absence(&self, id: RunId) -> Answer<Refusal> {
+        let waiting = || format!("the run {id} is accepted, and starts when a worker has the coordinator role");
+        let is_waiting = self.store().awaits_creation(id).await?;
+        Ok(if is_waiting { RefusalKind::UnknownRun.because(waiting()) } else { Refusal::unknown_run(id) })
     }
 
     fn link(&self, run: &mut RunSummary) {

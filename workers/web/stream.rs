@@ -65,7 +65,7 @@ struct Reader {
 }
 
 impl Reader {
-    /// A stream can be open for days, so its token is checked again before each batch.
+    /// A stream can be open for days, so its token is checked again before each batch, and while there is none.
     async fn next(mut self) -> anyhow::Result<Option<(Vec<run::Event>, Self)>> {
         let (Some(after), mut has_ended) = (self.after, false) else { return Ok(None) };
         loop {
@@ -79,6 +79,9 @@ impl Reader {
             }
             // A reader that began past the run's last event would never come upon it.
             if tokio::time::timeout(LOOK_ANYWAY, self.wake.next()).await.is_err() {
+                if Caller::with(&self.web, &self.secret).await?.is_none() {
+                    return Ok(None);
+                }
                 has_ended = self.web.store().status(self.run).await?.is_none_or(RunStatus::has_ended);
             }
         }

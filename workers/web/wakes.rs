@@ -14,7 +14,6 @@ use reconvene::pool::Pool;
 use reconvene::run::RunId;
 use reconvene::wire::RequestKey;
 use tokio::sync::{Notify, watch};
-use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Topic {
@@ -83,7 +82,7 @@ impl Wakes {
     }
 
     pub async fn listen(self: Arc<Self>, pool: Arc<Pool>) {
-        pool.link.supervise("the web role's queue", &CancellationToken::new(), |channel| self.consume(channel)).await;
+        pool.link.supervise("the web role's queue", &pool.draining, |channel| self.consume(channel)).await;
     }
 
     /// The queue gets every run's events, so it is bound only while somebody is watching.

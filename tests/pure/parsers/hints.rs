@@ -56,7 +56,7 @@ fn meant(output: &str) -> BTreeSet<String> {
 /// A changed path, and one way to write it.
 fn written() -> impl Strategy<Value = (String, String)> {
     let start = select(vec!["", "./", "/workspace/", "/home/ci/checkout/"]);
-    let position = select(vec!["", ":12", ":12:5", "#L3-L9"]);
+    let position = select(vec!["", ":12", ":12:5", "#L3-L9", "::Suite::test_x"]);
     let wrapper = select(vec!["{}", "`{}`", "\"{}\"", "'{}'", "**{}**", "`{}` (the loop)"]);
     (select(CHANGED.to_vec()), start, position, wrapper, any::<bool>()).prop_map(
         |(path, start, position, wrapper, is_windows)| {
@@ -68,11 +68,11 @@ fn written() -> impl Strategy<Value = (String, String)> {
 
 /// A hint in any layout, and the paths that it means.
 fn hint() -> impl Strategy<Value = (String, BTreeSet<String>)> {
-    let layout = select(vec![", ", ";", "- ", "  * ", "1. "]);
+    let layout = select(vec![", ", ";", "，", "- ", "  * ", "1. "]);
     (prop::collection::vec(written(), 1..4), layout).prop_flat_map(|(items, layout)| {
         let (paths, items): (BTreeSet<_>, Vec<_>) = items.into_iter().unzip();
         let (inline, below) = match layout {
-            ", " | ";" => (items.join(layout), String::new()),
+            ", " | ";" | "，" => (items.join(layout), String::new()),
             bullet => (String::new(), items.iter().map(|item| format!("{bullet}{item}\n")).collect()),
         };
         (marked_line("TARGET_FILES", inline).prop_map(move |line| line + &below), Just(paths))
@@ -121,5 +121,19 @@ fn a_folder_a_glob_and_trailing_components_match_and_an_exact_path_wins() {
     ];
     for (hint, paths) in cases {
         assert_eq!(Vec::from_iter(meant(&format!("TARGET_FILES: {hint}"))).join(", "), paths, "{hint}");
+    }
+}
+
+#[test]
+fn a_list_goes_on_past_a_blank_line_or_a_comma_and_its_reasons_are_feedback() {
+    let cases = [
+        ("TARGET_FILES:\n- lib.rs\n\n- src/lib.rs\n\nSee deep/lib.rs", "See deep/lib.rs"),
+        ("TARGET_FILES:\n- lib.rs\n- src/lib.rs\n\n- Quote every field as well.", "Quote every field as well."),
+        ("TARGET_FILES: lib.rs,\nsrc/lib.rs\ndeep/lib.rs", "src/lib.rs\ndeep/lib.rs"),
+        ("TARGET_FILES:\n- `lib.rs` — the query is unsafe\n- src/lib.rs", "`lib.rs` — the query is unsafe"),
+    ];
+    for (output, feedback) in cases {
+        assert_eq!(Vec::from_iter(meant(output)), ["lib.rs", "src/lib.rs"], "{output}");
+        assert_eq!(&*read(None, output).feedback, feedback);
     }
 }

@@ -40,3 +40,15 @@ fn a_plan_past_2000_subtasks_is_too_large() {
         assert_eq!(read(RequestKind::Run, &plan).err(), refusal);
     }
 }
+
+#[test]
+fn a_last_slash_on_the_repository_and_nulls_in_a_subtask_or_an_agent_change_nothing() {
+    let plan = |repo, subtask, agent| json!({ "goal": "Go.", "repo": repo, "subtasks": [subtask], "agents": [agent] });
+    let bare = plan("/repo", json!({ "id": "a", "prompt": "Go." }), json!({ "name": "x", "preset": "claude" }));
+    let typed = plan(
+        "/repo/",
+        json!({ "id": "a", "prompt": "Go.", "title": null, "role": null, "depends_on": null, "agent": null }),
+        json!({ "name": "x", "preset": "claude", "env": null, "model": null, "rate_limit_patterns": null }),
+    );
+    assert_eq!(read(RequestKind::Run, &typed), Ok(read(RequestKind::Run, &bare).unwrap()));
+}

@@ -79,7 +79,8 @@ proptest! {
     fn a_passing_word_in_a_sentence_that_rejects_never_passes(
         line in select(vec![
             "FAIL (the tests pass, but it loses data)", "FAIL (the tests PASS)", "not a PASS", "PASS is not warranted",
-            "PASS isn't earned", "no PASS", "needs work before the tests pass",
+            "PASS isn't earned", "no PASS", "needs work before the tests pass", "~~PASS~~ FAIL",
+            "PASS only if the injection is fixed",
         ]).prop_flat_map(|rest| marked_line("VERDICT", rest.to_owned())),
     ) {
         prop_assert_eq!(read(REVIEW, &line).verdict, None);
@@ -97,12 +98,30 @@ proptest! {
     #[test]
     fn a_verdict_in_a_code_block_counts_but_never_softens_the_reviewers_own(
         (own, verdict) in verdict_line(), (last, last_verdict) in verdict_line(), (word, quoted) in select(TOKENS.to_vec()),
-        block in select(vec!["```\n{}\n```\n", "~~~ text\r\n{}\r\n~~~\r\n", "````md\n```\n{}\n````\n", "\n    {}\n", "\t{}\n"]),
+        block in select(vec!["```\n{}\n```\n", "~~~ text\r\n{}\r\n~~~\r\n", "````md\n```\n{}\n````\n", "\n    {}\n", "\t{}\n", "- `{}`\n"]),
     ) {
         let block = block.replace("{}", &format!("VERDICT: {word}"));
         prop_assert_eq!(read(SAFETY, &block).verdict, Some(quoted));
         prop_assert_eq!(read(SAFETY, &format!("{own}It adds:\n{block}")).verdict, Some(verdict.max(quoted)));
         prop_assert_eq!(read(SAFETY, &format!("{own}{block}```inline```\n{last}")).verdict, Some(last_verdict));
+    }
+
+    #[test]
+    fn a_rejection_in_another_layout_keeps_an_earlier_pass_from_counting_but_not_a_later_one(
+        stray in select(vec![
+            "**Final Verdict: RED**", "VERDICT：REVISE", "❌ VERDICT: REVISE", "## Verdict\n\nRED", "VERDICT - REVISE",
+            "| VERDICT: | REVISE |", r#"{"verdict": "revise"}"#, "I found a bug. VERDICT: REVISE",
+        ]),
+        mild in select(vec!["VERDICT: GREEN", "VERDICT: YELLOW", "Style: 🟡"]), prose in prose(),
+    ) {
+        prop_assert_eq!(read(SAFETY, &format!("{mild}\n{prose}{stray}")).verdict, None);
+        prop_assert_eq!(read(SAFETY, &format!("{stray}\nVERDICT: GREEN\n > {}", stray.replace('\n', " "))).verdict, Some(Verdict::Pass));
+    }
+
+    #[test]
+    fn a_reason_on_the_verdict_line_is_feedback(line in marked_line("VERDICT", "REVISE - the query is unsafe".into())) {
+        let marks = read(REVIEW, &line);
+        prop_assert_eq!((marks.verdict, &*marks.feedback), (Some(Verdict::RequestChanges), "REVISE - the query is unsafe"));
     }
 
     #[test]

@@ -75,7 +75,8 @@ fn a_test_that_the_work_itself_added_is_not_protected() {
 #[test]
 fn by_default_tests_ci_files_and_the_configuration_are_protected_and_other_code_is_not() {
     let protected = "tests/a.rs web/__tests__/a.js pkg/a_test.go test_a.py src/a.spec.ts src/ATest.java src/tests.rs \
-                     conftest.py pytest.ini jest.config.js .github/workflows/ci.yml .gitlab-ci.yml reconvene.toml";
+                     conftest.py pytest.ini jest.config.js .github/workflows/ci.yml .gitlab-ci.yml reconvene.toml \
+                     .npmrc .cargo/config.toml scripts/ci.sh";
     protected.split(' ').for_each(|path| assert!(is_protected(path, tested()), "{path}"));
     let free = "src/lib.rs src/latest.rs src/contest/a.py src/inspect.js package.json Makefile";
     free.split(' ').for_each(|path| assert!(!is_protected(path, tested()), "{path}"));

@@ -9,7 +9,7 @@ pub fn subtask(id: &str, depends_on: &[&str]) -> SubtaskPlan {
         title: None,
         prompt: "Do it.".into(),
         depends_on: depends_on.iter().map(|id| id.parse().unwrap()).collect(),
-        role: Role::code(),
+        role: Role::default(),
         agent: None,
     }
 }

@@ -15,7 +15,7 @@ fn each_kind_of_project_gets_its_test_command_in_files_that_a_dry_run_accepts() 
     let world = World::without_worker();
     install(&world, "claude-agent-acp");
     install(&world, "gemini");
-    let venv = |wanted: &str| format!("python3 -m venv .venv && .venv/bin/pip install -q pytest{wanted}");
+    let venv = |wanted: &str| format!("python3 -m venv --clear .venv && .venv/bin/pip install -q pytest{wanted}");
     let (pytest, plain_npm) = (".venv/bin/python -m pytest", "npm install --no-package-lock");
     let with_script = ("package.json", "\u{feff}{\"scripts\": {\"test\": \"vitest\"}}\r\n");
     let package = "[project]\nname = 'x'\n[project.optional-dependencies]\ntest = ['hypothesis']";
@@ -33,7 +33,8 @@ fn each_kind_of_project_gets_its_test_command_in_files_that_a_dry_run_accepts() 
     for (number, (files, test, setup)) in cases.into_iter().enumerate() {
         let repo = Repo::new(world.folder(), &format!("project-{number}"));
         repo.commit(files);
-        Finished::of(world.command(&["init"]).current_dir(&repo.path)).ok();
+        let said = Finished::of(world.command(&["init"]).current_dir(&repo.path)).ok();
+        assert_eq!(said.contains("passes if it finds no tests"), test == "node --test");
         let plan = dry_run(&world, &repo.path);
         assert_eq!([text(&plan["gates"][0]["command"]), text(&plan["workspace"]["setup"])], [test, setup]);
         assert_eq!(each(&plan["agents"], "preset"), json!(["claude", "gemini"]));

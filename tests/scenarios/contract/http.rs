@@ -80,6 +80,7 @@ fn with_no_coordinator_a_request_is_deferred_and_later_applied_even_if_the_queue
     let plan = world.message(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, "")]);
     let (status, answer) = world.send(world.request(Method::POST, "/api/runs").bearer_auth(&world.token).json(&plan));
     assert_eq!((status, &answer["status"]), (202, &json!("deferred")));
+    assert_contains(world.cli(&["status", &text(&answer["run_id"])]).fails(1), "is accepted");
     block_on(world.broker().channel.queue_purge("reconvene.runs".into(), Default::default())).unwrap();
     let (_rest, run) = (world.start_worker("rest", &[]), Run { world: &world, id: text(&answer["run_id"]) });
     until("it is applied", || run.status()["status"] == "awaiting_review");
@@ -116,6 +117,17 @@ fn an_open_stream_tells_nothing_more_once_its_token_is_revoked() {
     run.steer(&["stop", "-m", "A secret"]);
     assert_contains(run.timeline(), "A secret");
     assert!(!block_on(open.text()).unwrap().contains("A secret"));
+}
+
+#[test]
+fn an_idle_stream_ends_once_its_token_is_revoked() {
+    let world = World::new();
+    let run = at_a_card(&world);
+    let request = world.request(Method::GET, &run.path("/stream")).bearer_auth(token(&world, "read"));
+    let request = request.header("Last-Event-ID", run.all_events().len()).timeout(PATIENCE);
+    let open = block_on(async { request.send().await?.error_for_status() }).unwrap();
+    world.cli(&["token", "revoke", "read"]).ok();
+    assert!(!block_on(open.text()).unwrap().contains("data:"));
 }
 
 #[test]

@@ -77,3 +77,16 @@ fn a_preview_that_fails_says_why_and_the_card_can_still_be_approved() {
     run.deliver();
     assert_eq!(start(&world.token), 409);
 }
+
+#[test]
+fn a_draining_worker_does_not_wait_for_a_preview() {
+    let mut world = World::with_worker(&["--grace=1h"]);
+    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), SERVER]);
+    run.card("gates_passed");
+    assert_eq!(world.send(world.request(Method::POST, &run.path("/preview")).bearer_auth(&world.token)).0, 200);
+    until("it is served", || run.status()["review"]["preview_url"].is_string());
+    let worker = world.worker.as_mut().unwrap();
+    worker.signal(rustix::process::Signal::TERM);
+    assert_eq!(worker.ended(), Some(0));
+    assert!(!worker.log().contains("will reconnect"), "{}", worker.log());
+}

@@ -44,8 +44,7 @@ fn a_run_completes_on_workers_that_share_no_disk_and_of_which_only_the_merge_rol
 fn a_password_in_the_address_works_and_is_shown_nowhere() {
     let mut world = World::without_worker();
     let command = r#"--pull-request-command=cat > "$SHARED/pull-request""#;
-    world.worker =
-        Some(world.start(world.worker_command("home").arg(command).env("RECONVENE_LOG", "reconvene=trace,info")));
+    world.worker = Some(world.start(world.worker_command("home").arg(command).env("RECONVENE_LOG", "trace")));
     std::fs::write(world.folder().join("user/.gitconfig"), "[credential]\nhelper = store\n").unwrap();
     let (server, broker) = (GitServer::start(&world, &[]), world.broker());
     let plan = one_turn("cat - .git/config > seen; env >> seen") + "[delivery]\ndeliver = 'branch'";

@@ -135,6 +135,18 @@ fn in_a_tracked_folder_that_copy_names_only_what_it_brought_is_left_out() {
 }
 
 #[test]
+fn what_copy_brought_is_left_out_under_any_name_unless_the_repository_holds_the_same() {
+    let world = World::new();
+    world.repo.commit(&[("config/sample", "PORT=80"), ("notes", "\n")]);
+    [("config/key", "hunter2"), ("config/port", "PORT=80")]
+        .iter()
+        .for_each(|(path, text)| world.repo.write(path, text));
+    let author = one_turn("cp config/key key.bak; cp config/key notes; mv config settings; printf another > own");
+    let card = passes_at_once(&world.submit(&[&author, "[workspace]\ncopy = ['config']"]));
+    assert_eq!(card["subtasks"][0]["files"], json!(["config/sample", "own", "settings/port", "settings/sample"]));
+}
+
+#[test]
 fn package_caches_last_within_a_pool_and_one_that_a_job_deletes_comes_back() {
     let world = World::new();
     let author = strict(
