@@ -84,8 +84,10 @@ def spend(total_usd: float | None, tokens_in: int, tokens_out: int, cached: int 
 
 
 def tell(file: str, text: object = "yes") -> None:
-    (shared / f".{file}").write_text(str(text))
-    (shared / f".{file}").rename(shared / file)
+    # Several agents may tell the same at once.
+    draft = shared / f".{uuid.uuid4()}"
+    draft.write_text(str(text))
+    draft.rename(shared / file)
 
 
 def released(file: str) -> bool:
