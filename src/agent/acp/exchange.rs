@@ -6,6 +6,7 @@ use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::*;
 use serde_json::Value;
 
+use super::answer::PromptAnswer;
 use super::peer::{Peer, RpcError};
 use crate::agent::Talk;
 use crate::agent::presets::{ModelChoice, PresetData};
@@ -16,7 +17,7 @@ const OPENING: Duration = Duration::from_secs(180);
 
 /// How far the exchange got.
 pub(super) enum Upshot {
-    Answered(PromptResponse),
+    Answered(PromptAnswer),
     NotPrompted,
     NotStarted(RpcError),
     NotResumed(String),

@@ -1,12 +1,13 @@
 //! The Agent Client Protocol driver: one process per turn, which starts or resumes a conversation and is prompted once.
 
+mod answer;
 mod exchange;
 mod peer;
 mod transcript;
 
 use std::time::Duration;
 
-use agent_client_protocol_schema::v1::{PromptResponse, StopReason};
+use agent_client_protocol_schema::v1::StopReason;
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use futures::future::maybe_done;
@@ -125,14 +126,7 @@ fn not_its_fault(talk: &Talk, error: &RpcError) -> Option<Ending> {
 fn spent(talk: &Talk, transcript: &Transcript, upshot: Option<&Upshot>) -> Usage {
     let mut usage = Usage::default();
     usage += match upshot {
-        Some(Upshot::Answered(PromptResponse { usage: Some(tokens), .. })) => {
-            // Some agents count cached input within `input_tokens` and some beside it. The total has it once.
-            let parts = [Some(tokens.input_tokens), tokens.cached_read_tokens, tokens.cached_write_tokens];
-            let with_cached = parts.into_iter().flatten().fold(0, u64::saturating_add);
-            let is_beside = with_cached.saturating_add(tokens.output_tokens) <= tokens.total_tokens;
-            let input = if is_beside { with_cached } else { tokens.input_tokens };
-            Usage { input_tokens: Some(input), output_tokens: Some(tokens.output_tokens), cost: None }
-        }
+        Some(Upshot::Answered(answer)) if let Some(tokens) = answer.tokens() => tokens,
         _ => transcript.tokens,
     };
     Usage { cost: transcript.conversation_cost.map(|total| cost_of_turn(talk, total)), ..usage }

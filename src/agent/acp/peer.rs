@@ -11,6 +11,7 @@ use tokio::process::ChildStdin;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::answer::PromptAnswer;
 use super::transcript::Transcript;
 use crate::output::Log;
 
@@ -104,7 +105,7 @@ impl Peer {
         }
     }
 
-    pub async fn prompt(&self, session: SessionId, prompt: &str) -> Result<PromptResponse, RpcError> {
+    pub async fn prompt(&self, session: SessionId, prompt: &str) -> Result<PromptAnswer, RpcError> {
         self.lock().prompted = Some(session.clone());
         self.call("session/prompt", PromptRequest::new(session, vec![prompt.into()])).await
     }
