@@ -45,7 +45,7 @@ services:
       start_period: 30s
 
   rabbitmq:
-    image: rabbitmq:4.2-management
+    image: rabbitmq:4.3-management
     # The broker files its data under its host's name.
     hostname: rabbitmq
     restart: unless-stopped

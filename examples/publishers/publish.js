@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Submits a plan, follows its events, and approves it if every gate passed.
 //
-//     npm install amqplib
+//     npm install amqplib@2    # on Node.js 26 or later
 //     RECONVENE_AMQP_URL=amqp://... node publish.js plan.json
 
 // @ts-check

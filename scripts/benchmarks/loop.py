@@ -54,8 +54,8 @@ def temporal() -> Report | str:
         if not shutil.which("micromamba"):
             return "not run: its server is installed with micromamba"
         install(sys.executable, "-m", "venv", python.parents[1])
-        install(python, "-m", "pip", "install", "--quiet", "temporalio")
-        install("micromamba", "create", "-qy", "-p", server.parents[1], "-c", "conda-forge", "temporalio-cli")
+        install("micromamba", "create", "-qy", "-p", server.parents[1], "-c", "conda-forge", "temporalio-cli>=1.7.0")
+    install(python, "-m", "pip", "install", "--quiet", "temporalio==1.38.0")
     return summary([sample([python, PEERS / "temporal_loop.py", server], alone=30, together=200)])
 
 
