@@ -131,6 +131,24 @@ impl Browser {
         });
     }
 
+    /// Types wherever the focus is, as a keyboard does.
+    #[track_caller]
+    pub fn press(&self, keys: &str) {
+        self.strokes(keys.chars().flat_map(|key| [("keyDown", key), ("keyUp", key)]));
+    }
+
+    #[track_caller]
+    pub fn press_control_enter(&self) {
+        let (control, enter) = ('\u{e009}', '\u{e007}');
+        self.strokes([("keyDown", control), ("keyDown", enter), ("keyUp", enter), ("keyUp", control)]);
+    }
+
+    #[track_caller]
+    fn strokes(&self, strokes: impl IntoIterator<Item = (&'static str, char)>) {
+        let actions: Value = strokes.into_iter().map(|(kind, key)| json!({ "type": kind, "value": key })).collect();
+        self.post("/actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": actions }] }));
+    }
+
     /// What a person sees of the element.
     #[track_caller]
     pub fn text(&self, selector: &str) -> String {

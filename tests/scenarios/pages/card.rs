@@ -36,6 +36,7 @@ fn an_escalated_run_goes_through_a_line_comment_a_request_for_changes_a_live_upd
     assert_eq!(every(&browser, "#steer textarea", "value"), json!(["half a thought"]));
     assert_eq!(each(&run.status()["subtasks"], "turns"), json!([3, 3, 1]));
 
+    browser.click(r##".tabs [href="#changes"]"##);
     browser.wait_for("#partial", "since you last looked, at round 2");
     assert_eq!(every(&browser, ".line.added", "textContent"), json!(["one 3", "one 3"]));
     browser.click("#approve");
@@ -95,7 +96,7 @@ fn an_earlier_round_is_compared_and_approved_by_keyboard_once_its_risk_is_ticked
     assert_eq!(every(&browser, "#approve", "disabled"), json!([true]));
     browser.type_into("#risk-rai_red input", " a");
     browser.wait_for("#approving", "Approve round 1?");
-    browser.type_into("#approving .primary", "\u{e007}");
+    browser.press_control_enter();
     browser.wait_for("#outcome", "Delivered");
     assert_eq!(world.repo.file("a.txt"), "one 1");
 }

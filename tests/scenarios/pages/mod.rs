@@ -3,11 +3,19 @@
 mod card;
 mod evidence;
 mod inbox;
+mod keyboard;
 mod preview;
 mod sign_in;
 mod text;
+mod typing;
+mod updates;
 
 use crate::harness::*;
+
+const ENTER: &str = "\u{e007}";
+const ESCAPE: &str = "\u{e00c}";
+const LEFT: &str = "\u{e012}";
+const TAB: &str = "\u{e004}";
 
 const ONE_REVISION: &str = "[steering]\nmax_plan_iterations = 1\nblame = false\n";
 
@@ -33,6 +41,15 @@ fn every(browser: &Browser, selector: &str, property: &str) -> Value {
         "return Array.from(document.querySelectorAll({}), (found) => found.{property})",
         json!(selector)
     ))
+}
+
+fn has_focus(browser: &Browser, selector: &str) -> bool {
+    browser.script(&format!("return document.activeElement.matches({})", json!(selector))) == true
+}
+
+/// A run whose card opens after `world.release("turn")`.
+fn in_a_turn(world: &World) -> Run<'_> {
+    world.submit(&[&subtasks("a"), &agent("one", &format!("{WRITES_ITS_FILE}\n{}", held_until("turn")), "")])
 }
 
 fn at_a_card(world: &World) -> Run<'_> {

@@ -4,6 +4,7 @@ import { asFeedback, comments, forgetComments, placeOf, remove } from "./comment
 import { all, facts, make, notice, on, one, onSubmit, reason } from "./dom.js";
 import { isStale, refresh, show } from "./page.js";
 import { call, parse } from "./session.js";
+import { clearingOnceSent } from "./writing.js";
 
 /**
  * @param {string} route
@@ -76,8 +77,7 @@ onSubmit("decline", (fields) => decide({ declined: true, feedback: fields.get("f
 onSubmit("request-changes", (fields) => decide(changesWanted(fields)));
 onSubmit("steer", async (fields, form) => {
   const [instruction, subtask_id] = ["instruction", "subtask"].map((name) => fields.get(name) || undefined);
-  await send("steer", { kind: fields.get("kind"), instruction, subtask_id });
-  form.reset();
+  await clearingOnceSent(form, () => send("steer", { kind: fields.get("kind"), instruction, subtask_id }));
   await refresh();
 });
 on("click", '[data-do="retry"]', () => send("steer", { kind: "retry" }).then(showWhatFollows));

@@ -14,14 +14,28 @@ function neighbour(elements, current, step) {
   return seen[Math.max(seen.findIndex((element) => element === current) + step, 0)];
 }
 
+/** A character that is no shortcut shows that somebody is writing, unaware that no field has the focus. */
+let writingUntil = 0;
+
 on("keydown", "body", (_, event) => {
   const { key, target } = event;
   if (!(target instanceof HTMLElement) || event.altKey) return;
-  if (event.ctrlKey || event.metaKey) return key === "Enter" && target.closest("form")?.requestSubmit();
-  if (target.matches("textarea, select, input:not([type=checkbox])") || one("dialog[open]")) return;
+  if (event.ctrlKey || event.metaKey) return;
+  if (key === "Escape") writingUntil = 0;
+  if (target.matches("textarea, select, input:not([type=checkbox], [type=radio])")) return;
 
   const chosen = target.matches(".lines") ? one(".chosen", target) : null;
   const bound = all("[data-key]").find((element) => element.dataset.key === key);
+  const dialog = one("dialog[open]");
+  const isStray = key !== " " && (dialog || !(bound || key === "j" || key === "k"));
+  if (key.length === 1 && (isStray || event.timeStamp < writingUntil)) {
+    writingUntil = event.timeStamp + 1000;
+    // Its first letter may have opened the dialog, and the Ctrl-Enter that ends it would then decide.
+    if (isStray && dialog instanceof HTMLDialogElement && !one("textarea", dialog)) dialog.close();
+    return;
+  }
+  if (dialog) return;
+
   if (key === "j" || key === "k") {
     const here = target.closest(".file, .entry")?.querySelector("[data-stop]") ?? null;
     const stop = neighbour(all("[data-stop]"), here, key === "j" ? 1 : -1);

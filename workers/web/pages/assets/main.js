@@ -1,5 +1,6 @@
 // Where the scripts start: signing in, and the forms that only choose what to look at.
 
+import "./confirm.js";
 import "./decide.js";
 import "./keys.js";
 import "./more.js";

@@ -3,6 +3,7 @@
 import { all, facts, notice, on, one, pause, reason } from "./dom.js";
 import { morph } from "./morph.js";
 import { parse, request } from "./session.js";
+import { carrySteer, fieldsInUse, keepingFocus } from "./writing.js";
 
 /** Counts loads, so that a slow answer never replaces a later one. */
 let loads = 0;
@@ -45,8 +46,12 @@ export async function refresh() {
     watching.abort();
     one("#stale")?.removeAttribute("hidden");
     document.dispatchEvent(new Event("shown"));
+  } else if (!response.ok && fieldsInUse().length > 0) {
+    notice(`This page is no longer kept up to date: the server answered ${response.status}. Copy your text, and reload.`);
   } else {
-    apply(fresh);
+    carrySteer(fresh);
+    holdPane(fresh);
+    keepingFocus(() => apply(fresh));
   }
 }
 
@@ -70,12 +75,24 @@ export function localise(within) {
   }
 }
 
+/** @param {Document} page */
+const wantedPane = (page) => page.getElementById(location.hash.slice(1))?.closest(".pane")?.id ?? one("#panes", page)?.dataset.first;
+
+/**
+ * A card opens on its changes, but to hide the pane in which somebody writes would take their focus.
+ * @param {Document} fresh
+ */
+function holdPane(fresh) {
+  const pane = fieldsInUse().map((field) => field.closest(".pane:not([hidden])")).find(Boolean);
+  if (pane && pane.id !== wantedPane(fresh)) history.replaceState(null, "", `#${pane.id}`);
+}
+
 /**
  * Shows the pane that holds what the address points at.
  * @param {Document} page
  */
 function choosePane(page) {
-  const chosen = page.getElementById(location.hash.slice(1))?.closest(".pane")?.id ?? one("#panes", page)?.dataset.first;
+  const chosen = wantedPane(page);
   for (const pane of all(".pane", page)) {
     pane.hidden = pane.id !== chosen;
     one(`.tabs [href="#${pane.id}"]`, page)?.setAttribute("aria-current", String(!pane.hidden));
