@@ -4,6 +4,8 @@
 #   mkdir -p repos
 #   docker compose up --detach --wait --scale worker=3
 #   docker compose exec web reconvene token create me --scope review
+#
+# A volume does not follow its server to another version by itself. POSTGRES_VERSION and RABBITMQ_VERSION in .env hold them.
 
 name: reconvene
 
@@ -31,7 +33,7 @@ x-reconvene: &reconvene
 
 services:
   postgres:
-    image: postgres:18
+    image: postgres:${POSTGRES_VERSION:-19}
     restart: unless-stopped
     command: [postgres, -c, max_connections=300]
     environment:
@@ -45,7 +47,7 @@ services:
       start_period: 30s
 
   rabbitmq:
-    image: rabbitmq:4.3-management
+    image: rabbitmq:${RABBITMQ_VERSION:-4.4}-management
     # The broker files its data under its host's name.
     hostname: rabbitmq
     restart: unless-stopped
