@@ -1,50 +1,31 @@
 //! Postgres, the record. A run is written by one function, in `writer`; everything else here reads or keeps house.
 
-mod cache;
-mod changes;
-mod commit;
-mod connect;
-mod extras;
-mod figures;
-mod gathering;
-mod group;
-mod holds;
-mod inbox;
-mod jobs;
-mod load;
-mod logs;
-mod notes;
-mod prepared;
-mod prune;
+mod auth;
+mod connection;
 mod queries;
-mod requests;
-mod rows;
-mod sign_ins;
-mod statement;
+mod queue;
+mod runs;
 mod tables;
-mod tokens;
-mod watched;
-mod writer;
 
 use anyhow::{Context, Result};
 use deadpool::managed::{Pool, PoolError};
 use diesel_async::SimpleAsyncConnection;
 
-pub use self::inbox::{InboxEntry, Shelf};
-pub use self::jobs::{Backlog, Hold, Pulse};
-pub use self::queries::{Edition, RunFilter};
-pub use self::requests::{Awaiting, Receipt};
-pub use self::sign_ins::SignInKind;
-pub use self::tokens::{Token, new_secret};
-use self::watched::{Connector, Held, Patience};
-pub use self::writer::{Applied, Baggage, Outbox, Rebuff};
+pub use self::auth::sign_ins::SignInKind;
+pub use self::auth::tokens::{Token, new_secret};
+use self::connection::pool::{Connector, Held, Patience};
+pub use self::queries::inbox::{InboxEntry, Shelf};
+pub use self::queries::runs::{Edition, RunFilter};
+pub use self::queue::jobs::{Backlog, Hold, Pulse};
+pub use self::queue::requests::{Awaiting, Receipt};
+pub use self::runs::writer::{Applied, Baggage, Outbox, Rebuff};
 use crate::plan::without_password;
 use crate::retry::through_outages;
 
 pub struct Store {
     pool: Pool<Connector>,
-    runs: cache::RunCache,
-    group: group::Group,
+    runs: runs::cache::RunCache,
+    group: runs::group::Group,
     address: String,
 }
 
@@ -55,8 +36,8 @@ impl Store {
         let address = if url.contains("://") { without_password(url) } else { "the given address".to_owned() };
         let address = address.split('?').next().unwrap_or_default().to_owned();
         Ok(Self {
-            pool: connect::pool(url, connections)?,
-            runs: cache::RunCache::new(cache::CAPACITY),
+            pool: connection::connect::pool(url, connections)?,
+            runs: runs::cache::RunCache::new(runs::cache::CAPACITY),
             group: Default::default(),
             address,
         })

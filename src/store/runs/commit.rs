@@ -9,12 +9,13 @@ use diesel_async::AsyncPgConnection;
 use super::cache::Loaded;
 use super::changes::Changes;
 use super::statement::{Locked, write_if_unchanged};
-use super::{Applied, Hold, Outbox, Rebuff, Receipt, holds, requests};
 use crate::plan::{AgentName, Config};
 use crate::run::*;
+use crate::store::queue::{holds, requests};
+use crate::store::{Applied, Hold, Outbox, Rebuff, Receipt};
 use crate::wire::{JobMessage, Reply};
 
-pub(super) enum Abort {
+pub(crate) enum Abort {
     Overtaken,
     Rebuffed(Rebuff),
     Failed(anyhow::Error),
@@ -26,7 +27,7 @@ impl<E: Into<anyhow::Error>> From<E> for Abort {
     }
 }
 
-pub(super) struct Commit {
+pub(crate) struct Commit {
     pub run: Run,
     /// Of the run before the steps. 0 for a new run.
     pub version: i64,

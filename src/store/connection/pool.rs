@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// For how many seconds Postgres may say nothing before a connection is given up.
 #[derive(Clone, Copy)]
-pub(super) struct Patience(u32);
+pub(crate) struct Patience(u32);
 
 impl Patience {
     /// For renewing a lease, which leaves time to try another connection.
@@ -33,15 +33,15 @@ impl Patience {
 }
 
 /// Reads and writes a connection's socket, for as long as it is polled.
-pub(super) type Driver = BoxFuture<'static, Result<(), tokio_postgres::Error>>;
+pub(crate) type Driver = BoxFuture<'static, Result<(), tokio_postgres::Error>>;
 
-pub(super) struct Connector {
+pub(crate) struct Connector {
     config: Config,
     /// What stalls one connection has usually stalled all, so each stall retires those made before it.
     stalls: Arc<AtomicU64>,
 }
 
-pub(super) struct Watched {
+pub(crate) struct Watched {
     pub connection: AsyncPgConnection,
     pulse: Arc<Pulse>,
     stalls_before: u64,
@@ -103,7 +103,7 @@ async fn watch(mut driver: Driver, pulse: Arc<Pulse>, stalls: Arc<AtomicU64>) {
 }
 
 /// A connection that is out of the pool. Only then does its silence count.
-pub(super) struct Held(Object<Connector>);
+pub(crate) struct Held(Object<Connector>);
 
 impl Held {
     pub fn new(connection: Object<Connector>, patience: Patience) -> Self {

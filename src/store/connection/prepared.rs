@@ -8,13 +8,13 @@ use diesel::query_dsl::RunQueryDslSupport;
 use diesel::{QueryResult, sql_types};
 
 /// Unlike `sql_query`, it is prepared once for each connection. Its parameters are text, for the SQL to cast.
-pub(super) struct Prepared<Row> {
+pub(crate) struct Prepared<Row> {
     sql: String,
     parameters: Vec<String>,
     row: PhantomData<Row>,
 }
 
-pub(super) fn prepared<Row>(sql: impl Into<String>, parameters: impl Into<Vec<String>>) -> Prepared<Row> {
+pub(crate) fn prepared<Row>(sql: impl Into<String>, parameters: impl Into<Vec<String>>) -> Prepared<Row> {
     Prepared { sql: sql.into(), parameters: parameters.into(), row: PhantomData }
 }
 

@@ -12,12 +12,12 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::Store;
-use super::watched::{Connector, Driver};
+use super::pool::{Connector, Driver};
+use crate::store::Store;
 
 const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
 
-pub(super) fn pool(url: &str, connections: usize) -> Result<Pool<Connector>> {
+pub(crate) fn pool(url: &str, connections: usize) -> Result<Pool<Connector>> {
     // tokio-postgres knows only `require`, and with rustls that checks the certificate and the name in full.
     let url = url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
     let mut config: Config =
@@ -28,7 +28,7 @@ pub(super) fn pool(url: &str, connections: usize) -> Result<Pool<Connector>> {
     Ok(Pool::builder(Connector::new(config)).max_size(connections).queue_mode(QueueMode::Lifo).build()?)
 }
 
-pub(super) async fn open(config: &Config) -> Result<(Client, Driver)> {
+pub(crate) async fn open(config: &Config) -> Result<(Client, Driver)> {
     if config.get_ssl_mode() != SslMode::Require {
         return Ok(config.connect(NoTls).await.map(|(client, driver)| (client, driver.boxed()))?);
     }
@@ -37,7 +37,7 @@ pub(super) async fn open(config: &Config) -> Result<(Client, Driver)> {
     Ok(config.connect(MakeRustlsConnect::new(tls)).await.map(|(client, driver)| (client, driver.boxed()))?)
 }
 
-pub(super) async fn prepare(client: Client) -> Result<AsyncPgConnection> {
+pub(crate) async fn prepare(client: Client) -> Result<AsyncPgConnection> {
     let mut connection = AsyncPgConnection::try_from(client).await?;
     // A worker that freezes inside a transaction must not keep its run's row locked.
     let unfrozen = "SET idle_in_transaction_session_timeout = '8s'";

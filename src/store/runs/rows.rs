@@ -9,13 +9,13 @@ use serde::Serialize;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
-use super::tables::*;
 use crate::run::*;
+use crate::store::tables::*;
 use crate::text::Text;
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = runs)]
-pub(super) struct HeadRow {
+pub(crate) struct HeadRow {
     pub version: i64,
     status: String,
     plan_status: String,
@@ -103,7 +103,7 @@ impl HeadRow {
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = subtasks)]
-pub(super) struct SubtaskRow {
+pub(crate) struct SubtaskRow {
     run_id: Uuid,
     pub number: i32,
     version: i64,
@@ -176,7 +176,7 @@ impl SubtaskRow {
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = directives)]
-pub(super) struct DirectiveRow {
+pub(crate) struct DirectiveRow {
     run_id: Uuid,
     pub number: i32,
     version: i64,
@@ -235,7 +235,7 @@ impl DirectiveRow {
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = rounds)]
-pub(super) struct RoundRow {
+pub(crate) struct RoundRow {
     run_id: Uuid,
     pub number: i32,
     version: i64,
@@ -276,7 +276,7 @@ impl RoundRow {
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = jobs)]
-pub(super) struct JobRow {
+pub(crate) struct JobRow {
     run_id: Uuid,
     pub number: i32,
     version: i64,
@@ -343,7 +343,7 @@ impl JobRow {
 
 #[derive(Queryable, Selectable, Serialize)]
 #[diesel(table_name = events)]
-pub(super) struct EventRow {
+pub(crate) struct EventRow {
     run_id: Uuid,
     sequence: i64,
     #[serde(rename = "type")]
@@ -370,15 +370,15 @@ impl EventRow {
     }
 }
 
-pub(super) fn json(value: &impl Serialize) -> Value {
+pub(crate) fn json(value: &impl Serialize) -> Value {
     serde_json::to_value(value).expect("stored types have only string keys")
 }
 
-pub(super) fn column(id: impl RowId) -> i32 {
+pub(crate) fn column(id: impl RowId) -> i32 {
     id.index().wrapping_add(1) as i32
 }
 
-pub(super) fn id<K: RowId>(column: i32) -> K {
+pub(crate) fn id<K: RowId>(column: i32) -> K {
     K::from_index(column as usize - 1)
 }
 
@@ -394,7 +394,7 @@ fn shown(value: &Option<impl ToString>) -> Option<String> {
     value.as_ref().map(ToString::to_string)
 }
 
-pub(super) fn parsed<T: FromStr>(column: Option<String>) -> Result<Option<T>, T::Err> {
+pub(crate) fn parsed<T: FromStr>(column: Option<String>) -> Result<Option<T>, T::Err> {
     column.map(|text| text.parse()).transpose()
 }
 

@@ -5,13 +5,13 @@ use diesel::prelude::*;
 use diesel_async::{AsyncPgConnection, RunQueryDsl};
 use uuid::Uuid;
 
-use super::Store;
-use super::tables::notes;
 use crate::run::{Run, RunId, Time};
+use crate::store::Store;
+use crate::store::tables::notes;
 use crate::text::Text;
 use crate::wire::Note;
 
-pub(super) async fn insert(connection: &mut AsyncPgConnection, run: &Run, lessons: &[Text]) -> Result<()> {
+pub(crate) async fn insert(connection: &mut AsyncPgConnection, run: &Run, lessons: &[Text]) -> Result<()> {
     let repo = run.repo.to_string();
     let row =
         |note: &Text| (notes::repo.eq(repo.clone()), notes::note.eq(note.to_string()), notes::run_id.eq(run.id.0));

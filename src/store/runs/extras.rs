@@ -4,13 +4,15 @@ use diesel::prelude::*;
 use diesel_async::{AsyncPgConnection, RunQueryDsl};
 
 use super::commit::{Abort, Commit};
-use super::tables::packs;
-use super::{Baggage, Hold, Rebuff, holds, notes};
 use crate::plan::Agent;
 use crate::run::*;
+use crate::store::queries::notes;
+use crate::store::queue::holds;
+use crate::store::tables::packs;
+use crate::store::{Baggage, Hold, Rebuff};
 use crate::text::Text;
 
-pub(super) enum Extra<'a> {
+pub(crate) enum Extra<'a> {
     RoomFor(&'a Agent),
     Pause(JobId, &'a Pause),
     Pack(&'a [u8]),

@@ -11,9 +11,10 @@ use diesel_async::{AsyncConnection, AsyncPgConnection};
 use super::cache::Loaded;
 use super::commit::{Abort, Commit};
 use super::extras::Extra;
-use super::requests::Receipt;
-use super::{Hold, Patience, Store, load};
+use super::load;
 use crate::run::*;
+use crate::store::queue::requests::Receipt;
+use crate::store::{Hold, Patience, Store};
 use crate::text::Text;
 use crate::wire::{JobMessage, Reply};
 

@@ -8,9 +8,9 @@ use diesel::dsl::{count_star, min};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Store;
-use super::tables::{jobs, runs};
 use crate::run::{Lane, RunStatus, Time};
+use crate::store::Store;
+use crate::store::tables::{jobs, runs};
 
 pub struct Load {
     /// How many jobs wait in each lane, and for how long the oldest has.

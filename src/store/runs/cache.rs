@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::Applied;
-use super::gathering::Gathering;
+use super::batcher::Gathering;
 use super::group::Step;
 use crate::recent::Recent;
 use crate::run::{Run, RunId};
+use crate::store::Applied;
 
-pub(super) const CAPACITY: usize = 512;
+pub(crate) const CAPACITY: usize = 512;
 
-pub(super) struct Loaded {
+pub(crate) struct Loaded {
     pub run: Run,
     pub version: i64,
 }
@@ -23,9 +23,9 @@ impl Loaded {
 }
 
 /// A slot's lock also makes this process's own writers of one run take turns instead of racing.
-pub(super) type RunCache = Recent<RunId, Gathering<Step, Applied, Option<Loaded>>>;
+pub(crate) type RunCache = Recent<RunId, Gathering<Step, Applied, Option<Loaded>>>;
 
-impl super::Store {
+impl crate::store::Store {
     /// So that a run at a card, or one that other workers have taken on, holds no memory.
     pub fn forget_idle_runs(&self) -> impl Future<Output = ()> + use<> {
         self.runs.forget_idle(Duration::from_secs(10))

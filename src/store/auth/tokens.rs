@@ -7,9 +7,9 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::Store;
-use super::tables::tokens;
 use crate::run::Time;
+use crate::store::Store;
+use crate::store::tables::tokens;
 use crate::text::Text;
 use crate::wire::Scope;
 
@@ -20,10 +20,10 @@ pub struct Token {
     pub created_at: Time,
 }
 
-pub(super) const COLUMNS: (tokens::name, tokens::scope, tokens::created_at) =
+pub(crate) const COLUMNS: (tokens::name, tokens::scope, tokens::created_at) =
     (tokens::name, tokens::scope, tokens::created_at);
 
-pub(super) fn token((name, scope, created_at): (String, String, Time)) -> Result<Token> {
+pub(crate) fn token((name, scope, created_at): (String, String, Time)) -> Result<Token> {
     Ok(Token { name: name.into(), scope: scope.parse()?, created_at })
 }
 
@@ -32,7 +32,7 @@ pub fn new_secret() -> String {
     Uuid::new_v4().simple().to_string()
 }
 
-pub(super) fn hash(secret: &str) -> Vec<u8> {
+pub(crate) fn hash(secret: &str) -> Vec<u8> {
     Sha256::digest(secret).to_vec()
 }
 

@@ -4,14 +4,14 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::commit::Commit;
-use super::requests::ReceiptRow;
 use super::rows::*;
 use crate::plan::{AgentName, Config, Plan};
 use crate::run::PlanStatus;
+use crate::store::queue::requests::ReceiptRow;
 
 /// Each table of a run's rows, with the columns that a later step may change.
 #[rustfmt::skip]
-pub(super) const TABLES: [(&str, &[&str]); 7] = [
+pub(crate) const TABLES: [(&str, &[&str]); 7] = [
     ("subtasks", &[
         "status", "depends_on", "assigned_agent", "locked_out_agents", "recovery_attempts", "turns", "failures_in_a_row",
         "last_failure", "given_up", "child_run_id", "conversation_host", "conversation_used_at", "work", "draft",
@@ -29,7 +29,7 @@ pub(super) const TABLES: [(&str, &[&str]); 7] = [
     ("configs", &[]),
 ];
 
-pub(super) struct Changes {
+pub(crate) struct Changes {
     pub run: Uuid,
     pub is_new: bool,
     pub head: String,
@@ -121,6 +121,6 @@ impl Changes {
     }
 }
 
-pub(super) fn written(row: &impl Serialize) -> String {
+pub(crate) fn written(row: &impl Serialize) -> String {
     serde_json::to_string(row).expect("stored types have only string keys")
 }

@@ -9,12 +9,12 @@ use diesel_async::RunQueryDsl;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
-use super::Store;
-use super::jobs::ago;
-use super::rows::{EventRow, HeadRow, json};
-use super::tables::*;
 use crate::run::view::{RunSummary, RunView};
 use crate::run::*;
+use crate::store::Store;
+use crate::store::queue::jobs::ago;
+use crate::store::runs::rows::{EventRow, HeadRow, json};
+use crate::store::tables::*;
 use crate::text::Text;
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ pub struct RunFilter {
 }
 
 impl RunFilter {
-    pub(super) fn query(&self) -> runs::BoxedQuery<'_, diesel::pg::Pg> {
+    pub(crate) fn query(&self) -> runs::BoxedQuery<'_, diesel::pg::Pg> {
         let mut query = runs::table.into_boxed();
         if let Some(status) = self.status {
             query = query.filter(runs::status.eq(status.as_str()));
@@ -60,7 +60,7 @@ impl RunFilter {
 
 /// One state of one run. The time is part of it, since the id of a run that was pruned can be given again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Edition(pub(super) RunId, pub(super) Time, pub(super) i64);
+pub struct Edition(pub(crate) RunId, pub(crate) Time, pub(crate) i64);
 
 impl Store {
     pub async fn edition(&self, id: RunId) -> Result<Option<Edition>> {
@@ -80,7 +80,7 @@ impl Store {
     pub async fn status(&self, id: RunId) -> Result<Option<RunStatus>> {
         let status =
             runs::table.find(id.0).select(runs::status).first(&mut self.connection().await?).await.optional()?;
-        Ok(super::rows::parsed(status)?)
+        Ok(crate::store::runs::rows::parsed(status)?)
     }
 
     /// Newest first.

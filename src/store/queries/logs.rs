@@ -5,10 +5,10 @@ use diesel::prelude::*;
 use diesel::sql_types as sql;
 use diesel_async::RunQueryDsl;
 
-use super::Store;
-use super::rows::{column, id};
-use super::tables::logs;
 use crate::run::{Attempt, JobId, RunId};
+use crate::store::Store;
+use crate::store::runs::rows::{column, id};
+use crate::store::tables::logs;
 use crate::text::Text;
 use crate::wire::LogChunk;
 

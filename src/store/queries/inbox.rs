@@ -9,11 +9,11 @@ use diesel_async::RunQueryDsl;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
-use super::rows::HeadRow;
-use super::tables::runs;
-use super::{Edition, RunFilter, Store};
 use crate::keyword::keywords;
 use crate::run::{Head, RunId, RunStatus};
+use crate::store::runs::rows::HeadRow;
+use crate::store::tables::runs;
+use crate::store::{Edition, RunFilter, Store};
 use crate::text::Text;
 
 keywords! {

@@ -5,25 +5,25 @@
 use tokio::sync::oneshot::Sender;
 use uuid::Uuid;
 
+use super::batcher::Gathering;
 use super::cache::Loaded;
 use super::changes::Changes;
 use super::commit::Commit;
 use super::extras::Extra;
-use super::gathering::Gathering;
 use super::statement::{Locked, write_if_unchanged};
-use super::{Applied, Receipt, Store};
 use crate::run::{Answer, Input, RunId};
+use crate::store::{Applied, Receipt, Store};
 
 /// A larger commit would keep the others in its group waiting, so it makes a group of its own.
 const GROUPED_BYTES: usize = 64 << 10;
 
-pub(super) type Group = Gathering<Changes, (), ()>;
+pub(crate) type Group = Gathering<Changes, (), ()>;
 
-pub(super) type Step = (Input, Option<Receipt>);
+pub(crate) type Step = (Input, Option<Receipt>);
 
 impl Store {
     /// None unless the step was written. A refusal is not believed here, since the copy may be stale.
-    pub(super) async fn apply_together(&self, id: RunId, input: &Input, receipt: Option<&Receipt>) -> Option<Applied> {
+    pub(crate) async fn apply_together(&self, id: RunId, input: &Input, receipt: Option<&Receipt>) -> Option<Applied> {
         let serve = async |copy: &mut Option<Loaded>, steps: Vec<(Step, Sender<Applied>)>| {
             let Some(mut commit) = copy.take().map(Commit::on) else { return };
             let mut taken = Vec::new();
@@ -48,7 +48,7 @@ impl Store {
 
     /// False if the commit's conditions did not hold, if a rival holds the run, or if the group failed, which may be
     /// another commit's fault.
-    pub(super) async fn write_in_group(&self, commit: &Commit) -> bool {
+    pub(crate) async fn write_in_group(&self, commit: &Commit) -> bool {
         let serve = async |(): &mut (), gathered: Vec<(Changes, Sender<()>)>| {
             let won = self.write_at_once(&gathered.iter().map(|(changes, _)| changes).collect::<Vec<_>>()).await;
             let written = gathered.into_iter().filter(|(changes, _)| won.contains(&changes.run));

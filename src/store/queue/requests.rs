@@ -10,12 +10,12 @@ use serde::Serialize;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
-use super::Store;
-use super::changes::written;
 use super::jobs::ago;
-use super::prepared::prepared;
-use super::tables::requests;
 use crate::run::RunId;
+use crate::store::Store;
+use crate::store::connection::prepared::prepared;
+use crate::store::runs::changes::written;
+use crate::store::tables::requests;
 use crate::text::Text;
 use crate::wire::{Reply, RequestKey, RequestKind};
 
@@ -46,7 +46,7 @@ fn awaiting((key, kind, run_id, sender, body): AwaitingRow) -> Result<Awaiting> 
 }
 
 #[derive(Serialize)]
-pub(super) struct ReceiptRow<'a> {
+pub(crate) struct ReceiptRow<'a> {
     key: &'a str,
     kind: RequestKind,
     run_id: RunId,
@@ -63,7 +63,7 @@ impl<'a> ReceiptRow<'a> {
 
 /// Two parts of a statement. `receipts` is the JSON array `rows`. `answered` stores those that meet `condition`, and has
 /// the keys of those that had no answer yet. A rival with the same key waits for this transaction, and then sees it.
-pub(super) fn first_answers(rows: &str, condition: &str) -> String {
+pub(crate) fn first_answers(rows: &str, condition: &str) -> String {
     format!(
         "receipts AS (SELECT * FROM jsonb_to_recordset({rows}) \
             AS (key text, kind text, run_id uuid, sender text, once boolean, answer jsonb)), \
@@ -75,7 +75,7 @@ pub(super) fn first_answers(rows: &str, condition: &str) -> String {
     )
 }
 
-pub(super) async fn answer_to(connection: &mut AsyncPgConnection, key: &RequestKey) -> Result<Option<Reply>> {
+pub(crate) async fn answer_to(connection: &mut AsyncPgConnection, key: &RequestKey) -> Result<Option<Reply>> {
     let query = requests::table.find(&key.0).select(requests::answer);
     let answer: Option<Option<Value>> = query.first(connection).await.optional()?;
     Ok(answer.flatten().map(from_value).transpose()?)

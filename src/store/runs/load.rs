@@ -9,11 +9,11 @@ use serde_json::{Value, from_value};
 
 use super::cache::Loaded;
 use super::rows::*;
-use super::tables::*;
 use crate::run::{Run, RunId};
+use crate::store::tables::*;
 
 /// The run as it is stored now. None if there is no such run.
-pub(super) async fn current(
+pub(crate) async fn current(
     connection: &mut AsyncPgConnection,
     id: RunId,
     known: Option<Loaded>,
@@ -36,7 +36,7 @@ pub(super) async fn current(
 }
 
 /// The same, inside a transaction, for the rest of which no rival can write the run.
-pub(super) async fn locked(
+pub(crate) async fn locked(
     connection: &mut AsyncPgConnection,
     id: RunId,
     known: Option<Loaded>,

@@ -12,13 +12,13 @@ use diesel_async::RunQueryDsl;
 use uuid::Uuid;
 
 use super::holds::behind_another_delivery;
-use super::prepared::prepared;
-use super::rows::{column, id, parsed};
-use super::tables::*;
-use super::{Patience, Store};
 use crate::keyword::keywords;
 use crate::run::view::Waiting;
 use crate::run::*;
+use crate::store::connection::prepared::prepared;
+use crate::store::runs::rows::{column, id, parsed};
+use crate::store::tables::*;
+use crate::store::{Patience, Store};
 use crate::wire::JobMessage;
 
 keywords! {
@@ -97,7 +97,7 @@ fn messages(rows: Vec<OfferRow>) -> Result<Vec<JobMessage>> {
 }
 
 /// By the database's clock, which is the one that all workers share.
-pub(super) fn ago(duration: Duration) -> Ago {
+pub(crate) fn ago(duration: Duration) -> Ago {
     diesel::dsl::sql::<sql::Timestamptz>("now() - ").bind::<sql::Interval, _>(interval(duration))
 }
 

@@ -8,11 +8,11 @@ use diesel::sql_types as sql;
 use diesel_async::RunQueryDsl;
 use uuid::Uuid;
 
-use super::Store;
-use super::jobs::ago;
-use super::tables::{plans, requests, runs};
 use crate::plan::RepoAddress;
 use crate::run::Stage;
+use crate::store::Store;
+use crate::store::queue::jobs::ago;
+use crate::store::tables::{plans, requests, runs};
 
 /// No run is older, and Postgres has no times before 4713 BC.
 const LONGEST_AGE: Duration = Duration::from_secs(100 * 365 * 24 * 3_600);

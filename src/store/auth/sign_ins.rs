@@ -5,10 +5,10 @@ use chrono::{Duration, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::Store;
-use super::tables::{sign_ins, tokens};
 use super::tokens::{COLUMNS, Token, hash, new_secret, token};
 use crate::keyword::keywords;
+use crate::store::Store;
+use crate::store::tables::{sign_ins, tokens};
 use crate::text::Text;
 use crate::wire::SignIn;
 

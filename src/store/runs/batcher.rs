@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tokio::sync::oneshot;
 
-pub(super) struct Gathering<Ask, Told, State> {
+pub(crate) struct Gathering<Ask, Told, State> {
     waiting: Mutex<Vec<(Ask, oneshot::Sender<Told>)>>,
     /// Whoever holds it serves all that have gathered. Nobody waits for more to gather.
     pub state: tokio::sync::Mutex<State>,

@@ -11,11 +11,11 @@ use diesel_async::{AsyncPgConnection, RunQueryDsl};
 use uuid::Uuid;
 
 use super::changes::{Changes, TABLES};
-use super::holds::{behind_another_delivery, rate_limits};
-use super::prepared::prepared;
-use super::requests::first_answers;
 use super::rows::{HeadRow, json};
 use crate::run::Head;
+use crate::store::connection::prepared::prepared;
+use crate::store::queue::holds::{behind_another_delivery, rate_limits};
+use crate::store::queue::requests::first_answers;
 
 /// The values of the columns that no row brings.
 const UNSAID: &str = r#"'{"seen_at": "now", "created_at": "now", "updated_at": "now", "published": false}'::jsonb"#;
@@ -25,7 +25,7 @@ const IS_UNCHANGED: &str =
 
 /// What to do about a run whose row a rival has locked.
 #[derive(Clone, Copy)]
-pub(super) enum Locked {
+pub(crate) enum Locked {
     Wait,
     /// For many runs at once: one frozen rival must not hold up the others, and two groups must not deadlock.
     Skip,
@@ -42,7 +42,7 @@ struct Statement {
 ///
 /// A rival that read the same version finds it changed, and writes nothing. So does a repeated request, a second run
 /// with one id, and a claim that has to wait. Returns the runs that were written.
-pub(super) async fn write_if_unchanged(
+pub(crate) async fn write_if_unchanged(
     connection: &mut AsyncPgConnection,
     commits: &[&Changes],
     locked: Locked,

@@ -1,0 +1,4 @@
+//! Who may call the API.
+
+pub(crate) mod sign_ins;
+pub(crate) mod tokens;
