@@ -12,4 +12,5 @@ mod races;
 mod repositories;
 mod stack;
 mod steering;
+mod upgrade;
 mod whole_run;
