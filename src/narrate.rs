@@ -91,7 +91,10 @@ pub fn event(what: &What) -> (Tone, String) {
         What::Steering { kind: SteeringKind::RequestChanges, sender, .. } => {
             (Notable, format!("{sender} requests changes, which refills the budget"))
         }
-        What::Steering { kind, sender, note, .. } => (Notable, format!("{sender} steers with {kind}{}", saying(note))),
+        What::Steering { kind, sender, note, subtask_ids, .. } => {
+            let target = if subtask_ids.is_empty() { String::new() } else { format!(" for {}", list(subtask_ids)) };
+            (Notable, format!("{sender} steers with {kind}{target}{}", saying(note)))
+        }
         What::Preview { round, status: PreviewStatus::Failed, reason, .. } => {
             (Bad, format!("round {round}: the preview failed{}", reason.as_ref().map(saying).unwrap_or_default()))
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use reconvene::plan::{Config, Format, Plan, parse};
-use reconvene::run::Event;
+use reconvene::run::{Event, Sender};
 use reconvene::wire::{Reply, Request, RequestKind};
 use regex::Regex;
 
@@ -38,7 +38,7 @@ fn every_example_file_and_message_is_accepted() {
                 "event" => drop(parse::<Event>(example, format)?),
                 // Some tables of a configuration, which may name agents that are not shown.
                 "" if format == Format::Toml => drop(parse::<Config>(example, format)?),
-                kind => drop(Request::read(kind.parse::<RequestKind>()?, example, None, &"reader".into())?),
+                kind => drop(Request::read(kind.parse::<RequestKind>()?, example, None, &Sender::on_broker(None))?),
             }
             Ok(())
         };

@@ -17,7 +17,6 @@ mod workspace;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -63,13 +62,13 @@ fn level(name: &str) -> Result<Level, &'static str> {
 const EXAMPLE: &str =
     "Example:\n  reconvene-worker --roles turn,gate --slots 8 --allow-repo 'https://git.example.com/**'";
 
-fn main() -> ExitCode {
+fn main() -> ! {
     heap::share_among_threads();
     start()
 }
 
 #[tokio::main]
-async fn start() -> ExitCode {
+async fn start() -> ! {
     let arguments = Arguments::parse();
     // Libraries' own details can hold what users sent, and lapin repeats the errors that it returns.
     let libraries = Targets::new().with_default(arguments.log.min(Level::WARN)).with_target("lapin", LevelFilter::OFF);
@@ -79,14 +78,9 @@ async fn start() -> ExitCode {
         Some(LogFormat::Json) => logs.json().flatten_event(true).with_span_list(false).finish().with(filter).init(),
         Some(LogFormat::Text) | None => logs.with_ansi(std::io::stderr().is_terminal()).finish().with(filter).init(),
     }
-    match serve(arguments).await {
-        // A job that could not be handed back may still hold a blocking thread, which the runtime would wait for.
-        Ok(()) => std::process::exit(0),
-        Err(error) => {
-            tracing::error!("{error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let served = serve(arguments).await.inspect_err(|error| tracing::error!("{error:#}"));
+    // A job that could not be handed back may still hold a blocking thread, which the runtime would wait for.
+    std::process::exit(served.is_err().into())
 }
 
 async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Arguments) -> Result<()> {
@@ -128,7 +122,10 @@ async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Argumen
     tokio::spawn(tidy::as_needed(Arc::clone(&worker)));
     tracing::info!(host = %worker.host, "the worker is ready");
 
-    told_to_end().await;
+    tokio::select! {
+        () = told_to_end() => {}
+        error = pool.outdated() => return Err(error),
+    }
     tracing::info!("draining; a second signal hands the running jobs back at once");
     pool.drain(async { drop(tokio::time::timeout(worker.settings.grace(), told_to_end()).await) }).await;
     let _ = tokio::time::timeout(Duration::from_secs(5), roles.join_all()).await;

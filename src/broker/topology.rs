@@ -1,9 +1,9 @@
 //! The exchanges and queues. Declaring one again with other arguments fails, so none depends on a setting.
 
 use anyhow::Result;
-use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
+use lapin::options::{BasicConsumeOptions, ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::{Channel, ExchangeKind};
+use lapin::{Channel, Consumer, ExchangeKind};
 
 use crate::run::{HostId, Lane};
 use crate::wire::RequestKind;
@@ -79,6 +79,13 @@ impl Queue {
             channel.queue_bind(self.name().into(), exchange.into(), key.into(), options, FieldTable::default()).await?;
         }
         Ok(queue.message_count())
+    }
+
+    /// Ahead of the default priority, which a 0.1.0 worker has: one that was left running can apply nothing.
+    pub async fn consume(self, channel: &Channel) -> Result<Consumer> {
+        let mut arguments = FieldTable::default();
+        arguments.insert("x-priority".into(), AMQPValue::LongInt(1));
+        Ok(channel.basic_consume(self.name().into(), "".into(), BasicConsumeOptions::default(), arguments).await?)
     }
 }
 

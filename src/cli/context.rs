@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use super::{misuse, output};
 use crate::home::Home;
 use crate::run::RunId;
 use crate::stack::{Addresses, Stack};
-use crate::store::Store;
+use crate::store::{Layout, Store};
 
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
@@ -77,14 +77,35 @@ impl Context {
         Ok((api, id))
     }
 
-    pub async fn store(&self, database: &Database) -> Result<Store> {
+    /// The database as it is. The private stack's is upgraded first, with its worker.
+    pub async fn any_store(&self, database: &Database) -> Result<Store> {
         match &database.database_url {
             Some(url) => Store::new(url, 1),
             None if self.url.as_ref().is_some_and(|url| self.stack_at(url).is_none()) => Err(misuse(
                 "RECONVENE_URL is set, so set RECONVENE_DATABASE_URL too: this works on that pool's database",
             )),
-            None => Store::new(&self.stack().await?.database_url, 1),
+            None => {
+                let store = Store::new(&self.stack().await?.database_url, 1)?;
+                if store.layout().await? == Layout::Older {
+                    output::note("Upgrading the private stack.");
+                    Stack::up(&self.home()?, None).await?;
+                }
+                Ok(store)
+            }
         }
+    }
+
+    /// The database, with this program's tables. An upgrade shuts older workers out, so it is never a side effect.
+    pub async fn store(&self, database: &Database) -> Result<Store> {
+        let store = self.any_store(database).await?;
+        match store.layout().await? {
+            Layout::Empty => drop(store.migrate().await?),
+            Layout::Older => {
+                bail!("the database is from an earlier Reconvene; stop its workers, and run `reconvene migrate`")
+            }
+            Layout::Current => {}
+        }
+        Ok(store)
     }
 
     /// Prints a command's result: as JSON if that was asked for, and otherwise in words.

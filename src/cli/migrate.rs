@@ -14,7 +14,7 @@ pub struct Migrate {
 
 impl Migrate {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let applied = context.store(&self.database).await?.migrate().await?;
+        let applied = context.any_store(&self.database).await?.migrate().await?;
         let words = match applied {
             0 => "The database was up to date already.".to_owned(),
             _ => format!("The database is up to date, after {}.", count(applied, "migration")),

@@ -23,7 +23,7 @@ pub struct SteerRun {
     /// The note or instruction
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
-    /// The subtask that it is for [default: every unfinished one]
+    /// The subtask that it is for; not with stop [default: every unfinished one]
     #[arg(long, value_name = "ID")]
     subtask: Option<SubtaskId>,
 }
@@ -33,7 +33,8 @@ impl SteerRun {
         let (kind, instruction) = (self.verb, self.message.map(Into::into));
         let steer =
             Steer { run_id: None, id: None, kind, instruction, target_child_run_id: None, subtask_id: self.subtask };
-        steer.validate().map_err(|refusal| misuse(format!("{refusal} (-m)")))?;
+        let flag = if kind == Verb::Stop && steer.subtask_id.is_some() { "--subtask" } else { "-m" };
+        steer.validate().map_err(|refusal| misuse(format!("{refusal} ({flag})")))?;
         let (api, id) = context.find(&self.run).await?;
         let directive: DirectiveView = api.post(&format!("runs/{id}/steer"), &steer).await?;
         let follow = |done: &str| format!("{done} To follow it:\n  reconvene wait {}", id.short());

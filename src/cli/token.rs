@@ -44,7 +44,6 @@ enum Action {
 impl Tokens {
     pub async fn run(self, context: &Context) -> Result<()> {
         let store = context.store(&self.database).await?;
-        store.migrate().await?;
         match self.action {
             Action::Create { name, scope } => {
                 let secret = new_secret();

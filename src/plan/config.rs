@@ -155,7 +155,8 @@ pub struct Workspace {
     pub setup: Option<CommandLine>,
     /// Globs. Default: the usual manifests and lock files.
     pub setup_inputs: Option<Vec<String>>,
-    /// Untracked files to bring from a local repository. They are never committed.
+    /// Untracked files to bring from a local repository. They are never committed. A plan may name only those that
+    /// the base commit's `reconvene.toml` lists, unless the private stack's own token submits it.
     pub copy: Vec<InnerPath>,
     /// Ignored folders, at any depth, that stay warm between jobs.
     pub keep: Vec<InnerPath>,

@@ -93,6 +93,14 @@ impl Default for Role {
     }
 }
 
+impl InnerPath {
+    /// Whether the two name one place, as `./a/` and `a` do.
+    pub fn is(&self, other: &Self) -> bool {
+        let is_name = |part: &&str| !matches!(*part, "" | ".");
+        self.0.split('/').filter(is_name).eq(other.0.split('/').filter(is_name))
+    }
+}
+
 impl RepoAddress {
     /// The folder, when the repository is on this machine's disk.
     pub fn local_path(&self) -> Option<&Path> {

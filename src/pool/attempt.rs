@@ -12,7 +12,7 @@ use super::claim::Rotation;
 use super::{LaneSettings, Pool};
 use crate::output::Log;
 use crate::run::*;
-use crate::store::{Baggage, Pulse};
+use crate::store::{Attachments, Heartbeat};
 use crate::text::Text;
 use crate::wire::JobMessage;
 
@@ -118,12 +118,12 @@ impl Pool {
         loop {
             tokio::time::sleep((self.lease / 10).min(Duration::from_secs(1))).await;
             match self.store.heartbeat(run, attempt).await {
-                Ok(Pulse::Current) | Err(_) => {}
-                Ok(Pulse::CutShort) => {
+                Ok(Heartbeat::Current) | Err(_) => {}
+                Ok(Heartbeat::CutShort) => {
                     redirected.cancel();
                     stop.cancel();
                 }
-                Ok(Pulse::Superseded) => return,
+                Ok(Heartbeat::Superseded) => return,
             }
         }
     }
@@ -153,8 +153,8 @@ impl Pool {
             Outcome::HandedBack { .. } => tracing::info!("handed back"),
             _ => tracing::info!("finished"),
         }
-        let baggage = Baggage { pack, notes, receipt: None };
-        if let Err(error) = self.apply(run, &Input::Finish { attempt, outcome, usage }, &baggage).await {
+        let attachments = Attachments { pack, notes, receipt: None };
+        if let Err(error) = self.apply(run, &Input::Finish { attempt, outcome, usage }, &attachments).await {
             let outcome = worker_error(&error.context("the result could not be stored")).outcome;
             self.tell(run, Input::Finish { attempt, outcome, usage }).await?;
         }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{LaneSettings, Pool};
 use crate::run::*;
-use crate::store::{Applied, Baggage, Hold, Rebuff};
+use crate::store::{Applied, Attachments, Hold, NotApplied};
 use crate::wire::JobMessage;
 
 /// A run with more jobs than this in one queue takes turns with the other runs there.
@@ -79,11 +79,11 @@ impl Pool {
         if !offer.is_served {
             return store.hold(run_id, job, Hold::RepoNotAllowed).await.map(|()| None);
         }
-        match self.apply(run_id, &Input::Claim { job }, &Baggage::default()).await? {
+        match self.apply(run_id, &Input::Claim { job }, &Attachments::default()).await? {
             Ok(Applied { answer: Answer::Claimed(attempt), claimed_in: Some(run), .. }) => Ok(Some((run, attempt))),
-            Err(Rebuff::Held(hold)) => store.hold(run_id, job, hold).await.map(|()| None),
-            Err(Rebuff::Paused(pause)) => self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None),
-            Ok(_) | Err(Rebuff::Refused(_) | Rebuff::Repeated) => Ok(None),
+            Err(NotApplied::Held(hold)) => store.hold(run_id, job, hold).await.map(|()| None),
+            Err(NotApplied::Paused(pause)) => self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None),
+            Ok(_) | Err(NotApplied::Refused(_) | NotApplied::Repeated(_)) => Ok(None),
         }
     }
 }

@@ -13,16 +13,15 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use lapin::Channel;
 use lapin::message::Delivery;
-use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
-use lapin::types::FieldTable;
+use lapin::options::{BasicAckOptions, BasicQosOptions};
 
 use super::Pool;
 use crate::broker::{Outgoing, Queue, REQUEST_EXCHANGE, STORED_REQUEST_HEADER};
 use crate::plan::{self, Format};
 use crate::run::*;
-use crate::store::{Baggage, Rebuff, Receipt};
+use crate::store::{Applied, Attachments, NotApplied};
 use crate::text::Text;
-use crate::wire::{Action, JobMessage, Reply, Request, RequestKey, RequestKind};
+use crate::wire::{Action, JobMessage, Receipt, Reply, Request, RequestKey, RequestKind};
 
 const PREFETCH: u16 = 16;
 
@@ -55,9 +54,7 @@ impl Pool {
     /// Messages are handled side by side, except that those for one run keep their order.
     async fn consume(self: &Arc<Self>, queue: Queue, channel: Channel) -> Result<()> {
         channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
-        let options = BasicConsumeOptions::default();
-        let mut consumer =
-            channel.basic_consume(queue.name().into(), "".into(), options, FieldTable::default()).await?;
+        let mut consumer = queue.consume(&channel).await?;
         let mut handling = FuturesUnordered::new();
         let mut latest: HashMap<RunId, oneshot::Receiver<()>> = HashMap::new();
         let ended = loop {
@@ -186,19 +183,21 @@ impl Pool {
             }
             // A try that failed may have committed all the same. A new run's own id tells; otherwise the receipt must.
             let once = receipt.once || (was_tried.swap(true, Relaxed) && request.kind != RequestKind::Run);
-            let baggage = Baggage { receipt: Some(Receipt { once, ..receipt.clone() }), ..Baggage::default() };
+            let attachments =
+                Attachments { receipt: Some(Receipt { once, ..receipt.clone() }), ..Attachments::default() };
             let applied = match &request.action {
-                Action::Apply(input) => store.apply(run_id, input, &baggage).await?,
+                Action::Apply(input) => store.apply(run_id, input, &attachments).await?,
                 Action::Submit { repo, plan } => {
-                    store.create(Run::blank(run_id, repo.clone(), (**plan).clone()), &baggage).await?
+                    let mut run = Run::blank(run_id, repo.clone(), (**plan).clone());
+                    run.submitter = Some(request.sender.clone());
+                    store.create(run, &attachments).await?
                 }
             };
             let unrecorded = match applied {
+                Ok(Applied { answer: Answer::Ignored, reply, .. }) | Err(NotApplied::Repeated(reply)) => reply,
                 Ok(applied) => return Ok(Some(self.publish(applied).reply)),
-                Err(Rebuff::Refused(refusal)) => Reply::Refused(refusal),
-                Err(Rebuff::Repeated | Rebuff::Held(_) | Rebuff::Paused(_)) => {
-                    Reply::Applied { run_id, directive: None }
-                }
+                Err(NotApplied::Refused(refusal)) => Reply::Refused(refusal),
+                Err(NotApplied::Held(_) | NotApplied::Paused(_)) => bail!("only a claim can be held back"),
             };
             store.settle_request(&Receipt { once, ..receipt.clone() }, unrecorded).await.map(Some)
         };
@@ -211,7 +210,7 @@ async fn round_trip(channel: &Channel) -> lapin::Result<()> {
     channel.basic_qos(PREFETCH, BasicQosOptions::default()).await
 }
 
-async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(super) async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("the worker panicked")))
 }
 
@@ -244,16 +243,16 @@ fn came_straight(kind: RequestKind, delivery: &Delivery) -> bool {
             || exchange.is_empty() && key == Queue::Requests(kind).name())
 }
 
-/// RabbitMQ refuses a `user_id` that is not the publisher's own, so one that is set can be believed.
-fn sender(delivery: &Delivery) -> Text {
-    delivery.properties.user_id().as_ref().map_or("unnamed sender", |user| user.as_str()).into()
+fn sender(delivery: &Delivery) -> Sender {
+    Sender::on_broker(delivery.properties.user_id().as_ref().map(|user| user.as_str()))
 }
 
 /// A message with no id is known by its body, and only until it is acknowledged.
 fn receipt_for(request: &Request, delivery: &Delivery) -> (Receipt, bool) {
     let message_id = delivery.properties.message_id().as_ref().map(|id| id.as_str()).filter(|id| !id.is_empty());
     let id = request.id.as_ref().map(|id| id.as_str()).or(message_id);
-    let key = request.key_for(id.map_or(&delivery.data, str::as_bytes));
-    let once = id.is_some() || delivery.redelivered;
-    (Receipt { key, kind: request.kind, run_id: request.run_id, sender: sender(delivery), once }, id.is_some())
+    match id {
+        Some(id) => (request.receipt(id.as_bytes()), true),
+        None => (Receipt { fingerprint: None, once: delivery.redelivered, ..request.receipt(&delivery.data) }, false),
+    }
 }

@@ -8,7 +8,6 @@ use futures::stream::select_all;
 use futures::{FutureExt, StreamExt};
 use lapin::message::Delivery;
 use lapin::options::*;
-use lapin::types::FieldTable;
 use lapin::{Acker, Channel, Consumer};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -86,9 +85,7 @@ impl Pool {
             channel.basic_qos(slots.free.available_permits().try_into()?, BasicQosOptions::default()).await?;
             let mut consumers = Vec::new();
             for queue in &queues {
-                let options = BasicConsumeOptions::default();
-                consumers
-                    .push(channel.basic_consume(queue.name().into(), "".into(), options, FieldTable::default()).await?);
+                consumers.push(queue.consume(&channel).await?);
             }
             let unacknowledged = tokio::select! {
                 biased;

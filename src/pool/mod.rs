@@ -24,7 +24,7 @@ pub use self::lane::LaneSettings;
 use self::outbox::Outlet;
 use crate::broker::{Link, Publisher};
 use crate::run::{Answer, Event, Input, RunId};
-use crate::store::{Applied, Baggage, Outbox, Rebuff, Store};
+use crate::store::{Applied, Attachments, NotApplied, Outbox, Store};
 use crate::wire::JobMessage;
 
 pub struct Pool {
@@ -68,7 +68,8 @@ impl Pool {
         });
         tokio::spawn(job_pump.run(Arc::clone(&pool), Self::send_jobs));
         tokio::spawn(event_pump.run(Arc::clone(&pool), Self::send_events));
-        tokio::spawn(pool.store.forget_idle_runs());
+        let keeper = Arc::clone(&pool);
+        tokio::spawn(async move { keeper.store.forget_idle_runs().await });
         Ok(pool)
     }
 
@@ -78,14 +79,22 @@ impl Pool {
     }
 
     /// Commits one step, through any outage of Postgres, and then has its jobs and events published.
-    pub async fn apply(&self, run: RunId, input: &Input, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
-        let applied = self.store.patiently(|| self.store.apply(run, input, baggage)).await?;
+    pub async fn apply(
+        &self,
+        run: RunId,
+        input: &Input,
+        attachments: &Attachments,
+    ) -> Result<Result<Applied, NotApplied>> {
+        let applied = self.store.patiently(|| self.store.apply(run, input, attachments)).await?;
         Ok(applied.map(|applied| self.publish(applied)))
     }
 
-    /// For an input that needs no baggage. False if it came too late to change anything.
+    /// For an input that needs no attachments. False if it came too late to change anything.
     pub async fn tell(&self, run: RunId, input: Input) -> Result<bool> {
-        Ok(self.apply(run, &input, &Baggage::default()).await?.is_ok_and(|applied| applied.answer != Answer::Ignored))
+        Ok(self
+            .apply(run, &input, &Attachments::default())
+            .await?
+            .is_ok_and(|applied| applied.answer != Answer::Ignored))
     }
 
     /// When a consumer is to be replaced by one on a new channel.

@@ -2,12 +2,14 @@
 
 use std::io::ErrorKind;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::Pool;
 use crate::broker;
 use crate::retry::through_outages;
+use crate::store::FORMAT;
 
 impl Pool {
     /// Migrates the database and declares the queues. It waits for a server that is away, but fails if one refuses.
@@ -19,6 +21,20 @@ impl Pool {
         through_outages(set_up, |error| std::future::ready(error.chain().any(is_absence))).await?;
         self.is_set_up.store(true, Relaxed);
         Ok(())
+    }
+
+    /// Returns once a newer program has migrated the database, which from then on refuses this one's writes.
+    pub async fn outdated(&self) -> anyhow::Error {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if let Ok(format) = self.store.format().await
+                && format > FORMAT
+            {
+                return anyhow!(
+                    "the database is now in format {format}, and this program knows {FORMAT}; upgrade this worker"
+                );
+            }
+        }
     }
 
     pub fn is_set_up(&self) -> bool {

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Pool;
+use super::coordinator::guarded;
 use crate::broker::{Outgoing, Queue};
 use crate::retry::Delays;
-use crate::run::Input;
+use crate::run::{Input, RunId};
 
 impl Pool {
     pub(super) async fn sweep_for_ever(self: &Arc<Self>) {
@@ -44,7 +45,13 @@ impl Pool {
                 warn(self.announce_again().await.inspect(|()| delays.reset()));
             }
         };
-        self.draining.run_until_cancelled(futures::future::join3(watch, offer, announce)).await;
+        let take_back = async {
+            loop {
+                tokio::time::sleep(self.lease).await;
+                warn(self.store.take_back_mended_runs().await);
+            }
+        };
+        self.draining.run_until_cancelled(futures::future::join4(watch, offer, announce, take_back)).await;
     }
 
     async fn reclaim(&self) -> Result<()> {
@@ -56,15 +63,21 @@ impl Pool {
             return Ok(());
         }
         for (run, attempt) in expired {
-            if self.tell(run, Input::Lose { attempt }).await? {
+            if self.tell_or_warn(run, Input::Lose { attempt }).await {
                 metrics::counter!("reconvene_lost_leases_total").increment(1);
                 tracing::warn!(%run, job = %attempt.job, attempt = attempt.number, "a lease ran out");
             }
         }
-        for job in stranded {
-            self.tell(job.run_id, Input::HostSilent { job: job.job }).await?;
+        for (run, job) in stranded {
+            self.tell_or_warn(run, Input::HostSilent { job }).await;
         }
         Ok(())
+    }
+
+    /// Whatever is wrong with one run, the others are still recovered.
+    async fn tell_or_warn(&self, run: RunId, input: Input) -> bool {
+        let told = guarded(self.tell(run, input)).await;
+        told.inspect_err(|error| tracing::warn!(%run, "its recovery will be tried again: {error:#}")).unwrap_or(false)
     }
 
     /// How long something may be on its way before it is taken to be lost.

@@ -134,6 +134,9 @@ pub enum What {
         source: Source,
         sender: Text,
         note: Text,
+        /// The subtasks that it names, if any.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        subtask_ids: Vec<SubtaskId>,
         #[serde(skip_serializing_if = "Option::is_none")]
         human_review_round_trip: Option<u32>,
     },

@@ -89,6 +89,10 @@ pub struct Signal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("anyOf" = [{ "properties": { "kind": { "enum": ["retry", "stop"] } } }, with_text("instruction")]))]
+#[schemars(extend("not" = {
+    "properties": { "kind": { "const": "stop" } },
+    "anyOf": [with_text("subtask_id"), with_text("target_child_run_id")],
+}))]
 pub struct Steer {
     /// Required on the queue. Over HTTP it is in the path.
     pub run_id: Option<RunId>,
@@ -97,8 +101,10 @@ pub struct Steer {
     pub kind: Verb,
     /// Required for `send`, `amend` and `redirect`.
     pub instruction: Option<Text>,
+    /// Names a subtask by one of its child runs.
     #[serde(alias = "targetChildRunId")]
     pub target_child_run_id: Option<ChildRunId>,
+    /// `stop` takes no target. With `retry` it must be a subtask that failed.
     pub subtask_id: Option<SubtaskId>,
 }
 
@@ -109,6 +115,7 @@ pub struct Steer {
 #[schemars(extend("allOf" = [
     { "anyOf": [{ "not": with_true("approved") }, with_text("tree_hash")] },
     { "anyOf": [{ "not": with_true("request_changes") }, with_text("feedback")] },
+    { "anyOf": [with_true("request_changes"), { "properties": { "subtask_ids": { "maxItems": 0 }, "target_files": { "maxItems": 0 } } }] },
 ]))]
 pub struct Review {
     /// Required on the queue. Over HTTP it is in the path.
@@ -233,16 +240,28 @@ impl Steer {
         if matches!(self.kind, Verb::Send | Verb::Amend | Verb::Redirect) && is_blank(&self.instruction) {
             return invalid(&format!("{} needs an instruction", self.kind));
         }
+        if self.kind == Verb::Stop && (self.subtask_id.is_some() || self.target_child_run_id.is_some()) {
+            return invalid(
+                "stop ends the whole run, so it takes no target; leave the target out, or cut one subtask's turn short with redirect",
+            );
+        }
         check_sizes(self.instruction.as_ref(), None, None)
     }
 }
 
 impl Review {
+    fn has_target(&self) -> bool {
+        !self.subtask_ids.is_empty() || self.target_files.as_ref().is_some_and(|files| !files.is_empty())
+    }
+
     /// The checks that need no run.
     pub fn validate(&self) -> Result<(), Refusal> {
         match (self.approved, self.declined, self.request_changes) {
             (true, false, false) if is_blank(&self.tree_hash) => invalid("an approval needs the card's tree_hash"),
             (false, false, true) if is_blank(&self.feedback) => invalid("a request for changes needs feedback"),
+            (true, false, false) | (false, true, false) if self.has_target() => invalid(
+                "approving and declining are for the whole run; leave out subtask_ids and target_files, or request changes",
+            ),
             (true, false, false) | (false, true, false) | (false, false, true) => {
                 check_sizes(self.feedback.as_ref(), self.target_files.as_deref(), self.tree_hash.as_ref())
             }

@@ -34,6 +34,9 @@ impl Step<'_> {
         } else if review.declined {
             let last = What::Declined { reviewer: sender.clone(), tree_hash: tree, feedback: review.feedback.clone() };
             self.end(Ending::Declined, last);
+        } else if let Some(earlier) = round.filter(|_| round != self.run.head.round) {
+            let message = format!("changes are made to the newest round, not to round {earlier}; leave `round` out");
+            return Err(RefusalKind::Invalid.because(message));
         } else {
             let named = self.run.resolve(&review.subtask_ids, None)?;
             let feedback = review.feedback.clone().unwrap_or_default();

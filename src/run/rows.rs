@@ -80,6 +80,11 @@ impl<K: RowId, T: Clone + PartialEq> Rows<K, T> {
         edited.chain(self.saved..self.rows.len()).map(|index| (K::from_index(index), &self.rows[index]))
     }
 
+    /// Whether the row is stored, as it is or as it was.
+    pub fn is_saved(&self, id: K) -> bool {
+        id.index() < self.saved
+    }
+
     /// Takes in a row that is already stored. New rows must arrive in order.
     pub fn load(&mut self, id: K, row: T) {
         match self.rows.get_mut(id.index()) {

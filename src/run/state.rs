@@ -19,6 +19,10 @@ pub struct Run {
     pub id: RunId,
     pub repo: RepoAddress,
     pub plan: Arc<Plan>,
+    /// None for a run from 0.1.0, which did not record it.
+    pub submitter: Option<Sender>,
+    /// Why its stored rows cannot be read, if they cannot. It then lacks its configuration, work, rounds and jobs.
+    pub damage: Option<Text>,
     /// Empty until the base commit is known.
     pub config: Arc<Config>,
     pub head: Head,
@@ -185,6 +189,8 @@ impl Run {
             id,
             repo,
             plan: Arc::new(plan),
+            submitter: None,
+            damage: None,
             config: Arc::default(),
             head: Head::default(),
             subtasks: Rows::default(),
@@ -228,6 +234,12 @@ impl Run {
     /// Those that will move the run, which a preview does not.
     pub fn open_jobs(&self) -> Vec<JobId> {
         self.jobs.ids_where(|job| job.is_open() && !job.is_preview())
+    }
+
+    /// What to tell people of a run that cannot be read.
+    pub fn trouble(&self) -> Option<Text> {
+        let (cause, id) = (self.damage.as_ref()?, self.id.short());
+        Some(format!("this run cannot be read ({cause}); mend that in Postgres, or `reconvene steer {id} stop`").into())
     }
 
     /// Accepts the last step's changes as stored.

@@ -3,7 +3,7 @@
 use super::standings::Standing;
 use super::step::Step;
 use super::*;
-use crate::text::Text;
+use crate::text::{Text, list};
 
 impl Step<'_> {
     pub(super) fn steer(&mut self, steer: &Steer, sender: &Text) -> Result<Answer, Refusal> {
@@ -13,24 +13,44 @@ impl Step<'_> {
             Verb::Send => {}
             _ => self.require_steerable()?,
         }
-        let instruction = steer.instruction.clone().unwrap_or_default();
-        let act = Directive {
-            verb: Some(steer.kind),
-            status: DirectiveStatus::Applied,
-            named: self.run.resolve(steer.subtask_id.as_slice(), steer.target_child_run_id)?,
-            ..Directive::signal(self.run, Source::HumanReview, Severity::Advisory, sender.clone(), instruction.clone())
-        };
+        let act = self.act(steer, sender)?;
         Ok(Answer::Directive(match steer.kind {
             Verb::Send => self.record_steer(act),
             Verb::Amend | Verb::Redirect => self.correct(Directive { severity: Severity::RequestChanges, ..act }),
             Verb::Retry => self.retry(act)?,
-            Verb::Stop => {
-                let id = self.record_steer(act);
-                let reason = if instruction.is_blank() { format!("stopped by {sender}").into() } else { instruction };
-                self.end(Ending::Stopped, What::Stopped { reason });
-                id
-            }
+            Verb::Stop => self.stop(act),
         }))
+    }
+
+    /// The one thing that can be done to a run that cannot be read, at whichever stage it stands.
+    pub(super) fn stop_unreadable(&mut self, input: &Input, trouble: Text) -> Result<Answer, Refusal> {
+        match input {
+            _ if self.run.head.stage == Stage::Done => Err(self.ended()),
+            Input::Steer { steer, sender } if steer.kind == Verb::Stop => {
+                steer.validate()?;
+                let act = self.act(steer, sender)?;
+                Ok(Answer::Directive(self.stop(act)))
+            }
+            _ => Err(RefusalKind::Unavailable.because(trouble)),
+        }
+    }
+
+    fn act(&self, steer: &Steer, sender: &Text) -> Result<Directive, Refusal> {
+        let instruction = steer.instruction.clone().unwrap_or_default();
+        Ok(Directive {
+            verb: Some(steer.kind),
+            status: DirectiveStatus::Applied,
+            named: self.run.resolve(steer.subtask_id.as_slice(), steer.target_child_run_id)?,
+            ..Directive::signal(self.run, Source::HumanReview, Severity::Advisory, sender.clone(), instruction)
+        })
+    }
+
+    fn stop(&mut self, act: Directive) -> DirectiveId {
+        let reason =
+            if act.feedback.is_blank() { format!("stopped by {}", act.sender).into() } else { act.feedback.clone() };
+        let id = self.record_steer(act);
+        self.end(Ending::Stopped, What::Stopped { reason });
+        id
     }
 
     fn record_steer(&mut self, act: Directive) -> DirectiveId {
@@ -48,6 +68,7 @@ impl Step<'_> {
             source: directive.source,
             sender: directive.sender.clone(),
             note: directive.feedback.clone(),
+            subtask_ids: self.run.subtask_ids(&directive.named),
             human_review_round_trip: directive
                 .is_request_for_changes()
                 .then_some(self.run.head.human_review_round_trips),
@@ -99,12 +120,29 @@ impl Step<'_> {
 
     fn retry(&mut self, act: Directive) -> Result<DirectiveId, Refusal> {
         let reason = self.require_card()?;
-        let failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
+        let mut failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
         let unanswered = |round: &Round| !round.results.iter().all(GateResult::is_answered);
         let stuck = matches!(reason, CardReason::SetupFailed | CardReason::CostLimit | CardReason::MergeBlocked);
         if !stuck && failed.is_empty() && !self.run.round().is_some_and(unanswered) {
             let message = "nothing failed that could be run again; approve, decline or request changes";
             return Err(RefusalKind::NothingToRetry.because(message));
+        }
+        if !act.named.is_empty() {
+            let whole = "send retry with no target";
+            if stuck {
+                let message = format!("what failed ({reason}) holds up the whole run, and not one subtask; {whole}");
+                return Err(RefusalKind::Invalid.because(message));
+            }
+            if let Some(&sound) = act.named.iter().find(|target| !failed.contains(target)) {
+                let others = if failed.is_empty() {
+                    String::new()
+                } else {
+                    format!("name one of {}, or ", list(self.run.subtask_ids(&failed)))
+                };
+                let message = format!("`{}` has not failed; {others}{whole}", self.run.planned(sound).id);
+                return Err(RefusalKind::NothingToRetry.because(message));
+            }
+            failed.clone_from(&act.named);
         }
         if let (CardReason::MergeBlocked, Some(approval)) = (reason, &self.run.head.delivery) {
             self.require_accepted(approval.round, &approval.accepted_risks)?;

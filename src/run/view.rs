@@ -199,7 +199,10 @@ impl Run {
                 &self.head,
             ),
             tree_hash: self.tree(),
-            waiting: pause.map(|pause| Waiting { reason: pause.reason.clone(), until: Some(pause.until) }),
+            waiting: match self.trouble() {
+                Some(reason) => Some(Waiting { reason, until: None }),
+                None => pause.map(|pause| Waiting { reason: pause.reason.clone(), until: Some(pause.until) }),
+            },
             max_plan_iterations: self.config.steering.max_plan_iterations,
             subtasks: self
                 .subtasks

@@ -64,7 +64,7 @@ impl Process {
             child,
             group,
             lifeline: None,
-            pipes: [Some(out?), Some(err?).filter(|_| !one_stream)],
+            pipes: [Some(out?), (!one_stream).then_some(err?)],
             buffers: [vec![0; 64 << 10], vec![0; 8 << 10]],
         })
     }

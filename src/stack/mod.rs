@@ -20,7 +20,7 @@ use self::postgres::Postgres;
 pub use self::rabbitmq::{RabbitMq, RabbitNode};
 use crate::home::{Home, private_dir, write_private};
 use crate::settings::{WorkerSettings, overlay};
-use crate::store::{Store, new_secret};
+use crate::store::{Layout, Store, new_secret};
 use crate::wire::Scope;
 
 const USER: &str = "reconvene";
@@ -135,9 +135,13 @@ impl Stack {
 
         let Addresses { database_url, amqp_url, .. } = stack.addresses();
         let store = Store::new(&database_url, 1)?;
+        if store.layout().await? == Layout::Older {
+            // While it can still write, so that it saves its jobs' files.
+            worker::stop(&stack).await?;
+        }
         store.migrate().await?;
         crate::broker::declare_all(&crate::broker::Link::new(&amqp_url, "up")?.channel().await?).await?;
-        if store.token_for(&stack.token).await?.is_none() {
+        if !store.adopt_token(&stack.token).await? {
             stack.issue_token(&store).await?;
         }
         if stack.without_worker {
@@ -158,7 +162,7 @@ impl Stack {
         if !store.add_token(&user.into(), Scope::Review, &self.token).await? {
             store.add_token(&format!("stack-{}", Uuid::new_v4()).into(), Scope::Review, &self.token).await?;
         }
-        Ok(())
+        store.adopt_token(&self.token).await.map(drop)
     }
 
     /// Ends all that `up` started, and keeps the data. False if nothing was running.

@@ -39,6 +39,8 @@ diesel::table! {
         run_id -> Uuid,
         repo -> Text,
         plan -> Jsonb,
+        submitter -> Nullable<Text>,
+        submitter_kind -> Nullable<Text>,
     }
 }
 
@@ -176,6 +178,8 @@ diesel::table! {
         answer -> Nullable<Jsonb>,
         deferred -> Bool,
         offered_at -> Timestamptz,
+        sender_kind -> Text,
+        fingerprint -> Nullable<Text>,
     }
 }
 
@@ -200,6 +204,7 @@ diesel::table! {
         sha256 -> Bytea,
         scope -> Text,
         created_at -> Timestamptz,
+        is_stacks_own -> Bool,
     }
 }
 
@@ -222,4 +227,24 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    /// A view.
+    waiting_deliveries (run_id) {
+        run_id -> Uuid,
+    }
+}
+
+diesel::table! {
+    /// A view.
+    jobs_on_offer (run_id, number) {
+        run_id -> Uuid,
+        number -> Int4,
+        lane -> Text,
+        resume_on -> Nullable<Uuid>,
+        seen_at -> Timestamptz,
+    }
+}
+
 diesel::allow_tables_to_appear_in_same_query!(sign_ins, tokens);
+diesel::allow_tables_to_appear_in_same_query!(hosts, jobs);
+diesel::allow_tables_to_appear_in_same_query!(events, plans, requests, runs);

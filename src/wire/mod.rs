@@ -1,122 +1,17 @@
 //! The messages that cross RabbitMQ and HTTP. A request is read by the same code whichever way it came.
 
 mod pages;
+mod request;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use uuid::Uuid;
 
 pub use self::pages::*;
-use crate::keyword::keywords;
-use crate::limits;
-use crate::plan::{self, AgentName, Format, Plan, RepoAddress, RequestId};
+pub use self::request::{Action, Receipt, Request, RequestKey, RequestKind, Scope};
+use crate::plan::AgentName;
 use crate::run::view::DirectiveView;
 use crate::run::*;
 use crate::text::Text;
-
-keywords! {
-    /// A request's routing key on the exchange `reconvene`.
-    pub enum RequestKind {
-        Run = "run",
-        Signal = "signal",
-        Steer = "steer",
-        Review = "review",
-    }
-}
-
-keywords! {
-    /// Each scope includes those before it.
-    pub enum Scope {
-        Read = "read",
-        Submit = "submit",
-        Review = "review",
-    }
-}
-
-impl RequestKind {
-    pub fn scope(self) -> Scope {
-        match self {
-            Self::Run | Self::Signal => Scope::Submit,
-            Self::Steer | Self::Review => Scope::Review,
-        }
-    }
-}
-
-/// A request that has passed every check that needs no stored run.
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub kind: RequestKind,
-    pub run_id: RunId,
-    pub id: Option<RequestId>,
-    pub action: Action,
-}
-
-#[derive(Clone, Debug)]
-pub enum Action {
-    Submit { repo: RepoAddress, plan: Box<Plan> },
-    Apply(Box<Input>),
-}
-
-impl Request {
-    /// `known_run` is the run that an HTTP path names. A new run that brings no id gets a random one.
-    pub fn read(kind: RequestKind, body: &[u8], known_run: Option<RunId>, sender: &Text) -> Result<Self, Refusal> {
-        if body.len() > limits::MESSAGE_BYTES {
-            return Err(RefusalKind::TooLarge.because(format!("{} bytes is over the limit of 4 MiB", body.len())));
-        }
-        let sender = sender.clone();
-        let (named_run, id, input) = match kind {
-            RequestKind::Run => return Self::read_run(body, known_run),
-            RequestKind::Signal => {
-                let signal: Signal = plan::parse(body, Format::Json)?;
-                signal.validate()?;
-                (signal.run_id, signal.id.clone(), Input::Signal { signal, sender })
-            }
-            RequestKind::Steer => {
-                let steer: Steer = plan::parse(body, Format::Json)?;
-                steer.validate()?;
-                (steer.run_id, steer.id.clone(), Input::Steer { steer, sender })
-            }
-            RequestKind::Review => {
-                let review: Review = plan::parse(body, Format::Json)?;
-                review.validate()?;
-                (review.run_id, review.id.clone(), Input::Review { review, sender })
-            }
-        };
-        let run_id = match (known_run, named_run) {
-            (Some(path), Some(named)) if path != named => Err("run_id: it differs from the run in the path"),
-            _ => known_run.or(named_run).ok_or("run_id: it is missing; give the run's whole id"),
-        };
-        let run_id = run_id.map_err(|problem| RefusalKind::Invalid.because(problem))?;
-        Ok(Self { kind, run_id, id, action: Action::Apply(Box::new(input)) })
-    }
-
-    fn read_run(body: &[u8], known_run: Option<RunId>) -> Result<Self, Refusal> {
-        let mut plan = plan::parse::<Plan>(body, Format::Json)?.with_default_subtask();
-        let kind = if plan.subtasks.len() > limits::SUBTASKS { RefusalKind::TooLarge } else { RefusalKind::Invalid };
-        plan.validate_alone().map_err(|invalid| kind.because(invalid.to_string()))?;
-        let missing = || RefusalKind::Invalid.because("repo: it is missing; give an absolute path or a git URL");
-        let repo = plan.repo.take().ok_or_else(missing)?;
-        let run_id = plan.run_id.take().map(RunId).or(known_run).unwrap_or_else(|| RunId(Uuid::new_v4()));
-        Ok(Self {
-            kind: RequestKind::Run,
-            run_id,
-            id: plan.id.take(),
-            action: Action::Submit { repo, plan: Box::new(plan) },
-        })
-    }
-
-    /// An id counts within its kind and its run, so a sender cannot use up the ids of another kind.
-    pub fn key_for(&self, id: &[u8]) -> RequestKey {
-        let run = if self.kind == RequestKind::Run { Uuid::nil() } else { self.run_id.0 };
-        let digest = Sha256::new().chain_update(self.kind.as_str()).chain_update(run).chain_update(id).finalize();
-        RequestKey(hex::encode(&digest[..16]))
-    }
-}
-
-/// Names one request, however often it arrives.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RequestKey(pub String);
 
 /// What the sender of a request is told.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,7 +15,7 @@ pub struct World {
     /// The worker whose API the verbs use. It comes first, so that it ends before its database does.
     pub worker: Option<Worker>,
     pub repo: Repo,
-    /// It has the scope `review`, and the name `tester`.
+    /// It has the scope `review` and the name `tester`, and counts as a private stack's own.
     pub token: String,
     pub database_url: String,
     pub amqp_url: String,
@@ -52,6 +52,7 @@ impl World {
             let store = Store::new(&database_url, 1).unwrap();
             store.migrate().await.unwrap();
             store.add_token(&"tester".into(), Scope::Review, &token).await.unwrap();
+            store.adopt_token(&token).await.unwrap();
         });
         let folder = tempfile::Builder::new().prefix("reconvene-test-").tempdir().unwrap();
         std::fs::create_dir(folder.path().join("shared")).unwrap();

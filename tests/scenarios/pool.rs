@@ -137,7 +137,8 @@ fn workers_that_start_together_migrate_an_empty_database_once() {
         let starting = ["a", "b", "c", "d"].map(|home| scope.spawn(|| world.start_worker(home, &["--roles=web"])));
         starting.into_iter().for_each(|worker| drop(worker.join().unwrap()));
     });
-    assert_eq!(world.sql("SELECT count(*) FROM __diesel_schema_migrations"), ["1"]);
+    let migrations = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations")).unwrap().count();
+    assert_eq!(world.sql("SELECT count(*) FROM __diesel_schema_migrations"), [migrations.to_string()]);
     assert_eq!(world.cli(&["migrate", "--json"]).json(), json!({ "applied": 0 }));
 }
 

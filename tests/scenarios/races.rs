@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reconvene::plan::{Format, parse};
 use reconvene::run::{Answer, Attempt, Input, JobId, JobSpec, Outcome, RunId};
-use reconvene::store::{Baggage, Store};
+use reconvene::store::{Attachments, Store};
 
 use crate::harness::*;
 
@@ -18,7 +18,7 @@ fn race(world: &World, run: &Run, input: impl Fn(usize) -> Input) -> usize {
         async move {
             store.read(id, |_| ()).await.unwrap();
             start.wait().await;
-            let applied = store.apply(id, &input, &Baggage::default()).await;
+            let applied = store.apply(id, &input, &Attachments::default()).await;
             applied.unwrap().is_ok_and(|applied| applied.answer != Answer::Ignored)
         }
     };
@@ -102,8 +102,9 @@ fn steps_that_share_a_commit_each_count_once_even_from_a_stale_copy() {
     let jobs = stores.each_ref().map(|store| block_on(store.read(id, |run| run.open_jobs())).unwrap().unwrap());
     let version = || world.sql("SELECT version FROM runs")[0].parse::<usize>().unwrap();
     let claim_twice = |store: &Store, jobs: &[JobId]| {
-        let claim =
-            async |&job: &JobId| store.apply(id, &Input::Claim { job }, &Baggage::default()).await.unwrap().unwrap();
+        let claim = async |&job: &JobId| {
+            store.apply(id, &Input::Claim { job }, &Attachments::default()).await.unwrap().unwrap()
+        };
         let results = block_on(futures::future::join_all(jobs.iter().chain(jobs).map(claim)));
         let claims = results.iter().filter(|applied| applied.answer != Answer::Ignored).count();
         (claims, results.iter().map(|applied| applied.outbox.events.len()).sum::<usize>())

@@ -38,15 +38,15 @@ pub async fn ready(Shared(web): State) -> Answer<&'static str> {
 
 /// The pool's figures are counted when they are asked for, so they cost nothing otherwise.
 pub async fn metrics(Shared(web): State) -> impl IntoResponse {
-    let load = tokio::time::timeout(DEADLINE, web.store().load()).await.ok().and_then(Result::ok);
-    metrics::gauge!("reconvene_database_up").set(u8::from(load.is_some()));
-    if let Some(load) = load {
+    let depths = tokio::time::timeout(DEADLINE, web.store().depths()).await.ok().and_then(Result::ok);
+    metrics::gauge!("reconvene_database_up").set(u8::from(depths.is_some()));
+    if let Some(depths) = depths {
         for lane in Lane::ALL {
-            let (jobs, oldest) = load.queued.get(lane).copied().unwrap_or_default();
+            let (jobs, oldest) = depths.queued.get(lane).copied().unwrap_or_default();
             metrics::gauge!("reconvene_backlog_jobs", "lane" => lane.as_str()).set(jobs as f64);
             metrics::gauge!("reconvene_oldest_job_age_seconds", "lane" => lane.as_str()).set(oldest);
         }
-        metrics::gauge!("reconvene_open_cards").set(load.open_cards as f64);
+        metrics::gauge!("reconvene_open_cards").set(depths.open_cards as f64);
     }
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], web.metrics.render())
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State as Shared;
 use reconvene::run::view::RunView;
 use reconvene::run::{Input, RunId};
-use reconvene::store::{Baggage, Rebuff};
+use reconvene::store::{Attachments, NotApplied};
 use reconvene::wire::{RoundQuery, Scope};
 
 use super::State;
@@ -19,8 +19,8 @@ pub async fn start(
     Params(RoundQuery { round }): Params<RoundQuery>,
 ) -> Answer<Json<RunView>> {
     caller.require(Scope::Review)?;
-    match web.worker.pool.apply(id, &Input::StartPreview { round }, &Baggage::default()).await? {
-        Err(Rebuff::Refused(refusal)) => Err(refusal.into()),
+    match web.worker.pool.apply(id, &Input::StartPreview { round }, &Attachments::default()).await? {
+        Err(NotApplied::Refused(refusal)) => Err(refusal.into()),
         _ => web.view(id).await.map(Json),
     }
 }

@@ -11,7 +11,6 @@ use axum::response::{IntoResponse, Response};
 use reconvene::broker::Outgoing;
 use reconvene::limits;
 use reconvene::run::{Refusal, RefusalKind, RunId};
-use reconvene::store::Receipt;
 use reconvene::wire::{Reply, Request, RequestKind};
 use uuid::Uuid;
 
@@ -62,13 +61,12 @@ impl Web {
         run: Option<RunId>,
         body: &[u8],
     ) -> Answer<Reply> {
-        let (store, sender) = (self.store(), caller.0.name.clone());
-        let request = Request::read(kind, body, run, &sender)?;
+        let (store, request) = (self.store(), Request::read(kind, body, run, &caller.0.sender())?);
         if let Some(run) = run {
             store.status(run).await?.ok_or_else(|| Refusal::unknown_run(run))?;
         }
         let id = request.id.as_ref().map_or_else(|| Uuid::new_v4().to_string(), ToString::to_string);
-        let receipt = Receipt { key: request.key_for(id.as_bytes()), kind, run_id: request.run_id, sender, once: true };
+        let receipt = request.receipt(id.as_bytes());
         let run_id = store.accept_request(&receipt, body).await?;
 
         let mut wake = self.wakes.on_reply(&receipt.key);

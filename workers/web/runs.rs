@@ -26,8 +26,10 @@ impl Web {
     pub(super) async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
         let edition = self.store().edition(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
         let load =
-            async { Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?)) };
-        self.runs.get(edition, load).await
+            async || Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?));
+        let run = self.runs.get(edition, load()).await?;
+        // One that cannot be read may be mended with no new edition.
+        if run.damage.is_some() { load().await } else { Ok(run) }
     }
 
     /// "There is no run" would invite a second submission of one that is only waiting.

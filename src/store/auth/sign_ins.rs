@@ -5,9 +5,9 @@ use chrono::{Duration, Utc};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::tokens::{COLUMNS, Token, hash, new_secret, token};
+use super::tokens::{Token, TokenRow, hash, new_secret};
 use crate::keyword::keywords;
-use crate::store::Store;
+use crate::store::handle::Store;
 use crate::store::tables::{sign_ins, tokens};
 use crate::text::Text;
 use crate::wire::SignIn;
@@ -49,8 +49,8 @@ impl Store {
 
     pub async fn token_for_session(&self, secret: &str) -> Result<Option<Token>> {
         let name = live(SignInKind::Session, secret).select(sign_ins::token);
-        let query = tokens::table.filter(tokens::name.eq_any(name)).select(COLUMNS);
-        query.first(&mut self.connection().await?).await.optional()?.map(token).transpose()
+        let query = tokens::table.filter(tokens::name.eq_any(name)).select(TokenRow::as_select());
+        query.first(&mut self.connection().await?).await.optional()?.map(TokenRow::into_token).transpose()
     }
 
     /// Ends it, and returns its token's name. Of two callers with one secret, only one gets the name.

@@ -7,8 +7,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::run::Time;
-use crate::store::Store;
+use crate::run::{Sender, SenderKind, Time};
+use crate::store::handle::Store;
 use crate::store::tables::tokens;
 use crate::text::Text;
 use crate::wire::Scope;
@@ -18,13 +18,31 @@ pub struct Token {
     pub name: Text,
     pub scope: Scope,
     pub created_at: Time,
+    #[serde(skip)]
+    is_stacks_own: bool,
 }
 
-pub(crate) const COLUMNS: (tokens::name, tokens::scope, tokens::created_at) =
-    (tokens::name, tokens::scope, tokens::created_at);
+impl Token {
+    pub fn sender(&self) -> Sender {
+        let kind = if self.is_stacks_own { SenderKind::StackToken } else { SenderKind::Token };
+        Sender { kind, name: self.name.clone() }
+    }
+}
 
-pub(crate) fn token((name, scope, created_at): (String, String, Time)) -> Result<Token> {
-    Ok(Token { name: name.into(), scope: scope.parse()?, created_at })
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = tokens)]
+pub(super) struct TokenRow {
+    name: String,
+    scope: String,
+    created_at: Time,
+    is_stacks_own: bool,
+}
+
+impl TokenRow {
+    pub fn into_token(self) -> Result<Token> {
+        let Self { name, scope, created_at, is_stacks_own } = self;
+        Ok(Token { name: name.into(), scope: scope.parse()?, created_at, is_stacks_own })
+    }
 }
 
 /// 122 bits from the system's generator, in a form that needs no escaping in an address.
@@ -44,19 +62,26 @@ impl Store {
         Ok(insert.execute(&mut self.connection().await?).await? == 1)
     }
 
+    /// Marks the token as the private stack's own. False if there is no such token.
+    pub async fn adopt_token(&self, secret: &str) -> Result<bool> {
+        let mark =
+            diesel::update(tokens::table.filter(tokens::sha256.eq(hash(secret)))).set(tokens::is_stacks_own.eq(true));
+        Ok(mark.execute(&mut self.connection().await?).await? == 1)
+    }
+
     pub async fn token_for(&self, secret: &str) -> Result<Option<Token>> {
-        let query = tokens::table.filter(tokens::sha256.eq(hash(secret))).select(COLUMNS);
-        query.first(&mut self.connection().await?).await.optional()?.map(token).transpose()
+        let query = tokens::table.filter(tokens::sha256.eq(hash(secret))).select(TokenRow::as_select());
+        query.first(&mut self.connection().await?).await.optional()?.map(TokenRow::into_token).transpose()
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
         tokens::table
             .order(tokens::name)
-            .select(COLUMNS)
+            .select(TokenRow::as_select())
             .load(&mut self.connection().await?)
             .await?
             .into_iter()
-            .map(token)
+            .map(TokenRow::into_token)
             .collect()
     }
 

@@ -9,13 +9,50 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use deadpool::managed::{Manager, Metrics, Object, RecycleError, RecycleResult};
+use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult};
 use diesel_async::AsyncPgConnection;
 use diesel_async::pooled_connection::PoolableConnection;
 use futures::FutureExt;
-use futures::future::BoxFuture;
 use tokio_postgres::Config;
 use tokio_util::task::AbortOnDropHandle;
+
+use super::connect::{self, Driver};
+use crate::plan::without_password;
+
+pub(crate) struct Database {
+    pool: Pool<Connector>,
+    /// Fit to be shown.
+    address: String,
+}
+
+impl Database {
+    /// Connects on first use, as a program of this format.
+    pub fn new(url: &str, connections: usize, format: i32) -> Result<Self> {
+        // Only a URL can be shown safely: the `key=value` form may hold a password anywhere.
+        let address = if url.contains("://") { without_password(url) } else { "the given address".to_owned() };
+        let connector = Connector { config: connect::config(url, format)?, stalls: Arc::default() };
+        Ok(Self {
+            // The connection that was used last has its statements prepared.
+            pool: Pool::builder(connector).max_size(connections).queue_mode(QueueMode::Lifo).build()?,
+            address: address.split('?').next().unwrap_or_default().to_owned(),
+        })
+    }
+
+    pub async fn connection(&self, patience: Patience) -> Result<Connection> {
+        let cause = |error| if let PoolError::Backend(cause) = error { cause } else { anyhow::anyhow!("{error}") };
+        let pooled = Box::pin(self.pool.get()).await.map_err(cause).with_context(|| self.out_of_reach())?;
+        Ok(Connection::new(pooled, patience))
+    }
+
+    /// One that closes when it is dropped, and on which Postgres may take as long as it needs.
+    pub(super) async fn unpooled(&self) -> Result<Watched> {
+        self.pool.manager().create().await.with_context(|| self.out_of_reach())
+    }
+
+    fn out_of_reach(&self) -> String {
+        format!("cannot connect to Postgres at {}; check RECONVENE_DATABASE_URL, or run `reconvene up`", self.address)
+    }
+}
 
 /// For how many seconds Postgres may say nothing before a connection is given up.
 #[derive(Clone, Copy)]
@@ -32,40 +69,34 @@ impl Patience {
     }
 }
 
-/// Reads and writes a connection's socket, for as long as it is polled.
-pub(crate) type Driver = BoxFuture<'static, Result<(), tokio_postgres::Error>>;
-
-pub(crate) struct Connector {
+struct Connector {
     config: Config,
     /// What stalls one connection has usually stalled all, so each stall retires those made before it.
     stalls: Arc<AtomicU64>,
 }
 
-pub(crate) struct Watched {
+pub(super) struct Watched {
     pub connection: AsyncPgConnection,
-    pulse: Arc<Pulse>,
+    silence: Arc<Silence>,
     stalls_before: u64,
     _watch: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
-struct Pulse {
+struct Silence {
     /// Counted in ticks, so that the time for which this process was frozen is not held against Postgres.
-    silent_seconds: AtomicU32,
+    seconds: AtomicU32,
     /// 0 while the connection is in the pool.
     patience: AtomicU32,
 }
 
 impl Connector {
-    pub fn new(config: Config) -> Self {
-        Self { config, stalls: Arc::default() }
-    }
-
     async fn connect(&self) -> Result<Watched> {
-        let (pulse, stalls_before) = (Arc::<Pulse>::default(), self.stalls.load(Relaxed));
-        let (client, driver) = super::connect::open(&self.config).await?;
-        let _watch = AbortOnDropHandle::new(tokio::spawn(watch(driver, Arc::clone(&pulse), Arc::clone(&self.stalls))));
-        Ok(Watched { connection: super::connect::prepare(client).await?, pulse, stalls_before, _watch })
+        let (silence, stalls_before) = (Arc::<Silence>::default(), self.stalls.load(Relaxed));
+        let (client, driver) = connect::open(&self.config).await?;
+        let _watch =
+            AbortOnDropHandle::new(tokio::spawn(watch(driver, Arc::clone(&silence), Arc::clone(&self.stalls))));
+        Ok(Watched { connection: connect::prepare(client).await?, silence, stalls_before, _watch })
     }
 }
 
@@ -85,16 +116,16 @@ impl Manager for Connector {
 }
 
 /// The driver is woken by each new request and by each byte that moves. Ending it fails all that waits on it.
-async fn watch(mut driver: Driver, pulse: Arc<Pulse>, stalls: Arc<AtomicU64>) {
-    let touched = Arc::clone(&pulse);
+async fn watch(mut driver: Driver, silence: Arc<Silence>, stalls: Arc<AtomicU64>) {
+    let touched = Arc::clone(&silence);
     let driver = AbortOnDropHandle::new(tokio::spawn(std::future::poll_fn(move |context| {
-        touched.silent_seconds.store(0, Relaxed);
+        touched.seconds.store(0, Relaxed);
         driver.poll_unpin(context)
     })));
     while !driver.is_finished() {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let (earlier, patience) = (pulse.silent_seconds.fetch_add(1, Relaxed), pulse.patience.load(Relaxed));
-        if patience > 0 && earlier >= patience && pulse.silent_seconds.load(Relaxed) > earlier {
+        let (earlier, patience) = (silence.seconds.fetch_add(1, Relaxed), silence.patience.load(Relaxed));
+        if patience > 0 && earlier >= patience && silence.seconds.load(Relaxed) > earlier {
             tracing::warn!("Postgres has been silent for {patience} s, so the connection is given up");
             stalls.fetch_add(1, Relaxed);
             return;
@@ -103,23 +134,23 @@ async fn watch(mut driver: Driver, pulse: Arc<Pulse>, stalls: Arc<AtomicU64>) {
 }
 
 /// A connection that is out of the pool. Only then does its silence count.
-pub(crate) struct Held(Object<Connector>);
+pub(crate) struct Connection(Object<Connector>);
 
-impl Held {
-    pub fn new(connection: Object<Connector>, patience: Patience) -> Self {
-        connection.pulse.silent_seconds.store(0, Relaxed);
-        connection.pulse.patience.store(patience.0, Relaxed);
+impl Connection {
+    fn new(connection: Object<Connector>, patience: Patience) -> Self {
+        connection.silence.seconds.store(0, Relaxed);
+        connection.silence.patience.store(patience.0, Relaxed);
         Self(connection)
     }
 }
 
-impl Drop for Held {
+impl Drop for Connection {
     fn drop(&mut self) {
-        self.0.pulse.patience.store(0, Relaxed);
+        self.0.silence.patience.store(0, Relaxed);
     }
 }
 
-impl Deref for Held {
+impl Deref for Connection {
     type Target = AsyncPgConnection;
 
     fn deref(&self) -> &AsyncPgConnection {
@@ -127,7 +158,7 @@ impl Deref for Held {
     }
 }
 
-impl DerefMut for Held {
+impl DerefMut for Connection {
     fn deref_mut(&mut self) -> &mut AsyncPgConnection {
         &mut self.0.connection
     }

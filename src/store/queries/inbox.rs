@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use diesel::prelude::*;
-use diesel::sql_types as sql;
 use diesel_async::RunQueryDsl;
-use serde_json::{Value, from_value};
-use uuid::Uuid;
 
+use super::runs::{Edition, RunFilter};
 use crate::keyword::keywords;
 use crate::run::{Head, RunId, RunStatus};
-use crate::store::runs::rows::HeadRow;
+use crate::store::handle::Store;
+use crate::store::runs::rows::run::{NewRunRow, RunRow};
 use crate::store::tables::runs;
-use crate::store::{Edition, RunFilter, Store};
 use crate::text::Text;
 
 keywords! {
@@ -55,26 +53,18 @@ impl Store {
             Shelf::Waiting => matching().order((runs::card_opened_at, runs::id)),
             Shelf::Running | Shelf::Ended => matching().order((runs::created_at.desc(), runs::id.desc())),
         };
-        let goal = diesel::dsl::sql::<sql::Text>("left(goal, 500)");
-        let page =
-            ordered.offset(skip).limit(limit).select((runs::id, goal, runs::repo, runs::labels, HeadRow::as_select()));
+        let page = ordered.offset(skip).limit(limit).select((NewRunRow::as_select(), RunRow::as_select()));
 
         let mut connection = self.connection().await?;
         let total = matching().count().get_result(&mut connection).await?;
         if skip >= total || limit == 0 {
             return Ok((total, Vec::new()));
         }
-        let rows: Vec<(Uuid, String, String, Value, HeadRow)> = page.load(&mut connection).await?;
-        let entry = |(id, goal, repo, labels, head): (Uuid, String, String, Value, HeadRow)| {
-            let (version, head) = (head.version, head.into_state()?);
-            Ok(InboxEntry {
-                id: RunId(id),
-                edition: Edition(RunId(id), head.created_at, version),
-                goal: goal.into(),
-                repo,
-                labels: from_value(labels)?,
-                head,
-            })
+        let rows = page.load(&mut connection).await?;
+        let entry = |(about, row): (NewRunRow, RunRow)| {
+            let (id, version, head) = (RunId(about.id), row.version, row.without_json().into_state()?);
+            let (edition, labels) = (Edition(id, head.created_at, version), about.labels());
+            Ok(InboxEntry { id, edition, goal: about.goal.into(), repo: about.repo, labels, head })
         };
         Ok((total, rows.into_iter().map(entry).collect::<Result<_>>()?))
     }

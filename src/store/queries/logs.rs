@@ -6,8 +6,8 @@ use diesel::sql_types as sql;
 use diesel_async::RunQueryDsl;
 
 use crate::run::{Attempt, JobId, RunId};
-use crate::store::Store;
-use crate::store::runs::rows::{column, id};
+use crate::store::columns::{column, id};
+use crate::store::handle::Store;
 use crate::store::tables::logs;
 use crate::text::Text;
 use crate::wire::LogChunk;

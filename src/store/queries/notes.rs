@@ -6,12 +6,15 @@ use diesel_async::{AsyncPgConnection, RunQueryDsl};
 use uuid::Uuid;
 
 use crate::run::{Run, RunId, Time};
-use crate::store::Store;
+use crate::store::handle::Store;
 use crate::store::tables::notes;
 use crate::text::Text;
 use crate::wire::Note;
 
 pub(crate) async fn insert(connection: &mut AsyncPgConnection, run: &Run, lessons: &[Text]) -> Result<()> {
+    if lessons.is_empty() {
+        return Ok(());
+    }
     let repo = run.repo.to_string();
     let row =
         |note: &Text| (notes::repo.eq(repo.clone()), notes::note.eq(note.to_string()), notes::run_id.eq(run.id.0));

@@ -1,20 +1,19 @@
 //! Reading runs, events and packs.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use diesel::prelude::*;
 use diesel::sql_types as sql;
 use diesel_async::RunQueryDsl;
-use serde_json::{Value, from_value};
 use uuid::Uuid;
 
 use crate::run::view::{RunSummary, RunView};
-use crate::run::*;
-use crate::store::Store;
-use crate::store::queue::jobs::ago;
-use crate::store::runs::rows::{EventRow, HeadRow, json};
-use crate::store::tables::*;
+use crate::run::{Event, Run, RunId, RunStatus, Time};
+use crate::store::columns::{json, parsed};
+use crate::store::handle::Store;
+use crate::store::queue::holds;
+use crate::store::runs::rows::event::EventRow;
+use crate::store::runs::rows::run::{NewRunRow, RunRow};
+use crate::store::tables::{events, packs, runs};
 use crate::text::Text;
 
 #[derive(Clone, Debug, Default)]
@@ -72,7 +71,7 @@ impl Store {
     pub async fn view(&self, id: RunId) -> Result<Option<RunView>> {
         let Some(mut view) = self.read(id, Run::view).await? else { return Ok(None) };
         if view.waiting.is_none() && view.summary.status == RunStatus::InProgress {
-            view.waiting = self.waiting(id).await?;
+            view.waiting = holds::waiting(&mut *self.connection().await?, id).await?;
         }
         Ok(Some(view))
     }
@@ -80,17 +79,17 @@ impl Store {
     pub async fn status(&self, id: RunId) -> Result<Option<RunStatus>> {
         let status =
             runs::table.find(id.0).select(runs::status).first(&mut self.connection().await?).await.optional()?;
-        Ok(crate::store::runs::rows::parsed(status)?)
+        Ok(parsed(status)?)
     }
 
     /// Newest first.
     pub async fn list(&self, filter: &RunFilter, limit: i64) -> Result<Vec<RunSummary>> {
         let query = filter.query().order((runs::created_at.desc(), runs::id.desc())).limit(limit);
-        let columns = (runs::id, runs::goal, runs::repo, runs::labels, HeadRow::as_select());
-        let rows: Vec<(Uuid, String, String, Value, HeadRow)> =
-            query.select(columns).load(&mut self.connection().await?).await?;
-        let summary = |(id, goal, repo, labels, head): (Uuid, String, String, Value, HeadRow)| {
-            Ok(RunSummary::new(RunId(id), goal.into(), repo, from_value(labels)?, &head.into_state()?))
+        let rows =
+            query.select((NewRunRow::as_select(), RunRow::as_select())).load(&mut self.connection().await?).await?;
+        let summary = |(about, row): (NewRunRow, RunRow)| {
+            let (labels, head) = (about.labels(), row.without_json().into_state()?);
+            Ok(RunSummary::new(RunId(about.id), about.goal.into(), about.repo, labels, &head))
         };
         rows.into_iter().map(summary).collect()
     }
@@ -99,32 +98,6 @@ impl Store {
         let later = events::run_id.eq(run.0).and(events::sequence.gt(i64::try_from(after).unwrap_or(i64::MAX)));
         let query = events::table.filter(later).order(events::sequence).limit(limit).select(EventRow::as_select());
         query.load(&mut self.connection().await?).await?.into_iter().map(EventRow::into_state).collect()
-    }
-
-    /// Events that were committed at least `age` ago, and that the broker has not confirmed.
-    pub async fn unpublished_events(&self, age: Duration, limit: i64) -> Result<Vec<Event>> {
-        let overdue = diesel::dsl::not(events::published).and(events::created_at.lt(ago(age)));
-        let query = events::table.filter(overdue).order((events::created_at, events::sequence)).limit(limit);
-        query
-            .select(EventRow::as_select())
-            .load(&mut self.connection().await?)
-            .await?
-            .into_iter()
-            .map(EventRow::into_state)
-            .collect()
-    }
-
-    pub async fn mark_published(&self, events: &[(RunId, u64)]) -> Result<()> {
-        let (runs, sequences): (Vec<Uuid>, Vec<i64>) =
-            events.iter().map(|&(run, sequence)| (run.0, sequence as i64)).unzip();
-        diesel::sql_query(
-            "UPDATE events SET published = true WHERE (run_id, sequence) IN (SELECT * FROM unnest($1, $2))",
-        )
-        .bind::<sql::Array<sql::Uuid>, _>(runs)
-        .bind::<sql::Array<sql::BigInt>, _>(sequences)
-        .execute(&mut self.connection().await?)
-        .await?;
-        Ok(())
     }
 
     /// The run's next packs after the version `after`, in order: one, and more while they fit in about 16 MiB.

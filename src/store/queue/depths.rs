@@ -8,20 +8,20 @@ use diesel::dsl::{count_star, min};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use crate::run::{Lane, RunStatus, Time};
-use crate::store::Store;
+use crate::run::{JobStatus, Lane, RunStatus, Time};
+use crate::store::handle::Store;
 use crate::store::tables::{jobs, runs};
 
-pub struct Load {
+pub struct Depths {
     /// How many jobs wait in each lane, and for how long the oldest has.
     pub queued: BTreeMap<Lane, (i64, Duration)>,
     pub open_cards: i64,
 }
 
 impl Store {
-    pub async fn load(&self) -> Result<Load> {
+    pub async fn depths(&self) -> Result<Depths> {
         let mut connection = self.connection().await?;
-        let waiting = jobs::table.filter(diesel::dsl::sql::<diesel::sql_types::Bool>("status = 'queued'"));
+        let waiting = jobs::table.filter(jobs::status.eq(JobStatus::Queued.as_str()));
         let by_lane = waiting.group_by(jobs::lane).select((jobs::lane, count_star(), min(jobs::created_at)));
         let rows: Vec<(String, i64, Option<Time>)> = by_lane.load(&mut connection).await?;
         let age = |since: Option<Time>| {
@@ -29,6 +29,6 @@ impl Store {
         };
         let queued = rows.into_iter().map(|(lane, jobs, since)| Ok((lane.parse()?, (jobs, age(since)))));
         let cards = runs::table.filter(runs::status.eq(RunStatus::AwaitingReview.as_str())).count();
-        Ok(Load { queued: queued.collect::<Result<_>>()?, open_cards: cards.get_result(&mut connection).await? })
+        Ok(Depths { queued: queued.collect::<Result<_>>()?, open_cards: cards.get_result(&mut connection).await? })
     }
 }

@@ -1,6 +1,8 @@
-//! What waits for a worker: jobs, requests and events that are yet to be published.
+//! What waits for a worker: jobs, requests, and events that are yet to be published.
 
-pub(crate) mod depths;
-pub(crate) mod holds;
-pub(crate) mod jobs;
-pub(crate) mod requests;
+mod depths;
+pub(super) mod holds;
+pub(super) mod leases;
+pub(super) mod offers;
+pub(super) mod requests;
+mod unpublished;

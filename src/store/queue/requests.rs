@@ -3,31 +3,18 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use diesel::dsl::now;
+use diesel::dsl::{exists, now};
 use diesel::prelude::*;
+use diesel::sql_types::Bool;
 use diesel_async::{AsyncPgConnection, RunQueryDsl};
-use serde::Serialize;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
-use super::jobs::ago;
-use crate::run::RunId;
-use crate::store::Store;
-use crate::store::connection::prepared::prepared;
-use crate::store::runs::changes::written;
+use crate::run::{RunId, Sender, SenderKind};
+use crate::store::columns::{ago, json};
+use crate::store::handle::Store;
 use crate::store::tables::requests;
-use crate::text::Text;
-use crate::wire::{Reply, RequestKey, RequestKind};
-
-#[derive(Clone, Debug)]
-pub struct Receipt {
-    pub key: RequestKey,
-    pub kind: RequestKind,
-    pub run_id: RunId,
-    pub sender: Text,
-    /// False for a first delivery of a message with no id: an earlier one with the same body was another request.
-    pub once: bool,
-}
+use crate::wire::{Receipt, Reply, RequestKey, RequestKind};
 
 /// A request that came over HTTP and has no answer yet.
 pub struct Awaiting {
@@ -35,87 +22,103 @@ pub struct Awaiting {
     pub body: Vec<u8>,
 }
 
-type AwaitingRow = (String, String, Uuid, String, Option<Vec<u8>>);
-const AWAITING: (requests::key, requests::kind, requests::run_id, requests::sender, requests::body) =
-    (requests::key, requests::kind, requests::run_id, requests::sender, requests::body);
-
-fn awaiting((key, kind, run_id, sender, body): AwaitingRow) -> Result<Awaiting> {
-    let receipt =
-        Receipt { key: RequestKey(key), kind: kind.parse()?, run_id: RunId(run_id), sender: sender.into(), once: true };
-    Ok(Awaiting { receipt, body: body.unwrap_or_default() })
+#[derive(Insertable, Queryable, Selectable)]
+#[diesel(table_name = requests, treat_none_as_default_value = false)]
+struct ReceiptRow {
+    key: String,
+    fingerprint: Option<String>,
+    kind: String,
+    run_id: Uuid,
+    sender: String,
+    sender_kind: String,
 }
 
-#[derive(Serialize)]
-pub(crate) struct ReceiptRow<'a> {
-    key: &'a str,
-    kind: RequestKind,
-    run_id: RunId,
-    sender: &'a str,
-    once: bool,
-    answer: &'a Reply,
-}
+impl ReceiptRow {
+    fn new(receipt: &Receipt) -> Self {
+        Self {
+            key: receipt.key.0.clone(),
+            fingerprint: receipt.fingerprint.clone().map(|fingerprint| fingerprint.0),
+            kind: receipt.kind.to_string(),
+            run_id: receipt.run_id.0,
+            sender: receipt.sender.name.to_string(),
+            sender_kind: receipt.sender.kind.to_string(),
+        }
+    }
 
-impl<'a> ReceiptRow<'a> {
-    pub fn new(Receipt { key, kind, run_id, sender, once }: &'a Receipt, answer: &'a Reply) -> Self {
-        Self { key: &key.0, kind: *kind, run_id: *run_id, sender, once: *once, answer }
+    fn into_receipt(self) -> Result<Receipt> {
+        Ok(Receipt {
+            key: RequestKey(self.key),
+            fingerprint: self.fingerprint.map(RequestKey),
+            kind: self.kind.parse()?,
+            run_id: RunId(self.run_id),
+            sender: Sender { kind: self.sender_kind.parse()?, name: self.sender.into() },
+            once: true,
+        })
     }
 }
 
-/// Two parts of a statement. `receipts` is the JSON array `rows`. `answered` stores those that meet `condition`, and has
-/// the keys of those that had no answer yet. A rival with the same key waits for this transaction, and then sees it.
-pub(crate) fn first_answers(rows: &str, condition: &str) -> String {
-    format!(
-        "receipts AS (SELECT * FROM jsonb_to_recordset({rows}) \
-            AS (key text, kind text, run_id uuid, sender text, once boolean, answer jsonb)), \
-         answered AS (INSERT INTO requests (key, kind, run_id, sender, answer) \
-            SELECT key, kind, run_id, sender, answer FROM receipts WHERE {condition} ORDER BY key \
-            ON CONFLICT (key) DO UPDATE SET answer = excluded.answer, body = NULL, offered_at = now() \
-            WHERE requests.answer IS NULL OR requests.key = ANY (ARRAY(SELECT key FROM receipts WHERE NOT once)) \
-            RETURNING key)"
-    )
+/// The answer that the request has had: under its own key, or when it came whole by the other transport.
+pub(crate) async fn first_answer(connection: &mut AsyncPgConnection, receipt: &Receipt) -> Result<Option<Reply>> {
+    if !receipt.once {
+        return Ok(None);
+    }
+    let came_by_broker = requests::sender_kind.eq(SenderKind::BrokerUser.as_str());
+    let is_twin = requests::fingerprint
+        .eq(receipt.fingerprint.as_ref().map(|fingerprint| &fingerprint.0))
+        .and(came_by_broker.ne(receipt.sender.kind == SenderKind::BrokerUser));
+    let answered = requests::answer.is_not_null().and(requests::key.eq(&receipt.key.0).or(is_twin));
+    let query = requests::table.filter(answered).select(requests::answer.assume_not_null());
+    Ok(query.first::<Value>(connection).await.optional()?.map(from_value).transpose()?)
 }
 
-pub(crate) async fn answer_to(connection: &mut AsyncPgConnection, key: &RequestKey) -> Result<Option<Reply>> {
-    let query = requests::table.find(&key.0).select(requests::answer);
-    let answer: Option<Option<Value>> = query.first(connection).await.optional()?;
-    Ok(answer.flatten().map(from_value).transpose()?)
+/// False if the request has an answer already. A rival with the same key waits for this transaction, and then sees it.
+pub(crate) async fn record_answer(
+    connection: &mut AsyncPgConnection,
+    receipt: &Receipt,
+    reply: &Reply,
+) -> Result<bool> {
+    let answer = requests::answer.eq(json(reply));
+    let insert = diesel::insert_into(requests::table).values((ReceiptRow::new(receipt), answer.clone()));
+    let answered = (answer, requests::body.eq(None::<&[u8]>), requests::offered_at.eq(now));
+    let may_answer = requests::answer.is_null().or((!receipt.once).into_sql::<Bool>());
+    let upsert = diesel::query_dsl::methods::FilterDsl::filter(
+        insert.on_conflict(requests::key).do_update().set(answered),
+        may_answer,
+    );
+    Ok(upsert.execute(connection).await? == 1)
 }
 
 impl Store {
     /// Stores a request for a coordinator, unless its key is known. Returns the run of whichever came first.
     pub async fn accept_request(&self, receipt: &Receipt, body: &[u8]) -> Result<RunId> {
-        let insert = diesel::insert_into(requests::table).values((
-            requests::key.eq(&receipt.key.0),
-            requests::kind.eq(receipt.kind.as_str()),
-            requests::run_id.eq(receipt.run_id.0),
-            requests::sender.eq(&*receipt.sender),
-            requests::body.eq(body),
-        ));
+        let insert = diesel::insert_into(requests::table).values((ReceiptRow::new(receipt), requests::body.eq(body)));
         let upsert = insert.on_conflict(requests::key).do_update().set(requests::offered_at.eq(now));
         Ok(RunId(upsert.returning(requests::run_id).get_result(&mut self.connection().await?).await?))
     }
 
     pub async fn awaiting_request(&self, key: &RequestKey) -> Result<Option<Awaiting>> {
-        let query = requests::table.find(&key.0).filter(requests::answer.is_null()).select(AWAITING);
-        query.first(&mut self.connection().await?).await.optional()?.map(awaiting).transpose()
+        let query = requests::table.find(&key.0).filter(requests::answer.is_null());
+        let query = query.select((ReceiptRow::as_select(), requests::body.assume_not_null()));
+        let row: Option<(ReceiptRow, Vec<u8>)> = query.first(&mut self.connection().await?).await.optional()?;
+        row.map(|(row, body)| Ok(Awaiting { receipt: row.into_receipt()?, body })).transpose()
     }
 
     /// Whether a run was accepted over HTTP, and no coordinator has created it yet.
     pub async fn awaits_creation(&self, run: RunId) -> Result<bool> {
         let is_for_it = requests::run_id.eq(run.0).and(requests::kind.eq(RequestKind::Run.as_str()));
         let awaiting = requests::table.filter(requests::answer.is_null().and(is_for_it));
-        Ok(diesel::select(diesel::dsl::exists(awaiting)).get_result(&mut self.connection().await?).await?)
+        Ok(diesel::select(exists(awaiting)).get_result(&mut self.connection().await?).await?)
     }
 
     pub async fn answer_to(&self, key: &RequestKey) -> Result<Option<Reply>> {
-        answer_to(&mut *self.connection().await?, key).await
+        let query = requests::table.find(&key.0).select(requests::answer);
+        let answer: Option<Option<Value>> = query.first(&mut self.connection().await?).await.optional()?;
+        Ok(answer.flatten().map(from_value).transpose()?)
     }
 
     /// Records an answer that changed no run. Returns the request's first answer, which may be a rival's.
     pub async fn settle_request(&self, receipt: &Receipt, reply: Reply) -> Result<Reply> {
-        let sql = format!("WITH {} SELECT EXISTS (SELECT FROM answered)", first_answers("$1::jsonb", "true"));
-        let is_first = prepared::<diesel::sql_types::Bool>(sql, [written(&[ReceiptRow::new(receipt, &reply)])]);
-        if is_first.get_result(&mut self.connection().await?).await? {
+        if record_answer(&mut *self.connection().await?, receipt, &reply).await? {
             return Ok(reply);
         }
         Ok(self.answer_to(&receipt.key).await?.unwrap_or(reply))

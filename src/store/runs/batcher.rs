@@ -2,42 +2,47 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use anyhow::{Context, Result, anyhow};
 use tokio::sync::oneshot;
 
-pub(crate) struct Gathering<Ask, Told, State> {
-    waiting: Mutex<Vec<(Ask, oneshot::Sender<Told>)>>,
-    /// Whoever holds it serves all that have gathered. Nobody waits for more to gather.
+pub(crate) struct Batcher<In, Out, State> {
+    waiting: Mutex<Vec<(In, oneshot::Sender<Result<Out>>)>>,
+    /// Whoever holds it serves all that are waiting. Nobody waits for more to come.
     pub state: tokio::sync::Mutex<State>,
 }
 
-impl<Ask, Told, State: Default> Default for Gathering<Ask, Told, State> {
+impl<In, Out, State: Default> Default for Batcher<In, Out, State> {
     fn default() -> Self {
         Self { waiting: Mutex::default(), state: Default::default() }
     }
 }
 
-impl<Ask, Told, State> Gathering<Ask, Told, State> {
-    /// Has `ask` served, by this caller's `serve` or by another's. None if it was passed over.
+impl<In, Out, State> Batcher<In, Out, State> {
+    /// Has `input` served, by this caller's `serve` or by another's. `serve` gives an output for each input, in order.
     pub async fn join(
         &self,
-        ask: Ask,
-        serve: impl AsyncFnOnce(&mut State, Vec<(Ask, oneshot::Sender<Told>)>),
-    ) -> Option<Told> {
-        let (tell, mut told) = oneshot::channel();
+        input: In,
+        serve: impl AsyncFnOnce(&mut State, Vec<In>) -> Result<Vec<Out>>,
+    ) -> Result<Out> {
+        const ABANDONED: &str = "the caller that was serving the batch has gone";
+        let (sender, mut output) = oneshot::channel();
         let waiting = || self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        waiting().push((ask, tell));
+        waiting().push((input, sender));
         let mut state = tokio::select! {
             biased;
-            told = &mut told => return told.ok(),
+            output = &mut output => return output.context(ABANDONED)?,
             state = self.state.lock() => state,
         };
-        let mut gathered = std::mem::take(&mut *waiting());
         // A caller that has given up may have come again.
-        gathered.retain(|(_, tell)| !tell.is_closed());
-        if !gathered.is_empty() {
-            serve(&mut state, gathered).await;
+        let batch = std::mem::take(&mut *waiting()).into_iter().filter(|(_, sender)| !sender.is_closed());
+        let (inputs, senders): (Vec<_>, Vec<_>) = batch.unzip();
+        if !inputs.is_empty() {
+            match serve(&mut state, inputs).await {
+                Ok(outputs) => senders.into_iter().zip(outputs).for_each(|(to, output)| drop(to.send(Ok(output)))),
+                Err(error) => senders.into_iter().for_each(|to| drop(to.send(Err(anyhow!("{error:#}"))))),
+            }
         }
         drop(state);
-        told.await.ok()
+        output.await.context(ABANDONED)?
     }
 }

@@ -1,33 +1,43 @@
 //! The runs that this process has lately written. It only saves reading: every write checks the stored version.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::batcher::Gathering;
-use super::group::Step;
+use super::batcher::Batcher;
+use super::step::StepResult;
 use crate::recent::Recent;
-use crate::run::{Run, RunId};
-use crate::store::Applied;
-
-pub(crate) const CAPACITY: usize = 512;
+use crate::run::{Input, Run, RunId};
 
 pub(crate) struct Loaded {
     pub run: Run,
+    /// 0 for a run that is not stored yet.
     pub version: i64,
 }
 
 impl Loaded {
-    /// An ended run is not worth keeping.
-    pub fn if_open(self) -> Option<Self> {
-        (!self.run.head.status().has_ended()).then_some(self)
+    /// An ended run is not needed again, and an unreadable one may be mended without a new version.
+    pub fn if_worth_keeping(self) -> Option<Self> {
+        (!self.run.head.status().has_ended() && self.run.damage.is_none()).then_some(self)
     }
 }
 
-/// A slot's lock also makes this process's own writers of one run take turns instead of racing.
-pub(crate) type RunCache = Recent<RunId, Gathering<Step, Applied, Option<Loaded>>>;
+/// Its lock also makes this process's own writers of one run take turns instead of racing.
+type Slot = Batcher<Input, StepResult, Option<Loaded>>;
 
-impl crate::store::Store {
-    /// So that a run at a card, or one that other workers have taken on, holds no memory.
-    pub fn forget_idle_runs(&self) -> impl Future<Output = ()> + use<> {
-        self.runs.forget_idle(Duration::from_secs(10))
+pub(crate) struct RunCache(Recent<RunId, Slot>);
+
+impl Default for RunCache {
+    fn default() -> Self {
+        Self(Recent::new(512))
+    }
+}
+
+impl RunCache {
+    pub fn slot(&self, id: RunId) -> Arc<Slot> {
+        self.0.slot(id)
+    }
+
+    pub async fn forget_idle(&self) {
+        self.0.forget_idle(Duration::from_secs(10)).await
     }
 }

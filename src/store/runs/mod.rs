@@ -1,12 +1,12 @@
-//! A run's rows: loading them, and the one writer. The conditions of a write are in `guard`.
+//! A run's rows: loading them, and the one writer. The conditions on which a run is written are in `guard`.
 
-pub(crate) mod batcher;
-pub(crate) mod cache;
-pub(crate) mod changes;
-pub(crate) mod commit;
-pub(crate) mod extras;
-pub(crate) mod group;
-pub(crate) mod load;
-pub(crate) mod rows;
-pub(crate) mod statement;
-pub(crate) mod writer;
+mod batcher;
+pub(super) mod cache;
+mod commit;
+mod guard;
+mod load;
+pub(super) mod rows;
+mod save;
+pub(super) mod step;
+mod unreadable;
+mod writer;

@@ -1,154 +1,144 @@
-//! The one writer: load a run, call the core, and commit only if nobody else has meanwhile.
-//!
-//! A step is first tried on this process's copy as it is, in one statement that it shares with others. If the copy was
-//! stale, or the step needs more than that statement, it is taken in a transaction that holds the run's row.
-
-use std::sync::Arc;
+//! The one writer: call the core on a run, and commit only if nobody else has meanwhile.
 
 use anyhow::Result;
 use diesel_async::{AsyncConnection, AsyncPgConnection};
 
 use super::cache::Loaded;
-use super::commit::{Abort, Commit};
-use super::extras::Extra;
-use super::load;
-use crate::run::*;
-use crate::store::queue::requests::Receipt;
-use crate::store::{Hold, Patience, Store};
-use crate::text::Text;
-use crate::wire::{JobMessage, Reply};
+use super::commit::Commit;
+use super::step::{Applied, Attachments, NotApplied, StepResult};
+use super::{guard, load, save, unreadable};
+use crate::run::{Input, Refusal, RefusalKind, Run, RunId};
+use crate::store::connection::pool::Patience;
+use crate::store::handle::Store;
+use crate::store::queue::{holds, requests};
 
-/// What commits together with a step, or not at all.
-#[derive(Default)]
-pub struct Baggage {
-    /// The git objects of a job's result.
-    pub pack: Vec<u8>,
-    pub notes: Vec<Text>,
-    pub receipt: Option<Receipt>,
+/// Why a transaction was rolled back.
+enum Abort {
+    /// A rival has written the run, or answered the request.
+    Overtaken,
+    UnknownRun,
+    Failed(anyhow::Error),
 }
 
-pub struct Applied {
-    pub answer: Answer,
-    /// For the sender, if the input was a request.
-    pub reply: Reply,
-    /// After a claim, the run as it was committed.
-    pub claimed_in: Option<Arc<Run>>,
-    pub outbox: Outbox,
-}
-
-/// What is committed, and is now to be published.
-#[derive(Default)]
-pub struct Outbox {
-    pub jobs: Vec<JobMessage>,
-    pub events: Vec<Event>,
-}
-
-/// Why nothing was written.
-#[derive(Debug)]
-pub enum Rebuff {
-    Refused(Refusal),
-    /// The receipt, or the run to create, is there already.
-    Repeated,
-    /// The job that was to be claimed has to wait.
-    Held(Hold),
-    /// Its agent is waiting out a rate limit.
-    Paused(Pause),
-}
-
-impl Baggage {
-    /// A shared statement that fails may have committed all the same, and then only a receipt that counts prevents a
-    /// second effect.
-    fn may_share(&self) -> bool {
-        Extra::for_baggage(self).is_empty() && self.receipt.as_ref().is_none_or(|receipt| receipt.once)
+impl<E: Into<anyhow::Error>> From<E> for Abort {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
     }
 }
 
 impl Store {
-    /// Stores and starts a run that `Run::blank` made.
-    pub async fn create(&self, run: Run, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
-        let slot = self.runs.slot(run.id);
-        let (mut copy, mut commit) = (slot.state.lock().await, Commit::on(Loaded { run, version: 0 }));
-        let mut applied = match commit.step(&Input::Start, baggage.receipt.as_ref()) {
-            Ok(applied) => applied,
-            Err(refusal) => return Ok(Err(Rebuff::Refused(refusal))),
+    /// Stores and starts a run that `Run::blank` made. If its id is taken, the answer is `Ignored`.
+    pub async fn create(&self, run: Run, attachments: &Attachments) -> Result<Result<Applied, NotApplied>> {
+        let (id, repo) = (run.id, run.repo.to_string());
+        let slot = self.runs.slot(id);
+        let mut copy = slot.state.lock().await;
+        let mut new = Some(Loaded { run, version: 0 });
+        let result = self.commit(id, &mut new, &[Input::Start], attachments).await?.remove(0);
+        if new.as_ref().is_some_and(|stored| stored.run.repo.to_string() != repo) {
+            let message = format!("run_id: {id} is taken by a run on another repository; give a new one");
+            return Ok(Err(NotApplied::Refused(RefusalKind::Invalid.because(message))));
+        }
+        *copy = new.filter(|stored| stored.version > 0).and_then(Loaded::if_worth_keeping);
+        Ok(result)
+    }
+
+    /// Steps with no attachments that are ready together share one commit, and so one flush to disk.
+    pub async fn apply(
+        &self,
+        id: RunId,
+        input: &Input,
+        attachments: &Attachments,
+    ) -> Result<Result<Applied, NotApplied>> {
+        let slot = self.runs.slot(id);
+        let commit = async |copy: &mut Option<Loaded>, inputs: Vec<Input>| {
+            let results = Box::pin(self.commit(id, copy, &inputs, attachments)).await;
+            *copy = copy.take().and_then(Loaded::if_worth_keeping);
+            results
         };
-        let is_written = (baggage.may_share() && self.write_in_group(&commit).await)
-            || commit.write_if_unchanged(&mut *self.connection().await?).await?;
-        if !is_written {
-            return Ok(Err(Rebuff::Repeated));
+        if attachments.is_empty() {
+            slot.join(input.clone(), commit).await
+        } else {
+            Ok(commit(&mut *slot.state.lock().await, vec![input.clone()]).await?.remove(0))
         }
-        *copy = commit.saved([&mut applied]).if_open();
-        Ok(Ok(applied))
     }
 
-    pub async fn apply(&self, id: RunId, input: &Input, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
-        if baggage.may_share()
-            && let Some(applied) = self.apply_together(id, input, baggage.receipt.as_ref()).await
-        {
-            return Ok(Ok(applied));
-        }
-        Box::pin(self.apply_alone(id, input, baggage)).await
-    }
-
-    /// Looks at the run as it is stored now.
-    pub async fn read<T>(&self, id: RunId, look: impl FnOnce(&Run) -> T) -> Result<Option<T>> {
-        let slot = self.runs.slot(id);
-        let mut copy = slot.state.lock().await;
-        let loaded = Box::pin(load::current(&mut *self.connection().await?, id, copy.take())).await?;
-        let seen = loaded.as_ref().map(|loaded| look(&loaded.run));
-        *copy = loaded.and_then(Loaded::if_open);
-        Ok(seen)
-    }
-
-    /// For what a later write checks anyway. It looks in Postgres only if this process's copy has nothing to show.
-    pub async fn find<T>(&self, id: RunId, look: impl Fn(&Run) -> Option<T>) -> Result<Option<T>> {
-        let found = self.runs.slot(id).state.lock().await.as_ref().and_then(|loaded| look(&loaded.run));
-        if found.is_some() { Ok(found) } else { Ok(self.read(id, look).await?.flatten()) }
-    }
-
-    /// Rivals that only read and tried again would each lose as often as there are rivals. On the row they queue up.
-    async fn apply_alone(&self, id: RunId, input: &Input, baggage: &Baggage) -> Result<Result<Applied, Rebuff>> {
-        let slot = self.runs.slot(id);
-        // The run is out of its slot while it may differ from what is stored, so an error or a panic just drops it.
-        let mut copy = slot.state.lock().await;
+    /// The one route to a commit. Gives a result for each input.
+    ///
+    /// The first try trusts `copy`, which the guard then checks. Later tries lock the run's row and read it first:
+    /// rivals that only tried again would each lose as often as there are rivals, and on the row they queue up.
+    /// The run is out of `copy` while it may differ from what is stored, so an error or a panic just drops it.
+    async fn commit(
+        &self,
+        id: RunId,
+        copy: &mut Option<Loaded>,
+        inputs: &[Input],
+        attachments: &Attachments,
+    ) -> Result<Vec<StepResult>> {
+        let mut connection = self.database.connection(Patience::to_write(attachments.pack.len())).await?;
+        let mut is_trusted = copy.as_ref().is_some_and(|copy| !holds::needs_locked_run(&copy.run, inputs));
         loop {
-            let (mut connection, mut commit) =
-                (self.connection_with(Patience::to_write(baggage.pack.len())).await?, None);
+            if let Some(receipt) = &attachments.receipt
+                && let Some(reply) = requests::first_answer(&mut connection, receipt).await?
+            {
+                return Ok(vec![Err(NotApplied::Repeated(reply))]);
+            }
+            let mut commit = None;
             let outcome = (*connection).transaction(async |connection| {
-                let unknown = || Abort::Rebuffed(Rebuff::Refused(Refusal::unknown_run(id)));
-                let loaded = load::locked(connection, id, copy.take()).await?.ok_or_else(unknown)?;
-                take_step(connection, commit.insert(Commit::on(loaded)), input, baggage).await
-            });
-            match outcome.await {
-                Ok(mut applied) => {
-                    *copy = commit.and_then(|commit| commit.saved([&mut applied]).if_open());
-                    return Ok(Ok(applied));
+                let loaded = if is_trusted { copy.take() } else { load::locked(connection, id, copy.take()).await? };
+                let commit = commit.insert(Commit::on(loaded.ok_or(Abort::UnknownRun)?));
+                take_steps(connection, commit, inputs).await?;
+                match (commit.has_effect, is_trusted) {
+                    (true, _) => write(connection, commit, attachments).await,
+                    // No guard would check the copy, so its refusal cannot be believed.
+                    (false, true) => Err(Abort::Overtaken),
+                    (false, false) => Ok(()),
                 }
-                Err(Abort::Failed(error)) => return Err(error),
-                Err(abort) => {
-                    *copy = commit.and_then(|commit| commit.undone().if_open());
-                    if let Abort::Rebuffed(rebuff) = abort {
-                        return Ok(Err(rebuff));
-                    }
+            });
+            match (outcome.await, commit) {
+                (Ok(()), Some(commit)) => {
+                    let (loaded, results) = commit.saved();
+                    unreadable::set_aside(&mut connection, &loaded.run).await?;
+                    *copy = Some(loaded);
+                    return Ok(results);
+                }
+                (Err(Abort::Overtaken), commit) => *copy = commit.map(Commit::undone),
+                (Err(Abort::Failed(error)), _) => return Err(error),
+                (Err(Abort::UnknownRun), _) | (Ok(()), None) => {
+                    return Ok(inputs.iter().map(|_| Err(NotApplied::Refused(Refusal::unknown_run(id)))).collect());
                 }
             }
+            is_trusted = false;
         }
     }
 }
 
-async fn take_step(
-    connection: &mut AsyncPgConnection,
-    commit: &mut Commit,
-    input: &Input,
-    baggage: &Baggage,
-) -> Result<Applied, Abort> {
-    let applied =
-        commit.step(input, baggage.receipt.as_ref()).map_err(|refusal| Abort::Rebuffed(Rebuff::Refused(refusal)))?;
-    if applied.answer != Answer::Ignored {
-        commit.write(connection).await?;
-        for extra in Extra::for_input(&commit.run, input).into_iter().chain(Extra::for_baggage(baggage)) {
-            extra.write(connection, commit).await?;
-        }
+async fn take_steps(connection: &mut AsyncPgConnection, commit: &mut Commit, inputs: &[Input]) -> Result<()> {
+    for input in inputs {
+        let result = match *input {
+            Input::Claim { job } => match holds::obstacle(connection, &commit.run, job, &commit.claimed).await? {
+                Some(holds::Obstacle::Held(hold)) => Err(NotApplied::Held(hold)),
+                Some(holds::Obstacle::Paused(pause)) => Err(NotApplied::Paused(pause)),
+                None => commit.step(input),
+            },
+            _ => commit.step(input),
+        };
+        commit.results.push(result);
     }
-    Ok(applied)
+    Ok(())
+}
+
+async fn write(connection: &mut AsyncPgConnection, commit: &Commit, attachments: &Attachments) -> Result<(), Abort> {
+    let has_won = match commit.version {
+        0 => guard::insert_if_absent(connection, commit).await?,
+        _ => guard::update_if_unchanged(connection, commit).await?,
+    };
+    if !has_won {
+        return Err(Abort::Overtaken);
+    }
+    if let (Some(receipt), [Ok(applied)]) = (&attachments.receipt, &commit.results[..])
+        && !requests::record_answer(connection, receipt, &applied.reply).await?
+    {
+        return Err(Abort::Overtaken);
+    }
+    Ok(save::rows(connection, commit, attachments).await?)
 }

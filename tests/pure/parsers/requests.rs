@@ -5,7 +5,8 @@ use reconvene::wire::{Request, RequestKind};
 use serde_json::{Value, json};
 
 fn read(kind: RequestKind, body: &Value) -> Result<String, RefusalKind> {
-    let request = Request::read(kind, body.to_string().as_bytes(), Some(RunId(uuid::Uuid::nil())), &"ci".into());
+    let (run, sender) = (RunId(uuid::Uuid::nil()), Sender::on_broker(None));
+    let request = Request::read(kind, body.to_string().as_bytes(), Some(run), &sender);
     request.map(|request| format!("{request:?}")).map_err(|refusal| refusal.error)
 }
 

@@ -69,7 +69,8 @@ impl Simulation {
     }
 
     fn send_steer(&mut self, verb: Verb) {
-        let steer = Steer { subtask_id: self.some_subtask(60), ..steer(verb, None) };
+        let targeted = if matches!(verb, Verb::Retry | Verb::Stop) { 15 } else { 60 };
+        let steer = Steer { subtask_id: self.some_subtask(targeted), ..steer(verb, None) };
         self.send(Input::Steer { steer, sender: "pat".into() });
     }
 

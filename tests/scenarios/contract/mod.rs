@@ -5,4 +5,5 @@ mod examples;
 mod http;
 mod permissions;
 mod queues;
+mod senders;
 mod tls;

@@ -1,6 +1,7 @@
 //! Real repositories and unruly agents.
 
 mod confinement;
+mod copying;
 mod damage;
 mod delivery;
 mod disk;

@@ -54,6 +54,14 @@ struct RunPage {
     next: Option<InboxEntry>,
 }
 
+#[derive(Template)]
+#[template(path = "unreadable.html")]
+struct UnreadablePage {
+    caller: Token,
+    run: Arc<Run>,
+    trouble: Text,
+}
+
 /// A subtask, with its work in the round that is shown.
 struct Part<'a> {
     planned: &'a SubtaskPlan,
@@ -66,6 +74,9 @@ struct Part<'a> {
 
 pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>, Params(query): Params<Query>) -> Page {
     let run = web.run(id).await?;
+    if let Some(trouble) = run.trouble() {
+        return render(&UnreadablePage { caller, run, trouble });
+    }
     if let Some(id) = &query.subtask {
         run.resolve(std::slice::from_ref(id), None)?;
     }
