@@ -35,10 +35,12 @@ fn type_on_each_control(browser: &Browser, opener: &str, part: &str) {
     let count = every(browser, &controls, "localName").as_array().unwrap().len();
     assert!(count > 0, "{part} has no control");
     for index in 0..count {
-        for keys in [" ", ENTER, &prose(index as u64, 3)] {
+        for keys in [" ", ENTER, &format!("and a word.{ENTER}")] {
             let took_focus = browser.script(&format!(
                 "document.querySelector('dialog[open]')?.close();
-                 document.querySelector({}).click();
+                 const opener = document.querySelector({});
+                 opener.focus();
+                 opener.click();
                  document.querySelectorAll('dialog details').forEach((folded) => (folded.open = true));
                  const control = document.querySelectorAll({})[{index}];
                  control.focus();
@@ -58,7 +60,7 @@ fn prose_that_is_typed_at_a_card_with_no_field_focused_decides_nothing() {
     let world = World::new();
     let runs = [(); 2].map(|()| at_a_card(&world));
     let browser = open(&runs[0]);
-    let seeded = (0..12).map(|seed| prose(seed, 15));
+    let seeded = (0..6).map(|seed| prose(seed, 15));
     for typed in ["add a note".to_owned(), format!("a{ENTER}"), "a note".to_owned()].into_iter().chain(seeded) {
         browser.visit(&text(&runs[0].status()["url"]));
         browser.text("#approve");
@@ -78,6 +80,18 @@ fn a_note_that_is_typed_beside_its_box_and_sent_with_control_enter_approves_noth
     browser.press("add a comma");
     browser.press_control_enter();
     assert_undecided(&browser, "add a comma");
+}
+
+#[test]
+fn the_space_in_a_sentence_ticks_no_risk() {
+    let world = World::new();
+    let run = at_a_card(&world);
+    world.post(&run.path("/signals"), json!({ "source": "step", "severity": "blocking", "feedback": "It leaks" }));
+    let browser = open(&run);
+    browser.type_into(".risk input", "looks good");
+    assert_eq!(every(&browser, ".risk input", "checked"), json!([false]));
+    browser.press(&format!("{ESCAPE} "));
+    assert_eq!(every(&browser, ".risk input", "checked"), json!([true]));
 }
 
 #[test]

@@ -21,15 +21,17 @@ on("keydown", "body", (_, event) => {
   const { key, target } = event;
   if (!(target instanceof HTMLElement) || event.altKey) return;
   if (event.ctrlKey || event.metaKey) return;
-  if (key === "Escape") writingUntil = 0;
+  if (key === "Escape" || key === "Tab") writingUntil = 0;
   if (target.matches("textarea, select, input:not([type=checkbox], [type=radio])")) return;
 
   const chosen = target.matches(".lines") ? one(".chosen", target) : null;
   const bound = all("[data-key]").find((element) => element.dataset.key === key);
   const dialog = one("dialog[open]");
-  const isStray = key !== " " && (dialog || !(bound || key === "j" || key === "k"));
-  if (key.length === 1 && (isStray || event.timeStamp < writingUntil)) {
+  const isStray = key.length === 1 && key !== " " && (dialog || !(bound || key === "j" || key === "k"));
+  if (isStray || (event.timeStamp < writingUntil && (key.length === 1 || key === "Enter"))) {
     writingUntil = event.timeStamp + 1000;
+    // These would tick a risk, or press whatever has the focus.
+    if (key === " " || key === "Enter") event.preventDefault();
     // Its first letter may have opened the dialog, and the Ctrl-Enter that ends it would then decide.
     if (isStray && dialog instanceof HTMLDialogElement && !one("textarea", dialog)) dialog.close();
     return;
