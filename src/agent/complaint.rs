@@ -15,7 +15,10 @@ const LIMIT: &str = concat!(
 );
 const LIMIT_ERROR: &str = r"\b(429|529)\b|rate[ _-]?limit|usage[ _]limit|too many requests|quota|overloaded|resource[ _](has been )?exhausted";
 const LOGIN: &str = r"not (logged|signed) in|(invalid|incorrect|missing) api key|please (run /login|log ?in|sign in)";
-const LOGIN_ERROR: &str = r"\b401\b|authenticat|unauthori[sz]ed|api[ _-]?key|not (logged|signed) in|/login";
+const LOGIN_ERROR: &str = concat!(
+    r"\b401\b|authenticat|unauthori[sz]ed|api[ _-]?key|not (logged|signed) in|/login|(log|sign) in again",
+    r"|invalid_grant|refresh[ _](oauth )?token|token refresh",
+);
 
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i){source}")).expect("a valid pattern")

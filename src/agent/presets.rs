@@ -1,5 +1,6 @@
 //! The six presets. They are only data: one driver runs them all.
 
+use super::login_file::LoginFile;
 use crate::plan::Preset;
 
 pub struct PresetData {
@@ -13,8 +14,8 @@ pub struct PresetData {
     pub model: ModelChoice,
     /// Its folders below the home. Each conversation gets its own.
     pub state: &'static [&'static str],
-    /// Copied in, and back if the agent refreshes them.
-    pub logins: &'static [&'static str],
+    /// Copied in, and back if the agent refreshes it.
+    pub login: Option<&'static LoginFile>,
     /// Copied in, and never back: they can name programs to run.
     pub settings: &'static [&'static str],
     /// Globs for the variables that hold its keys and provider settings.
@@ -35,8 +36,6 @@ pub struct PresetData {
 pub enum SignedOut {
     RefusesConversation,
     RefusesPrompt,
-    /// It would send the code to a free hosted model.
-    CarriesOn,
 }
 
 pub enum ModelChoice {
@@ -46,6 +45,8 @@ pub enum ModelChoice {
     Flag(&'static str),
     /// ACP's `session/set_config_option`.
     ConfigOption,
+    /// The same, but it is never left to choose a model or a provider for itself.
+    Opencode,
 }
 
 const PLAIN: PresetData = PresetData {
@@ -56,7 +57,7 @@ const PLAIN: PresetData = PresetData {
     mode: None,
     model: ModelChoice::ConfigOption,
     state: &[],
-    logins: &[],
+    login: None,
     settings: &[],
     variables: &[],
     defaults: &[],
@@ -74,7 +75,12 @@ const CLAUDE: PresetData = PresetData {
     mode: Some("bypassPermissions"),
     model: ModelChoice::Variable("ANTHROPIC_MODEL"),
     state: &[".claude"],
-    logins: &[".claude/.credentials.json"],
+    login: Some(&LoginFile {
+        path: ".claude/.credentials.json",
+        access_token: "/accessToken",
+        other_secrets: &["/refreshToken"],
+        stamp: "/expiresAt",
+    }),
     settings: &[".claude/settings.json", ".claude/CLAUDE.md"],
     variables: &[
         "ANTHROPIC_*",
@@ -97,7 +103,12 @@ const CODEX: PresetData = PresetData {
     mode: Some("agent-full-access"),
     model: ModelChoice::JsonVariable("CODEX_CONFIG"),
     state: &[".codex"],
-    logins: &[".codex/auth.json"],
+    login: Some(&LoginFile {
+        path: ".codex/auth.json",
+        access_token: "/tokens/access_token",
+        other_secrets: &["/tokens/refresh_token", "/tokens/id_token", "/OPENAI_API_KEY"],
+        stamp: "/last_refresh",
+    }),
     settings: &[".codex/config.toml", ".codex/AGENTS.md"],
     variables: &["OPENAI_*", "CODEX_{API_KEY,CONFIG}"],
     defaults: &[("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#)],
@@ -113,7 +124,12 @@ const GEMINI: PresetData = PresetData {
     mode: Some("yolo"),
     model: ModelChoice::Variable("GEMINI_MODEL"),
     state: &[".gemini"],
-    logins: &[".gemini/oauth_creds.json"],
+    login: Some(&LoginFile {
+        path: ".gemini/oauth_creds.json",
+        access_token: "/access_token",
+        other_secrets: &["/refresh_token"],
+        stamp: "/expiry_date",
+    }),
     settings: &[
         ".gemini/settings.json",
         ".gemini/.env",
@@ -129,10 +145,16 @@ const OPENCODE: PresetData = PresetData {
     command: &["opencode", "acp"],
     native_program: "opencode",
     npm_package: "opencode-ai",
-    sign_in: "run `opencode auth login`, or set a provider's API key",
+    sign_in: "run `opencode auth login`, or set a provider's API key, and name a `model`",
     mode: Some("build"),
+    model: ModelChoice::Opencode,
     state: &[".local/share/opencode", ".config/opencode"],
-    logins: &[".local/share/opencode/auth.json"],
+    login: Some(&LoginFile {
+        path: ".local/share/opencode/auth.json",
+        access_token: "/access",
+        other_secrets: &["/refresh"],
+        stamp: "/expires",
+    }),
     settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
     variables: &[
         "OPENCODE_{API_KEY,CONFIG_CONTENT,DISABLE_*}",
@@ -140,7 +162,6 @@ const OPENCODE: PresetData = PresetData {
     ],
     defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
-    signed_out: SignedOut::CarriesOn,
     ..PLAIN
 };
 
@@ -152,7 +173,12 @@ const QWEN: PresetData = PresetData {
     mode: Some("yolo"),
     model: ModelChoice::Flag("--model"),
     state: &[".qwen"],
-    logins: &[".qwen/oauth_creds.json"],
+    login: Some(&LoginFile {
+        path: ".qwen/oauth_creds.json",
+        access_token: "/access_token",
+        other_secrets: &["/refresh_token"],
+        stamp: "/expiry_date",
+    }),
     settings: &[".qwen/settings.json", ".qwen/.env"],
     variables: &["OPENAI_*", "QWEN_MODEL", "DASHSCOPE_API_KEY", "BAILIAN_*"],
     // It would otherwise sit out a rate limit in silence, and make two model calls a turn that nobody reads.

@@ -4,7 +4,7 @@ use clap::Args;
 use super::context::Context;
 use super::project::Project;
 use super::toolchain::Toolchain;
-use crate::agent::PresetData;
+use crate::agent::{PresetData, opencode};
 use crate::plan::{CONFIG_FILE, Preset};
 use crate::text::list;
 
@@ -59,6 +59,15 @@ impl Init {
         );
         if agents.is_empty() {
             agents = lacking;
+        }
+        if agents.contains(&Preset::Opencode) && !opencode::has_own_model() {
+            if agents.len() > 1 {
+                agents.retain(|&preset| preset != Preset::Opencode);
+                advice
+                    .push(format!("opencode has no model, so it is left out. Add it, and {}.", opencode::NAME_A_MODEL));
+            } else {
+                advice.push(format!("opencode has no model: {}.", opencode::NAME_A_MODEL));
+            }
         }
         let toolchains = Toolchain::all_in(&root);
         advice.extend(toolchains.iter().filter_map(Toolchain::advice));

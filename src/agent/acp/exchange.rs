@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::answer::PromptAnswer;
 use super::peer::{Peer, RpcError};
 use crate::agent::Talk;
-use crate::agent::presets::{ModelChoice, PresetData};
+use crate::agent::presets::PresetData;
 use crate::run::Cost;
 
 /// An agent that waits for a sign-in in a browser may print all the while, so the idle timeout would not end it.
@@ -24,8 +24,14 @@ pub(super) enum Upshot {
     PromptFailed(RpcError),
 }
 
-pub(super) async fn converse(talk: &Talk<'_>, peer: &Peer, prompt: Option<&str>, resume: bool) -> Upshot {
-    let session = match tokio::time::timeout(OPENING, prepare(talk, peer, resume)).await {
+pub(super) async fn converse(
+    talk: &Talk<'_>,
+    peer: &Peer,
+    model: Option<&str>,
+    prompt: Option<&str>,
+    resume: bool,
+) -> Upshot {
+    let session = match tokio::time::timeout(OPENING, prepare(talk, peer, model, resume)).await {
         Ok(Ok(session)) => session,
         Ok(Err(upshot)) => return upshot,
         Err(_) if resume => return Upshot::NotResumed("the agent did not reopen it within 3 minutes".into()),
@@ -35,7 +41,7 @@ pub(super) async fn converse(talk: &Talk<'_>, peer: &Peer, prompt: Option<&str>,
     peer.prompt(session, prompt).await.map_or_else(Upshot::PromptFailed, Upshot::Answered)
 }
 
-async fn prepare(talk: &Talk<'_>, peer: &Peer, resume: bool) -> Result<SessionId, Upshot> {
+async fn prepare(talk: &Talk<'_>, peer: &Peer, model: Option<&str>, resume: bool) -> Result<SessionId, Upshot> {
     // No file or terminal capability: the agent works in its sandbox, not through the worker.
     let notices = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
     let hello = InitializeRequest::new(ProtocolVersion::V1)
@@ -58,11 +64,11 @@ async fn prepare(talk: &Talk<'_>, peer: &Peer, resume: bool) -> Result<SessionId
     if let Some(mode) = preset.and_then(|preset| preset.mode) {
         let _ = peer.call::<Value>("session/set_mode", SetSessionModeRequest::new(session.clone(), mode)).await;
     }
-    let takes_option = preset.is_none_or(|preset| matches!(preset.model, ModelChoice::ConfigOption));
-    if let Some(model) = talk.agent.model.as_deref().filter(|_| takes_option) {
+    if let Some(model) = model {
         let choice = SetSessionConfigOptionRequest::new(session.clone(), "model", SessionConfigValueId::new(model));
         peer.call::<Value>("session/set_config_option", choice).await.map_err(|error| {
-            let message = format!("it does not take the model {model}: {}", error.message);
+            let cure = "check its spelling, and that the agent has a login for its provider";
+            let message = format!("it does not take the model {model} ({}); {cure}", error.message);
             Upshot::NotStarted(RpcError { message, ..error })
         })?;
     }

@@ -3,6 +3,7 @@
 mod answer;
 mod exchange;
 mod peer;
+mod restart;
 mod transcript;
 
 use std::time::Duration;
@@ -10,38 +11,50 @@ use std::time::Duration;
 use agent_client_protocol_schema::v1::StopReason;
 use anyhow::{Context, Result};
 use futures::FutureExt;
-use futures::future::maybe_done;
+use futures::future::{OptionFuture, maybe_done};
 
 use self::exchange::{Upshot, converse};
 use self::peer::{Inbox, Peer, RpcError};
+pub(super) use self::restart::ask;
 use self::transcript::Transcript;
-use super::login::Logins;
+use super::equip::Launch;
+use super::login::LentLogin;
 use super::presets::PresetData;
 use super::{Ending, RateLimit, Reply, Talk, complaint};
 use crate::output::{Excerpt, Log};
 use crate::run::{Cost, Failure, FailureReason, Usage};
-use crate::sandbox::{Exit, Stream};
+use crate::sandbox::{Deadlines, Exit, Stream};
 use crate::text::Text;
 
 /// How long an agent gets to honour a cancel, and then to save its conversation and exit.
 const COURTESY: Duration = Duration::from_secs(4);
 
-/// With no prompt it only opens a conversation.
-pub(super) async fn ask(
+/// What came of one process.
+struct Attempt {
+    reply: Reply,
+    was_prompted: bool,
+    login: Option<LentLogin>,
+}
+
+async fn attempt(
     talk: &Talk<'_>,
     prompt: Option<&str>,
     resume: bool,
+    deadlines: Deadlines,
     listen: &mut (dyn FnMut(&[u8]) + Send),
-) -> Result<Reply> {
+) -> Result<Attempt> {
     let mut place = talk.place.clone();
-    let (words, mut logins) = match talk.agent.preset {
+    let Launch { words, model, mut login } = match talk.agent.preset {
         Some(preset) => PresetData::of(preset).equip(talk, &mut place)?,
-        None => (talk.agent.acp.as_ref().context("it has no command")?.words(), Logins::default()),
+        None => {
+            let words = talk.agent.acp.as_ref().context("it has no command")?.words();
+            Launch { words, model: talk.agent.model.as_deref().map(str::to_owned), login: None }
+        }
     };
     let mut process = talk.sandbox.spawn(&words, &place, false).await?;
     let (peer, mut inbox) = Inbox::connect(process.stdin()?, talk.log, listen);
 
-    let mut conversation = std::pin::pin!(maybe_done(converse(talk, &peer, prompt, resume)));
+    let mut conversation = std::pin::pin!(maybe_done(converse(talk, &peer, model.as_deref(), prompt, resume)));
     let exchange = async {
         if talk.stop.run_until_cancelled(&mut conversation).await.is_none() {
             peer.cancel_prompt();
@@ -60,8 +73,8 @@ pub(super) async fn ask(
         }
     };
     let exit = tokio::select! {
-        exit = process.watch(talk.deadlines, exchange, hear) => exit?,
-        never = logins.keep_in_step() => match never {},
+        exit = process.watch(deadlines, exchange, hear) => exit?,
+        Some(never) = OptionFuture::from(login.as_mut().map(LentLogin::keep_in_step)) => match never {},
     };
 
     let (transcript, was_prompted) = (inbox.finish(), peer.has_prompted());
@@ -90,7 +103,8 @@ pub(super) async fn ask(
     if let (Ending::Failed(_) | Ending::Unresumable(_), Some(chatter)) = (&ending, chatter.take()) {
         talk.log.write(chatter.as_bytes());
     }
-    Ok(Reply { ending, usage, suspected_limit: RateLimit::in_output(talk.agent, &summary), summary })
+    let reply = Reply { ending, usage, suspected_limit: RateLimit::in_output(talk.agent, &summary), summary };
+    Ok(Attempt { reply, was_prompted, login })
 }
 
 /// It never saw the task, so another try at the task would not help.

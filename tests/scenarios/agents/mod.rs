@@ -6,11 +6,14 @@ mod doctor;
 mod failures;
 mod init;
 mod limits;
+mod logins;
+mod opencode;
 mod planning;
 mod presets;
 mod scribe;
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use crate::harness::*;
 
@@ -37,6 +40,19 @@ fn hooks(hooks: &[(&str, &str)]) -> String {
 /// An `[[agents]]` table for the scripted ACP agent. Further keys may follow it.
 fn acp(name: &str, with: &[(&str, &str)]) -> String {
     format!("\n[[agents]]\nname = \"{name}\"\nacp = [\"acp-agent\"]\n{}", hooks(with))
+}
+
+/// Writes a file in the user's home.
+fn in_home(world: &World, file: &str, contents: &str) -> PathBuf {
+    let path = world.folder().join("user").join(file);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(&path, contents).unwrap();
+    path
+}
+
+/// An `[[agents]]` table for a preset whose program is the scripted ACP agent.
+fn preset(name: &str, script: &str) -> String {
+    format!("\n[[agents]]\nname = \"{name}\"\npreset = \"{name}\"\n{}", hooks(&[("ON_PROMPT", script)]))
 }
 
 /// A `rubberduck` gate named `review`, with the scripted ACP agent behind it.

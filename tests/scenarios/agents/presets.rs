@@ -1,7 +1,6 @@
 //! What each preset's agent is given of the user's keys and logins. The scripted agent stands in for its program.
 
 use std::fs;
-use std::path::PathBuf;
 
 use super::*;
 
@@ -18,21 +17,11 @@ const FILES: [&str; 8] = [
     ".ssh/id_ed25519",
 ];
 
-fn in_home(world: &World, file: &str, contents: &str) -> PathBuf {
-    let path = world.folder().join("user").join(file);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(&path, contents).unwrap();
-    path
-}
-
-fn preset(name: &str, script: &str) -> String {
-    format!("\n[[agents]]\nname = \"{name}\"\npreset = \"{name}\"\n{}", hooks(&[("ON_PROMPT", script)]))
-}
-
 #[test]
 fn an_agent_gets_its_own_keys_and_login_and_no_others() {
     let mut world = World::without_worker();
     FILES.iter().for_each(|file| drop(in_home(&world, file, "{}")));
+    in_home(&world, ".config/opencode/opencode.json", r#"{"model": "openai/gpt"}"#);
     world.worker = Some(world.start(world.worker_command("home").envs(KEYS.map(|key| (key, "dummy")))));
     let cases = [
         ("claude", "claude-agent-acp", "ANTHROPIC_API_KEY .claude/.credentials.json"),
@@ -61,17 +50,19 @@ say('Saw: ' + ' '.join(seen))"
 #[test]
 fn a_refreshed_login_travels_both_ways_and_changed_settings_stay_in_the_sandbox() {
     let mut world = World::without_worker();
-    let login = in_home(&world, "moved/.credentials.json", r#"{"token": "first"}"#);
+    let saved = |token, expiry| json!({ "claudeAiOauth": { "accessToken": token, "expiresAt": expiry } }).to_string();
+    let login = in_home(&world, "moved/.credentials.json", &saved("first", 1));
     let settings = in_home(&world, "moved/settings.json", r#"{"theme": "dark"}"#);
     world.worker = Some(world.start(world.worker_command("home").env("CLAUDE_CONFIG_DIR", login.parent().unwrap())));
     install(&world, "claude-agent-acp");
     let script = r#"own = Path(os.environ['CLAUDE_CONFIG_DIR']); login = own / '.credentials.json'
 tell('lent', login.read_text())
 while 'second' not in login.read_text(): time.sleep(0.05)
-login.write_text('{"token": "third"}'); (own / 'settings.json').write_text('{"theme": "light"}'); write('x')"#;
+login.write_text('{"claudeAiOauth": {"accessToken": "third", "expiresAt": 3}}')
+(own / 'settings.json').write_text('{"theme": "light"}'); write('x')"#;
     let run = world.submit(&[&subtasks("a"), &preset("claude", script)]);
     assert_contains(world.told("lent"), "first");
-    fs::write(&login, r#"{"token": "second"}"#).unwrap();
+    fs::write(&login, saved("second", 2)).unwrap();
     run.card("gates_passed");
     assert_contains(fs::read_to_string(login).unwrap(), "third");
     assert_contains(fs::read_to_string(settings).unwrap(), "dark");

@@ -1,0 +1,66 @@
+//! Starting an agent again, within its job, when another process has refreshed the login that they share.
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+use super::{Attempt, attempt};
+use crate::agent::login::LentLogin;
+use crate::agent::{Ending, Reply, Talk, complaint};
+use crate::run::Usage;
+use crate::sandbox::Deadlines;
+
+/// Agents that are refused with every new login would otherwise restart each other without end.
+const MOST_RESTARTS: u32 = 10;
+
+const GO_ON: &str = "You were interrupted while your login was renewed. Your files are as you left them. \
+    Go on with this, and give your whole answer at the end:";
+
+/// With no prompt it only opens a conversation.
+pub(in crate::agent) async fn ask(
+    talk: &Talk<'_>,
+    prompt: Option<&str>,
+    resume: bool,
+    listen: &mut (dyn FnMut(&[u8]) + Send),
+) -> Result<Reply> {
+    let (start, mut usage, mut restarts) = (Instant::now(), Usage::default(), 0);
+    let (mut reopen, mut is_interrupted) = (resume, false);
+    loop {
+        let reminder = prompt.filter(|_| is_interrupted).map(|prompt| format!("{GO_ON}\n\n{prompt}"));
+        let deadlines = Deadlines { total: talk.deadlines.total.saturating_sub(start.elapsed()), ..talk.deadlines };
+        let Attempt { reply, was_prompted, login } =
+            attempt(talk, reminder.as_deref().or(prompt), reopen, deadlines, listen).await?;
+        usage += reply.usage;
+        is_interrupted |= was_prompted;
+        if let Some(login) = login.filter(|_| restarts < MOST_RESTARTS && start.elapsed() < talk.deadlines.total) {
+            match talk.stop.run_until_cancelled(has_lost_refresh(&reply, login)).await {
+                Some(true) => {
+                    talk.log.write(b"[notice] Its login was renewed elsewhere. It goes on with the new one.\n");
+                    reopen |= was_prompted && talk.agent.can_resume();
+                    restarts += 1;
+                    continue;
+                }
+                None if !matches!(reply.ending, Ending::Finished) => {
+                    return Ok(Reply { ending: Ending::Stopped, usage, ..reply });
+                }
+                _ => {}
+            }
+        }
+        // The caller did not ask for a resume, so a new conversation will do.
+        if reopen && !resume && matches!(reply.ending, Ending::Unresumable(_)) {
+            reopen = false;
+            continue;
+        }
+        return Ok(Reply { usage, ..reply });
+    }
+}
+
+async fn has_lost_refresh(reply: &Reply, mut login: LentLogin) -> bool {
+    let was_spoiled = login.was_spoiled();
+    let was_refused = match &reply.ending {
+        Ending::Failed(failure) => was_spoiled || complaint::is_login_error(&failure.evidence.error),
+        Ending::Unresumable(cause) => was_spoiled || complaint::is_login_error(cause),
+        Ending::Finished => was_spoiled && complaint::login_line(&reply.summary).is_some(),
+        Ending::Stopped | Ending::RateLimited(_) => false,
+    };
+    was_refused && login.is_superseded().await
+}
