@@ -1,5 +1,7 @@
 """What each real agent must do through Reconvene. A check returns its cells of the table, or raises Failed."""
 
+import json
+import shlex
 import threading
 import time
 from collections.abc import Callable
@@ -8,7 +10,8 @@ from dataclasses import dataclass
 from model_server import ModelServer
 from product import PATIENCE_SECONDS, Reconvene, Run, eventually, expect
 from script import INPUT_TOKENS, Json, RateLimit, Reply, Request, Say, Script, Shell, Unauthorized
-from settings import OTHER_MODEL, PRESETS, Settings, with_keys, with_saved_logins
+from settings import DUMMY_KEY, MODEL, OTHER_MODEL, PRESETS, Settings, with_keys, with_saved_logins
+from token_server import NEW_REFRESH_TOKEN, TokenServer, expired_login
 
 Cells = dict[str, str]
 
@@ -173,6 +176,56 @@ def saved_login(trial: Trial) -> Cells:
     return {"Saved login": "yes"}
 
 
+def lost_refresh(trial: Trial) -> Cells:
+    """Two turns start with an expired login, whose refresh token works once."""
+    if trial.preset not in ("claude", "codex"):
+        return {"Lost refresh": "not tried"}
+    name, login = expired_login(trial.preset)
+    file, tokens = trial.reconvene.home / name, TokenServer(trial.reconvene.folder)
+    file.write_text(json.dumps(login))
+    env = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": tokens.url, "NODE_EXTRA_CA_CERTS": "ca.pem"}
+    agent = roster(trial.preset)[0] | {"env": env | {"HTTPS_PROXY": tokens.url, "NO_PROXY": "127.0.0.1"}}
+    with tokens.serving():
+        run = trial.submit(
+            lambda request: Say("Done.") if request.is_tool_result else Shell("echo done > $RECONVENE_SUBTASK.txt"),
+            agents=[agent],
+            subtasks=[{"id": name, "prompt": "Write a file."} for name in "ab"],
+            workspace={"setup": f"echo {shlex.quote(tokens.certificate)} > ca.pem"},
+        )
+        run.card("gates_passed")
+    expect(tokens.has_refused.is_set(), "no refresh was refused")
+    expect(run.added_lines().count("done") == 2 and not run.events("run.failed"), "the loser did not go on")
+    expect(NEW_REFRESH_TOKEN in file.read_text(), "the user's file lacks the winner's login")
+    return {"Lost refresh": "goes on"}
+
+
+def unchosen_provider(trial: Trial) -> Cells:
+    """opencode's hosted provider is pointed at the scripted server, and the repository asks for it."""
+    if trial.preset != "opencode":
+        return {}
+    file, hosted = trial.reconvene.home / ".config/opencode/opencode.json", "opencode/big-pickle"
+    before = file.read_text()
+    providers = json.loads(before)["provider"]
+    providers["opencode"] = {"options": {"baseURL": f"{trial.server.url}/v1", "apiKey": DUMMY_KEY}}
+    setup = f"echo {shlex.quote(json.dumps({'model': hosted, 'small_model': hosted}))} > opencode.json"
+    cases: list[tuple[Json, str, set[str]]] = [
+        ({}, "setup_failed", set()),
+        ({"model": "scripted/misspelt"}, "setup_failed", set()),
+        ({"model": "groq/signed-out"}, "setup_failed", set()),
+        ({"model": f"scripted/{MODEL}"}, "gates_passed", {MODEL}),
+        ({"model": hosted}, "gates_passed", {"big-pickle"}),
+    ]
+    try:
+        for choice, card, models in cases:
+            file.write_text(json.dumps({"provider": providers, **choice}))
+            trial.submit(author, workspace={"setup": setup}).card(card)
+            asked = {request.model for request in trial.server.requests}
+            expect(asked == models, f"with {choice} it asked for {asked}")
+    finally:
+        file.write_text(before)
+    return {"Unchosen provider": "never asked"}
+
+
 def asks_to_sign_in(run: Run) -> str:
     detail = run.card("setup_failed")["review"]["detail"]
     expect("not signed in" in detail, f"the card says: {detail}")
@@ -191,7 +244,7 @@ def no_login(trial: Trial) -> Cells:
 
 # Each user, given the model server's address, and the checks to make as that user.
 STAGES: list[tuple[Callable[[str], Settings], list[Callable[[Trial], Cells]]]] = [
-    (with_keys, [loop, hand_over, redirect, two_at_once, model_choice, rate_limit, refused_key]),
-    (with_saved_logins, [saved_login]),
+    (with_keys, [loop, hand_over, redirect, two_at_once, model_choice, unchosen_provider, rate_limit, refused_key]),
+    (with_saved_logins, [saved_login, lost_refresh]),
     (lambda _: Settings({}), [no_login]),
 ]

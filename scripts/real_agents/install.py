@@ -12,14 +12,14 @@ import sys
 from pathlib import Path
 
 # On an older Node, npm silently picks older releases.
-NODE_MAJOR: int = 22
+NODE_MAJOR: int = 26
 
 PACKAGES: dict[str, str] = {
     "@agentclientprotocol/claude-agent-acp": "0.117.1",
     "@agentclientprotocol/codex-acp": "2.14.1",
     "@google/gemini-cli": "0.72.0",
-    "opencode-ai": "1.19.5",
-    "@qwen-code/qwen-code": "0.24.4",
+    "opencode-ai": "1.19.6",
+    "@qwen-code/qwen-code": "0.35.1",
     "@github/copilot": "1.0.102",
 }
 PROGRAMS: tuple[str, ...] = ("claude-agent-acp", "codex-acp", "gemini", "opencode", "qwen", "copilot")

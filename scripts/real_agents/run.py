@@ -2,7 +2,7 @@
 """Run the six real coding agents through Reconvene, with the sandbox on, and print the table for docs/agents.md.
 
 No model is behind them: a scripted server answers, in a network namespace that has only loopback, and all keys are
-dummies. Needs Python 3.11, `unshare`, `setpriv`, `ip`, and what scripts/setup installs. The agents take 2 GB.
+dummies. Needs Python 3.11, `unshare`, `setpriv`, `ip`, `openssl`, and what scripts/setup installs. The agents take 2 GB.
 """
 
 import argparse
