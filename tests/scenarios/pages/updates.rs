@@ -118,7 +118,7 @@ fn every_other_field_keeps_its_text_focus_and_caret_through_an_update() {
     browser.press("-");
     assert_eq!(every(&browser, "#requesting textarea", "value"), json!(["ab-c"]));
 
-    browser.visit(&world.url());
+    browser.visit(world.url());
     start_writing(&browser, "#search");
     let other = at_a_card(&world);
     browser.text(&format!("#run-{}", other.id));
