@@ -1,0 +1,140 @@
+//! Running a `build-test` gate again on a variation of its round, to learn what its result means.
+
+use serde::{Deserialize, Serialize};
+
+use crate::keyword::keywords;
+use crate::run::step::Step;
+use crate::run::*;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    pub variation: Variation,
+    /// None while it runs, or if its round was cancelled first.
+    pub observed: Option<Observation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "subtasks", rename_all = "snake_case")]
+pub enum Variation {
+    /// The same tree.
+    Again,
+    /// The base and the work of these subtasks, in merge order. With none, the base alone.
+    Only(Vec<SubtaskNo>),
+    /// The tree with the base's protected files put back.
+    Restored,
+}
+
+keywords! {
+    pub enum ExperimentKind {
+        Again = "again",
+        Base = "base",
+        Subset = "subset",
+        Restored = "protected_files_restored",
+    }
+}
+
+keywords! {
+    pub enum Observation {
+        Passed = "passed",
+        Failed = "failed",
+        TimedOut = "timed_out",
+        CouldNotRun = "could_not_run",
+    }
+}
+
+impl Variation {
+    pub fn kind(&self) -> ExperimentKind {
+        match self {
+            Self::Again => ExperimentKind::Again,
+            Self::Only(subtasks) if subtasks.is_empty() => ExperimentKind::Base,
+            Self::Only(_) => ExperimentKind::Subset,
+            Self::Restored => ExperimentKind::Restored,
+        }
+    }
+
+    /// The work that it picks out, if it picks out any.
+    pub fn subtasks(&self) -> &[SubtaskNo] {
+        if let Self::Only(subtasks) = self { subtasks } else { &[] }
+    }
+}
+
+impl Observation {
+    fn of(finding: &Finding) -> Self {
+        match (finding.ground, finding.verdict) {
+            (Ground::Answer, Verdict::Pass) => Self::Passed,
+            (Ground::Answer, _) => Self::Failed,
+            (Ground::Timeout, _) => Self::TimedOut,
+            (Ground::Unreadable | Ground::CouldNotRun | Ground::NotSetUp, _) => Self::CouldNotRun,
+        }
+    }
+}
+
+impl Experiment {
+    /// Only an answer is kept for the next time that the tree comes up.
+    pub(crate) fn has_answer(&self) -> bool {
+        matches!(self.observed, Some(Observation::Passed | Observation::Failed))
+    }
+}
+
+impl GateResult {
+    pub fn experiment(&self, variation: &Variation) -> Option<&Experiment> {
+        self.experiments.iter().find(|experiment| experiment.variation == *variation)
+    }
+
+    pub(crate) fn awaits_experiments(&self) -> bool {
+        self.experiments.iter().any(|experiment| experiment.observed.is_none())
+    }
+}
+
+impl Step<'_> {
+    /// Starts, side by side, the experiments that the gate's result calls for next.
+    pub(crate) fn start_experiments(&mut self, spec: &GateSpec) {
+        for variation in self.run.next_experiments(spec) {
+            let Some(result) = self.run.rounds[spec.round].result_mut(spec.gate) else { return };
+            result.experiments.push(Experiment { variation: variation.clone(), observed: None });
+            self.enqueue(JobSpec::Experiment { of: *spec, variation });
+        }
+    }
+
+    pub(crate) fn experiment_finished(&mut self, spec: &GateSpec, variation: &Variation, finding: Finding) {
+        let observed = Observation::of(&finding);
+        self.emit(What::ExperimentCompleted {
+            gate: self.run.gate(spec.gate).name.clone(),
+            round: spec.round,
+            experiment: variation.kind(),
+            subtask_ids: self.run.subtask_ids(variation.subtasks()),
+            observed,
+        });
+        let Some(result) = self.run.rounds[spec.round].result_mut(spec.gate) else { return };
+        if let Some(experiment) = result.experiments.iter_mut().find(|it| it.variation == *variation) {
+            experiment.observed = Some(observed);
+        }
+        if *variation == Variation::Again {
+            if observed == Observation::Passed {
+                (result.finding, result.flaky) = (finding, true);
+            }
+            let result = result.clone();
+            self.announce_result(spec, &result);
+        }
+        self.start_experiments(spec);
+        self.conclude_round(spec.round);
+    }
+}
+
+impl Run {
+    fn next_experiments(&self, spec: &GateSpec) -> Vec<Variation> {
+        let round = &self.rounds[spec.round];
+        let Some(result) = round.result(spec.gate).filter(|result| !result.awaits_experiments()) else {
+            return Vec::new();
+        };
+        let mut wanted = Vec::new();
+        if self.calls_for_blame(round, result) {
+            wanted.push(Variation::Again);
+            wanted.extend(search::next_subsets(round, result).into_iter().map(Variation::Only));
+        } else if self.calls_for_restoring(round, result) {
+            wanted.push(Variation::Restored);
+        }
+        wanted.retain(|variation| result.experiment(variation).is_none());
+        wanted
+    }
+}

@@ -1,0 +1,5 @@
+//! Finding the work at fault, by running a failed gate on parts of it.
+
+pub(crate) mod experiment;
+pub(crate) mod search;
+pub(crate) mod suspects;

@@ -1,0 +1,171 @@
+//! The identifiers of a run and of its parts.
+
+use std::fmt::{self, Debug, Display};
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::rows::RowId;
+
+macro_rules! uuids {
+    ($($(#[$meta:meta])* $name:ident;)+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[schemars(inline)]
+        pub struct $name(pub Uuid);
+
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                Display::fmt(&self.0, f)
+            }
+        }
+    )+};
+}
+
+uuids! {
+    RunId;
+    /// One author's conversation on one subtask.
+    ChildRunId;
+    /// One `RECONVENE_HOME`: the workers that share it share their conversations.
+    HostId;
+}
+
+impl RunId {
+    /// Enough of the id to name the run on the command line.
+    pub fn short(self) -> String {
+        self.to_string()[..8].to_owned()
+    }
+
+    pub fn integration_branch(self) -> String {
+        format!("reconvene/{self}")
+    }
+
+    /// The same for every worker that computes it, so the core needs no random numbers.
+    pub(crate) fn child_run(self, first_job: JobId) -> ChildRunId {
+        ChildRunId(Uuid::new_v5(&self.0, &first_job.0.to_be_bytes()))
+    }
+}
+
+macro_rules! numbers {
+    ($($(#[$meta:meta])* $name:ident;)+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[schemars(inline)]
+        pub struct $name(pub u32);
+
+        impl RowId for $name {
+            fn from_index(index: usize) -> Self {
+                Self(index as u32 + 1)
+            }
+
+            fn index(self) -> usize {
+                (self.0 as usize).wrapping_sub(1)
+            }
+        }
+
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                Display::fmt(&self.0, f)
+            }
+        }
+    )+};
+}
+
+numbers! {
+    /// A subtask's place in the plan, from 1.
+    SubtaskNo;
+    /// A gate's place in the configuration, from 1.
+    GateNo;
+    /// Counts from 1 in each run.
+    DirectiveId;
+    /// Counts from 1 in each run.
+    RoundNo;
+    /// Counts from 1 in each run.
+    JobId;
+}
+
+/// The hash of a git object.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(inline)]
+pub struct Oid(pub [u8; 20]);
+
+impl Oid {
+    pub fn short(self) -> String {
+        hex::encode(&self.0[..6])
+    }
+
+    /// Whether a hash that someone typed is this one.
+    pub fn is(self, typed: &str) -> bool {
+        typed.trim().parse() == Ok(self)
+    }
+}
+
+impl FromStr for Oid {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
+impl TryFrom<String> for Oid {
+    type Error = hex::FromHexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Oid> for String {
+    fn from(oid: Oid) -> Self {
+        hex::encode(oid.0)
+    }
+}
+
+impl Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from(*self))
+    }
+}
+
+impl Debug for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.short())
+    }
+}
+
+/// A path in the repository, as shown: control characters and bytes that are not UTF-8 are escaped.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct RepoPath(String);
+
+impl RepoPath {
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let mut shown = String::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                if c.is_control() || c == '\\' { shown.extend(c.escape_default()) } else { shown.push(c) }
+            }
+            shown.extend(chunk.invalid().escape_ascii().map(char::from));
+        }
+        Self(shown)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The path itself and each folder above it.
+    pub fn with_folders(&self) -> impl Iterator<Item = &str> {
+        self.0.match_indices('/').map(|(at, _)| &self.0[..at]).chain([self.as_str()])
+    }
+}
+
+impl Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,118 @@
+//! A subtask's state, and the work that its turns produce.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::keyword::keywords;
+use crate::plan::AgentName;
+use crate::run::*;
+use crate::text::Text;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Subtask {
+    pub status: SubtaskStatus,
+    /// Those of the plan, then any gained through conflicts.
+    pub depends_on: Vec<SubtaskNo>,
+    /// None until the roster is known.
+    pub agent: Option<AgentName>,
+    pub locked_out: Vec<AgentName>,
+    pub recovery_attempts: u32,
+    pub turns: u32,
+    pub failures_in_a_row: u32,
+    /// Why the last turn failed, or why the subtask is left out.
+    pub last_failure: Option<Text>,
+    /// It gets no more turns until a person acts.
+    pub given_up: bool,
+    pub child_run: Option<ChildRunId>,
+    /// Present while the next turn may continue the child run.
+    pub conversation: Option<Conversation>,
+    pub work: Option<Arc<Work>>,
+    /// The files of a turn that was cut short. The next turn starts from them.
+    pub draft: Option<Span>,
+    /// The directives that no turn has consumed.
+    pub instructions: Vec<DirectiveId>,
+    /// The turn under way.
+    pub job: Option<JobId>,
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum SubtaskStatus {
+        #[default]
+        Pending = "pending",
+        Dispatched = "dispatched",
+        Running = "running",
+        AssembleReady = "assemble_ready",
+        /// It changed nothing.
+        Completed = "completed",
+        Failed = "failed",
+    }
+}
+
+impl SubtaskStatus {
+    pub fn is_ready(self) -> bool {
+        matches!(self, Self::AssembleReady | Self::Completed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Conversation {
+    pub host: HostId,
+    pub last_used: Time,
+}
+
+/// A change, as the trees before and after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    pub base: Oid,
+    pub tree: Oid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub span: Span,
+    /// The run's base commit when the turn was dispatched.
+    pub root: Oid,
+    /// Its direct dependencies at that time, and their trees.
+    pub depends_on: Vec<SubtaskNo>,
+    pub built_on: Vec<Oid>,
+    /// A rename is here under both names.
+    pub files: Vec<FileChange>,
+    pub author: AgentName,
+    /// The author's last message.
+    pub summary: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: RepoPath,
+    /// None when the file was deleted.
+    pub blob: Option<Oid>,
+    /// The subtask's base had no such file.
+    pub is_new: bool,
+}
+
+/// One subtask's work, as a step in building a larger tree.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layer {
+    pub subtask: SubtaskNo,
+    pub span: Span,
+}
+
+impl Subtask {
+    /// What its next turn starts from.
+    pub fn earlier_work(&self) -> Option<Span> {
+        self.draft.or(self.work.as_ref().map(|work| work.span))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.work.iter().flat_map(|work| &work.files).map(|file| &file.path)
+    }
+
+    /// A person has asked for more: it gets three new tries.
+    pub(crate) fn revive(&mut self) {
+        self.given_up = false;
+        self.failures_in_a_row = 0;
+    }
+}

@@ -1,0 +1,6 @@
+//! The card, and what a person can do with it.
+
+pub(crate) mod card;
+pub(crate) mod choice;
+pub(crate) mod preview;
+pub(crate) mod risks;

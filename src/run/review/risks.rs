@@ -1,0 +1,147 @@
+//! What a person must accept by name to approve a round.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::keyword::keywords;
+use crate::plan::GateKind;
+use crate::run::*;
+use crate::text::{Text, list};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Risk {
+    pub kind: RiskKind,
+    pub detail: Text,
+}
+
+keywords! {
+    pub enum RiskKind {
+        RaiRed = "rai_red",
+        SafetyUnchecked = "safety_unchecked",
+        BlockingFeedback = "blocking_feedback",
+        MissingSubtasks = "missing_subtasks",
+        ProtectedFilesChanged = "protected_files_changed",
+    }
+}
+
+/// A `RED`, from a gate or from outside.
+struct Red<'a> {
+    sender: &'a str,
+    round: RoundNo,
+    /// A signal that names no tree is about the whole run.
+    is_about_one_tree: bool,
+    feedback: &'a Text,
+    target_files: Option<&'a [Text]>,
+}
+
+impl Run {
+    /// At most one of each kind.
+    pub fn risks(&self, number: RoundNo) -> Vec<Risk> {
+        let round = &self.rounds[number];
+        let mut found: BTreeMap<RiskKind, Vec<String>> = BTreeMap::new();
+        let mut seen = BTreeSet::new();
+        let mut add = |kind, detail: String| {
+            if seen.insert((kind, detail.clone())) {
+                found.entry(kind).or_default().push(detail);
+            }
+        };
+        let said = |sender: &str, round, text: &Text| format!("`{sender}` in round {round}: {}", text.headline(200));
+
+        for red in self.reds().filter(|red| self.red_holds(red, number)) {
+            add(RiskKind::RaiRed, said(red.sender, red.round, red.feedback));
+        }
+        let asked = self.directives.iter().rfind(|(_, it)| it.is_request_for_changes() && it.round < number);
+        for (id, block) in self.blocking().filter(|(_, block)| block.source != Source::Rai) {
+            if self.block_still_holds(id, number, asked.map(|(asked, _)| asked)) {
+                add(RiskKind::BlockingFeedback, said(&block.sender, block.round, &block.feedback));
+            }
+        }
+        for (gate, config) in self.gates().filter(|(_, gate)| gate.kind == GateKind::Rai) {
+            if round.result(gate).is_none_or(|result| result.finding.verdict == Verdict::Error) {
+                let detail = format!("the safety gate `{}` gave no verdict on this tree", config.name);
+                add(RiskKind::SafetyUnchecked, detail);
+            }
+        }
+        for result in round.results.iter().filter(|result| self.calls_for_restoring(round, result)) {
+            let how = match result.experiment(&Variation::Restored).and_then(|experiment| experiment.observed) {
+                Some(Observation::Passed) => continue,
+                Some(Observation::Failed | Observation::TimedOut) => "passes only because of the changes to",
+                Some(Observation::CouldNotRun) | None => "passes, but could not be run without the changes to",
+            };
+            let (gate, files) = (&self.gate(result.gate).name, list(self.protected_changes(round).into_keys()));
+            add(RiskKind::ProtectedFilesChanged, format!("the gate `{gate}` {how} {files}"));
+        }
+        let included: BTreeSet<_> = round.subtasks().copied().collect();
+        let missing: Vec<_> = self.subtasks.ids().filter(|subtask| !included.contains(subtask)).collect();
+        if !missing.is_empty() {
+            add(RiskKind::MissingSubtasks, format!("this tree lacks {}", list(self.subtask_ids(&missing))));
+        }
+        found
+            .into_iter()
+            .map(|(kind, details)| Risk { kind, detail: Text::from(details.join("\n")).shortened(4_000) })
+            .collect()
+    }
+
+    fn blocking(&self) -> impl Iterator<Item = (DirectiveId, &Directive)> {
+        self.directives.iter().filter(|(_, directive)| directive.severity == Severity::Blocking)
+    }
+
+    /// The rounds are read as well as the directives, because a round that is cancelled stores no directive.
+    fn reds(&self) -> impl Iterator<Item = Red<'_>> {
+        let signalled = self.blocking().filter(|(_, red)| red.source == Source::Rai).map(|(_, red)| Red {
+            sender: &red.sender,
+            round: red.round,
+            is_about_one_tree: red.tree_hash.is_some(),
+            feedback: &red.feedback,
+            target_files: red.target_files.as_deref(),
+        });
+        let results = self.rounds.iter().flat_map(|(number, round)| round.results.iter().map(move |it| (number, it)));
+        let found = results.filter(|(_, result)| result.finding.verdict == Verdict::Blocking).map(|(round, red)| Red {
+            sender: self.gate(red.gate).name.as_str(),
+            round,
+            is_about_one_tree: true,
+            feedback: &red.finding.feedback,
+            target_files: red.finding.target_files.as_deref(),
+        });
+        found.chain(signalled)
+    }
+
+    /// A `RED` holds wherever a file that it named is as it was. If it named none, it holds from its round on.
+    fn red_holds(&self, red: &Red, number: RoundNo) -> bool {
+        let Some(judged) = self.rounds.get(red.round) else { return true };
+        let round = &self.rounds[number];
+        let named = match_hints(red.target_files.unwrap_or_default(), judged.files().map(|file| &file.path));
+        if named.is_empty() {
+            return number >= red.round || round.tree == judged.tree || !red.is_about_one_tree;
+        }
+        let now = self.versions(round, &named);
+        self.versions(judged, &named).iter().any(|(path, blobs)| now.get(path) == Some(blobs))
+    }
+
+    /// What each of these paths is merged from: all that subtasks left there, unless a dependent changed it again.
+    fn versions<'a>(
+        &self,
+        round: &'a Round,
+        paths: &BTreeSet<&RepoPath>,
+    ) -> BTreeMap<&'a RepoPath, BTreeSet<Option<Oid>>> {
+        let (mut versions, mut replaced) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for (subtask, work) in round.included.iter().rev() {
+            for file in work.files.iter().filter(|file| paths.contains(&file.path)) {
+                let replaced = replaced.entry(&file.path).or_default();
+                if !replaced.contains(subtask) {
+                    versions.entry(&file.path).or_default().insert(file.blob);
+                    replaced.extend(self.dependencies_of(*subtask));
+                }
+            }
+        }
+        versions
+    }
+
+    /// Other blocking feedback holds until a person has asked for changes and the tree is a new one.
+    fn block_still_holds(&self, id: DirectiveId, number: RoundNo, last_asked: Option<DirectiveId>) -> bool {
+        let judged = self.rounds.get(self.directives[id].round);
+        judged.is_some_and(|judged| judged.tree == self.rounds[number].tree) || last_asked <= Some(id)
+    }
+}

@@ -1,0 +1,153 @@
+//! Putting the subtasks' work together, and ordering those that conflict.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::standings::Standing;
+use crate::run::steering::decision::Ruling;
+use crate::run::step::Step;
+use crate::run::*;
+use crate::text::list;
+
+impl Step<'_> {
+    pub(crate) fn start_assembly(&mut self, base: Oid) {
+        let settled = self.run.standings().all(Standing::Settled);
+        let layers = self.run.layers(|subtask| settled.binary_search(&subtask).is_ok());
+        self.run.head.stage = Stage::Assemble;
+        self.announce_assembly(layers.iter().map(|layer| &layer.subtask));
+        self.enqueue(JobSpec::Assemble { base, layers });
+    }
+
+    pub(crate) fn announce_assembly<'a>(&mut self, included: impl Iterator<Item = &'a SubtaskNo>) {
+        self.emit(What::AssemblyStarted {
+            round: self.run.rounds.next_id(),
+            integration_branch: self.run.id.integration_branch(),
+            included_subtask_ids: self.run.subtask_ids(included),
+        });
+    }
+
+    pub(crate) fn assembled(&mut self, base: Oid, layers: &[Layer], tree: Oid) {
+        let work = |layer: &Layer| Some((layer.subtask, self.run.subtasks[layer.subtask].work.clone()?));
+        self.start_round(Round::new(base, tree, layers.iter().filter_map(work).collect(), self.now), &[]);
+    }
+
+    pub(crate) fn base_conflicted(&mut self, turn: &TurnSpec, conflicts: &[Conflict]) {
+        self.emit(What::TurnCancelled {
+            turn: self.run.turn_ref(turn),
+            reason: CancelReason::BaseConflict,
+            evidence: None,
+        });
+        // Siblings meet the same conflict, and only the first to report it may charge the plan.
+        let still_holds = self.run.standings().of(turn.subtask) == Standing::Startable
+            && self.run.dependency_trees(&self.run.subtasks[turn.subtask]).eq(turn.built_on.iter().copied());
+        if still_holds {
+            let dependencies = self.run.dependencies_of(turn.subtask);
+            let involved: Vec<_> = self.run.merge_order().into_iter().filter(|n| dependencies.contains(n)).collect();
+            self.order_conflicts(&involved, conflicts);
+        }
+    }
+
+    /// One pass over `involved`, which is in merge order. No side is dropped: the later one is rebuilt on the earlier.
+    pub(crate) fn order_conflicts(&mut self, involved: &[SubtaskNo], conflicts: &[Conflict]) {
+        let mut targets = BTreeSet::new();
+        let mut lines = Vec::new();
+        let authors = PathAuthors::new(self.run, involved);
+        let rivals: Vec<_> = conflicts.iter().map(|conflict| authors.of(&conflict.paths)).collect();
+        for (conflict, rivals) in conflicts.iter().zip(rivals) {
+            targets.extend(self.add_ordering(involved, conflict.subtask, &rivals));
+            let others = rivals.iter().map(|&place| &involved[place]).filter(|&&other| other != conflict.subtask);
+            let others = self.run.subtask_ids(others);
+            let others = if others.is_empty() { "the work before it".to_owned() } else { list(others) };
+            let id = &self.run.planned(conflict.subtask).id;
+            lines.push(format!("`{id}` conflicts with {others} in {}.", list(&conflict.paths)));
+        }
+        let feedback =
+            format!("{}\nResolve each conflict so that the intent of both sides survives.", lines.join("\n"));
+        let targets: Vec<_> = targets.into_iter().collect();
+        let signal = Directive::signal(
+            self.run,
+            Source::Coordinator,
+            Severity::RequestChanges,
+            "assembly".into(),
+            feedback.into(),
+        );
+        let round = self.run.rounds.next_id();
+        let id = self.store_signal(Directive { round, named: targets.clone(), implicated: targets.clone(), ..signal });
+        self.instruct(id);
+
+        let ruling = if self.run.head.steering_iterations < self.run.config.steering.max_plan_iterations {
+            self.run.head.steering_iterations += 1;
+            let direction = if targets.iter().all(|&target| self.has_live_conversation(target)) {
+                Direction::InPlaceSteer
+            } else {
+                targets.iter().for_each(|&target| self.run.subtasks[target].conversation = None);
+                Direction::DispatchFresh
+            };
+            Ruling::new(direction, "merge_conflict: the later subtask is rebuilt on the earlier one".into())
+        } else {
+            for &target in &targets {
+                let subtask = &mut self.run.subtasks[target];
+                subtask.given_up = true;
+                subtask.last_failure =
+                    Some("it conflicts with other work, and no budget is left to resolve that".into());
+            }
+            Ruling::new(Direction::Proceed, "merge_conflict: no budget is left, so these subtasks are missing".into())
+        };
+        self.announce(Ruling { directives: vec![id], subtasks: targets, ..ruling });
+        self.resume();
+    }
+
+    /// Orders `subtask` against its rivals (places in `involved`), and returns those that must be rebuilt.
+    fn add_ordering(&mut self, involved: &[SubtaskNo], subtask: SubtaskNo, rivals: &BTreeSet<usize>) -> Vec<SubtaskNo> {
+        let place = involved.iter().position(|&other| other == subtask).unwrap_or_default();
+        if self.depend_on(subtask, rivals.range(..place).map(|&earlier| involved[earlier])) {
+            return vec![subtask];
+        }
+        // A base starts from one dependency's whole tree, so there the rival may come later in merge order.
+        if self.run.head.stage == Stage::Turns {
+            let later = rivals.range(place + 1..).map(|&later| involved[later]);
+            let rebuilt: Vec<_> = later.filter(|&rival| self.depend_on(rival, [subtask])).collect();
+            if !rebuilt.is_empty() {
+                return rebuilt;
+            }
+        }
+        // With no rival by name, the cause is a base commit that has moved, or else a rename in some earlier subtask.
+        if self.run.subtasks[subtask].work.as_ref().map(|work| work.root) == self.run.head.base {
+            self.depend_on(subtask, involved[..place].iter().copied());
+        }
+        vec![subtask]
+    }
+
+    /// Whether that added a dependency that the subtask did not have, directly or not.
+    fn depend_on(&mut self, subtask: SubtaskNo, earlier: impl IntoIterator<Item = SubtaskNo>) -> bool {
+        let known = self.run.dependencies_of(subtask);
+        let gained: Vec<_> = earlier.into_iter().filter(|other| !known.contains(other)).collect();
+        self.run.subtasks[subtask].depends_on.extend(&gained);
+        !gained.is_empty()
+    }
+}
+
+/// Who changed what, by place in merge order.
+struct PathAuthors<'a> {
+    of_file: HashMap<&'a str, Vec<usize>>,
+    at_or_below: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> PathAuthors<'a> {
+    fn new(run: &'a Run, involved: &[SubtaskNo]) -> Self {
+        let mut authors = Self { of_file: HashMap::new(), at_or_below: HashMap::new() };
+        for (place, &subtask) in involved.iter().enumerate() {
+            for path in run.subtasks[subtask].paths() {
+                authors.of_file.entry(path.as_str()).or_default().push(place);
+                path.with_folders().for_each(|folder| authors.at_or_below.entry(folder).or_default().push(place));
+            }
+        }
+        authors
+    }
+
+    /// A file also clashes with a folder of its name, so those above and below a path count too.
+    fn of(&self, paths: &[RepoPath]) -> BTreeSet<usize> {
+        let below = paths.iter().filter_map(|path| self.at_or_below.get(path.as_str()));
+        let above = paths.iter().flat_map(RepoPath::with_folders).filter_map(|folder| self.of_file.get(folder));
+        below.chain(above).flatten().copied().collect()
+    }
+}

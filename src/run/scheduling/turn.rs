@@ -1,0 +1,122 @@
+//! The ways in which a turn ends. Each emits exactly one ending event.
+
+use std::sync::Arc;
+
+use crate::run::steering::decision::Ruling;
+use crate::run::step::Step;
+use crate::run::*;
+use crate::text::Text;
+
+const TRIES: u32 = 3;
+
+impl Run {
+    pub(crate) fn turn_ref(&self, turn: &TurnSpec) -> TurnRef {
+        TurnRef {
+            subtask_id: self.planned(turn.subtask).id.clone(),
+            child_run_id: turn.child_run,
+            assigned_agent: turn.agent.clone(),
+            turn: turn.turn,
+        }
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn turn_worked(&mut self, job: JobId, turn: &TurnSpec, work: Work, host: HostId) {
+        let ended = TurnEnded {
+            turn: self.run.turn_ref(turn),
+            files_changed: work.files.len(),
+            cost_usd: self.run.jobs[job].usage.cost.map(Cost::usd),
+            input_tokens: self.run.jobs[job].usage.input_tokens,
+            output_tokens: self.run.jobs[job].usage.output_tokens,
+        };
+        self.emit(if work.files.is_empty() { What::Completed(ended) } else { What::AssembleReady(ended) });
+        self.remember_conversation(turn, host);
+        let subtask = &mut self.run.subtasks[turn.subtask];
+        subtask.instructions.retain(|id| !turn.consumes.contains(id));
+        (subtask.work, subtask.draft) = (Some(Arc::new(work)), None);
+        if !subtask.given_up {
+            (subtask.failures_in_a_row, subtask.last_failure) = (0, None);
+        }
+    }
+
+    /// Its instructions stay unconsumed, so the next turn gets them along with the redirect.
+    pub(crate) fn turn_cut_short(&mut self, turn: &TurnSpec, host: Option<HostId>) {
+        self.emit(What::TurnCancelled {
+            turn: self.run.turn_ref(turn),
+            reason: CancelReason::Redirected,
+            evidence: None,
+        });
+        if let Some(host) = host {
+            self.remember_conversation(turn, host);
+        }
+    }
+
+    pub(crate) fn keep_draft(&mut self, spec: &JobSpec, draft: Option<Span>) {
+        if let (JobSpec::Turn(turn), Some(_)) = (spec, draft) {
+            self.run.subtasks[turn.subtask].draft = draft;
+        }
+    }
+
+    pub(crate) fn turn_failed(&mut self, turn: &TurnSpec, failure: &Failure) {
+        let Failure { reason, evidence } = failure.clone();
+        let (number, error) = (turn.subtask, evidence.error.clone());
+        self.emit(What::TurnFailed { turn: self.run.turn_ref(turn), reason, evidence });
+        if reason == FailureReason::SetupFailed {
+            self.run.head.halt.get_or_insert(Halt { reason: CardReason::SetupFailed, detail: error });
+            return;
+        }
+        let subtask = &mut self.run.subtasks[number];
+        subtask.conversation = None;
+        subtask.failures_in_a_row += 1;
+        subtask.last_failure = Some(error);
+        let failures = subtask.failures_in_a_row;
+        if failures >= TRIES || matches!(reason, FailureReason::LostTooOften | FailureReason::PausedTooLong) {
+            subtask.given_up = true;
+            return self.emit(What::SubtaskFailed(self.run.turn_ref(turn)));
+        }
+        let stand_in = self.run.next_author(number).filter(|_| failures == TRIES - 1);
+        let rotations = stand_in.and_then(|agent| self.hand_over(number, agent)).into_iter().collect();
+        let why = format!("turn_failed: {reason}; try {} of {TRIES} starts from the last good work", failures + 1);
+        self.announce(Ruling { subtasks: vec![number], rotations, ..Ruling::new(Direction::DispatchFresh, why) });
+    }
+
+    pub(crate) fn host_silent(&mut self, id: JobId) -> Answer {
+        let job = self.run.jobs.get(id).filter(|job| job.status == JobStatus::Queued);
+        let Some(turn) = job.and_then(Job::turn).filter(|turn| turn.resume_on.is_some()).cloned() else {
+            return Answer::Ignored;
+        };
+        self.close(id);
+        self.turn_unresumable(&turn, &"the host that has the conversation is silent".into());
+        Answer::Done
+    }
+
+    pub(crate) fn turn_unresumable(&mut self, turn: &TurnSpec, detail: &Text) {
+        let evidence = Some(Evidence { error: detail.clone(), attempts: Vec::new() });
+        self.emit(What::TurnCancelled { turn: self.run.turn_ref(turn), reason: CancelReason::Unresumable, evidence });
+        self.start_over(turn.subtask, &detail.headline(200));
+    }
+
+    /// The same author goes on in a new child run, visibly and at no charge.
+    pub(crate) fn start_over(&mut self, number: SubtaskNo, cause: &str) {
+        self.run.subtasks[number].conversation = None;
+        self.announce(Ruling {
+            directives: self.run.subtasks[number].instructions.clone(),
+            subtasks: vec![number],
+            ..Ruling::new(Direction::DispatchFresh, format!("in_place_unresumable: {cause}"))
+        });
+    }
+
+    fn remember_conversation(&mut self, turn: &TurnSpec, host: HostId) {
+        let config = &self.run.config;
+        let resumable =
+            config.steering.keep_sessions && config.agent(&turn.agent).is_some_and(|agent| agent.can_resume());
+        self.run.subtasks[turn.subtask].conversation = resumable.then_some(Conversation { host, last_used: self.now });
+    }
+
+    pub(crate) fn has_live_conversation(&self, number: SubtaskNo) -> bool {
+        self.run.subtasks[number].conversation.is_some_and(|conversation| {
+            (self.now - conversation.last_used).to_std().unwrap_or_default()
+                < self.run.config.steering.session_retention.0
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Receiving a signal. It is recorded, and changes no subtask.
+
+use super::decision::Ruling;
+use crate::run::step::Step;
+use crate::run::*;
+use crate::text::Text;
+
+impl Step<'_> {
+    pub(crate) fn receive_signal(&mut self, signal: &Signal, sender: &Text) -> Result<Answer, Refusal> {
+        signal.validate()?;
+        self.require_steerable()?;
+        let id = self.store_signal(Directive {
+            named: self.run.resolve(&signal.subtask_ids, signal.child_run_id)?,
+            tree_hash: signal.tree_hash.clone().filter(|hash| !hash.is_blank()),
+            target_files: signal.target_files.clone(),
+            ..Directive::signal(self.run, signal.source, signal.severity, sender.clone(), signal.feedback.clone())
+        });
+        if signal.severity == Severity::Advisory {
+            self.apply_advice(id);
+        } else if let Some(card) = &self.run.head.card {
+            let why = format!("{}: a card is open, so the signal is added to it", card.reason);
+            self.run.directives[id].status = DirectiveStatus::Applied;
+            self.announce(Ruling { directives: vec![id], ..Ruling::new(Direction::Proceed, why) });
+        }
+        Ok(Answer::Directive(id))
+    }
+
+    /// Stores the directive as awaiting a decision.
+    pub(crate) fn store_signal(&mut self, directive: Directive) -> DirectiveId {
+        self.emit(What::SteeringReceived {
+            directive_id: self.run.directives.next_id(),
+            source: directive.source,
+            severity: directive.severity,
+            target_scope: match &directive.named[..] {
+                [] => TargetScope::Run,
+                named => TargetScope::Subtasks { subtask_ids: self.run.subtask_ids(named) },
+            },
+            feedback: directive.feedback.clone(),
+            tree_hash: directive.tree_hash.clone(),
+        });
+        self.run.directives.push(Directive { status: DirectiveStatus::Queued, ..directive })
+    }
+
+    pub(crate) fn apply_advice(&mut self, id: DirectiveId) {
+        self.run.directives[id].status = DirectiveStatus::Applied;
+        self.announce(Ruling {
+            directives: vec![id],
+            subtasks: self.run.directives[id].named.clone(),
+            ..Ruling::new(Direction::Advisory, "advisory: it is shown on the card, and resets nothing".into())
+        });
+    }
+
+    /// Hands the directive to its implicated subtasks, which makes them due.
+    pub(crate) fn instruct(&mut self, id: DirectiveId) {
+        self.run.directives[id].status = DirectiveStatus::Executing;
+        for target in self.run.directives[id].implicated.clone() {
+            self.run.subtasks[target].instructions.push(id);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! An operator's verbs, at a card and away from one.
+
+use crate::run::scheduling::standings::Standing;
+use crate::run::step::Step;
+use crate::run::*;
+use crate::text::{Text, list};
+
+impl Step<'_> {
+    pub(crate) fn steer(&mut self, steer: &Steer, sender: &Text) -> Result<Answer, Refusal> {
+        steer.validate()?;
+        match steer.kind {
+            Verb::Send if self.run.head.stage == Stage::Done => return Err(self.ended()),
+            Verb::Send => {}
+            _ => self.require_steerable()?,
+        }
+        let act = self.act(steer, sender)?;
+        Ok(Answer::Directive(match steer.kind {
+            Verb::Send => self.record_steer(act),
+            Verb::Amend | Verb::Redirect => self.correct(Directive { severity: Severity::RequestChanges, ..act }),
+            Verb::Retry => self.retry(act)?,
+            Verb::Stop => self.stop(act),
+        }))
+    }
+
+    /// The one thing that can be done to a run that cannot be read, at whichever stage it stands.
+    pub(crate) fn stop_unreadable(&mut self, input: &Input, trouble: Text) -> Result<Answer, Refusal> {
+        match input {
+            _ if self.run.head.stage == Stage::Done => Err(self.ended()),
+            Input::Steer { steer, sender } if steer.kind == Verb::Stop => {
+                steer.validate()?;
+                let act = self.act(steer, sender)?;
+                Ok(Answer::Directive(self.stop(act)))
+            }
+            _ => Err(RefusalKind::Unavailable.because(trouble)),
+        }
+    }
+
+    fn act(&self, steer: &Steer, sender: &Text) -> Result<Directive, Refusal> {
+        let instruction = steer.instruction.clone().unwrap_or_default();
+        Ok(Directive {
+            verb: Some(steer.kind),
+            status: DirectiveStatus::Applied,
+            named: self.run.resolve(steer.subtask_id.as_slice(), steer.target_child_run_id)?,
+            ..Directive::signal(self.run, Source::HumanReview, Severity::Advisory, sender.clone(), instruction)
+        })
+    }
+
+    fn stop(&mut self, act: Directive) -> DirectiveId {
+        let reason =
+            if act.feedback.is_blank() { format!("stopped by {}", act.sender).into() } else { act.feedback.clone() };
+        let id = self.record_steer(act);
+        self.end(Ending::Stopped, What::Stopped { reason });
+        id
+    }
+
+    fn record_steer(&mut self, act: Directive) -> DirectiveId {
+        let id = self.run.directives.push(act);
+        self.announce_steer(id);
+        id
+    }
+
+    pub(crate) fn announce_steer(&mut self, id: DirectiveId) {
+        let directive = &self.run.directives[id];
+        self.emit(What::Steering {
+            directive_id: id,
+            kind: directive.verb.into(),
+            status: directive.status,
+            source: directive.source,
+            sender: directive.sender.clone(),
+            note: directive.feedback.clone(),
+            subtask_ids: self.run.subtask_ids(&directive.named),
+            human_review_round_trip: directive
+                .is_request_for_changes()
+                .then_some(self.run.head.human_review_round_trips),
+        });
+    }
+
+    fn correct(&mut self, act: Directive) -> DirectiveId {
+        // A pending decision is taken first, exactly as if the steer had arrived a moment later.
+        if self.run.head.stage == Stage::Steering {
+            for job in self.run.open_jobs() {
+                self.run_steering_job(job);
+            }
+        }
+        if self.run.head.card.is_some() { self.relay(act) } else { self.amend(act) }
+    }
+
+    /// At a card, the steer is a request for changes to its target and to whoever changed the same files.
+    fn relay(&mut self, act: Directive) -> DirectiveId {
+        let files = act.named.iter().flat_map(|&target| self.run.subtasks[target].paths()).collect();
+        let mut named = self.run.authors_of(&files);
+        named.extend(&act.named);
+        let (sender, feedback) = (act.sender.clone(), act.feedback.clone());
+        let id = self.record_steer(Directive { status: DirectiveStatus::Relayed, ..act });
+        self.request_changes(&sender, feedback, named.into_iter().collect(), None);
+        id
+    }
+
+    fn amend(&mut self, act: Directive) -> DirectiveId {
+        let (all, standings) = (self.run.subtasks.ids(), self.run.standings());
+        let unfinished = |&n: &SubtaskNo| !matches!(standings.of(n), Standing::Settled | Standing::Missing);
+        let candidates = [act.named.clone(), all.filter(unfinished).collect()];
+        let targets =
+            candidates.into_iter().find(|set| !set.is_empty()).unwrap_or_else(|| self.run.subtasks.ids().collect());
+        let redirect = act.verb == Some(Verb::Redirect);
+        let id = self.store_signal(Directive { implicated: targets.clone(), ..act });
+        self.instruct(id);
+        self.announce_steer(id);
+        for target in targets {
+            self.run.subtasks[target].revive();
+            match self.run.subtasks[target].job.filter(|_| redirect) {
+                Some(job) if self.run.jobs[job].status == JobStatus::Running => self.run.jobs[job].cut_short = true,
+                Some(job) => self.cancel_job(job, CancelReason::Redirected),
+                None => {}
+            }
+        }
+        self.resume();
+        id
+    }
+
+    fn retry(&mut self, act: Directive) -> Result<DirectiveId, Refusal> {
+        let reason = self.require_card()?;
+        let mut failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
+        let unanswered = |round: &Round| !round.results.iter().all(GateResult::is_answered);
+        let stuck = matches!(reason, CardReason::SetupFailed | CardReason::CostLimit | CardReason::MergeBlocked);
+        if !stuck && failed.is_empty() && !self.run.round().is_some_and(unanswered) {
+            let message = "nothing failed that could be run again; approve, decline or request changes";
+            return Err(RefusalKind::NothingToRetry.because(message));
+        }
+        if !act.named.is_empty() {
+            let whole = "send retry with no target";
+            if stuck {
+                let message = format!("what failed ({reason}) holds up the whole run, and not one subtask; {whole}");
+                return Err(RefusalKind::Invalid.because(message));
+            }
+            if let Some(&sound) = act.named.iter().find(|target| !failed.contains(target)) {
+                let others = if failed.is_empty() {
+                    String::new()
+                } else {
+                    format!("name one of {}, or ", list(self.run.subtask_ids(&failed)))
+                };
+                let message = format!("`{}` has not failed; {others}{whole}", self.run.planned(sound).id);
+                return Err(RefusalKind::NothingToRetry.because(message));
+            }
+            failed.clone_from(&act.named);
+        }
+        if let (CardReason::MergeBlocked, Some(approval)) = (reason, &self.run.head.delivery) {
+            self.require_accepted(approval.round, &approval.accepted_risks)?;
+        }
+        let id = self.record_steer(act);
+        self.grant_cost();
+        if reason == CardReason::MergeBlocked {
+            self.start_delivery(DeliveryReason::Retried);
+        } else {
+            failed.into_iter().for_each(|subtask| self.run.subtasks[subtask].revive());
+            self.resume();
+        }
+        Ok(id)
+    }
+}
