@@ -1,38 +1,21 @@
 //! Git. libgit2 does objects, trees, merges and packs; the `git` program does whatever touches the user's repository.
 
-mod bring;
-mod cache;
-mod commit;
-mod history;
-mod job_repository;
-mod large;
-mod lock;
 mod merge;
-mod moved_folders;
-mod overlay;
-mod pack;
+mod objects;
 mod program;
 mod remote;
-mod restore;
-mod setup_mark;
-mod slot;
-mod strays;
-mod submodule;
-mod survey;
-mod tree;
-mod upkeep;
-mod write;
+mod workspace;
 
-pub use self::cache::RepoCache;
-pub use self::commit::CommitRules;
-pub use self::history::{COMMITTER_EMAIL, compare, diff, round_commits, stand_in_commit};
-pub use self::merge::{Carried, Clash, carry, merge_layers};
-pub use self::pack::{pack_commits, pack_spans};
+pub use self::merge::restore::put_back;
+pub use self::merge::three_way::{Carried, Clash, carry, merge_layers};
+pub use self::objects::cache::RepoCache;
+pub use self::objects::gc::{Overgrown, Pruning, make_room, repack};
+pub use self::objects::history::{COMMITTER_EMAIL, compare, diff, round_commits, stand_in_commit};
+pub use self::objects::pack::{pack_commits, pack_spans};
+pub use self::objects::tree::{changed_files, conflict_markers_added, read_file, tree_of};
 pub use self::program::git;
-pub use self::restore::put_back;
-pub use self::slot::{Checkout, Slot, SlotClass};
-pub use self::tree::{changed_files, conflict_markers_added, read_file, tree_of};
-pub use self::upkeep::{Overgrown, Pruning, make_room, repack};
+pub use self::workspace::commit::CommitRules;
+pub use self::workspace::slot::{Checkout, Slot, SlotClass};
 use crate::run::Oid;
 
 impl From<git2::Oid> for Oid {

@@ -10,11 +10,11 @@ use git2::{Repository, Tree};
 
 use crate::run::{FileChange, Oid, RepoPath, Span};
 
-pub(super) const FOLDER: i32 = 0o040_000;
-pub(super) const SUBMODULE: i32 = 0o160_000;
+pub(crate) const FOLDER: i32 = 0o040_000;
+pub(crate) const SUBMODULE: i32 = 0o160_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub oid: git2::Oid,
     pub mode: i32,
 }
@@ -39,14 +39,14 @@ impl Entry {
 
 /// A file that differs. Where a file becomes a folder, that is one removal and some additions.
 #[derive(Clone, Debug)]
-pub(super) struct Change {
+pub(crate) struct Change {
     pub path: Vec<u8>,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
 }
 
 #[derive(Default)]
-pub(super) struct Difference {
+pub(crate) struct Difference {
     pub files: Vec<Change>,
     /// The subtrees that only the new side has, the top one included.
     pub new_trees: Vec<git2::Oid>,
@@ -55,23 +55,23 @@ pub(super) struct Difference {
 }
 
 /// New contents by path; None removes the file.
-pub(super) type Edits = BTreeMap<Vec<u8>, Option<Entry>>;
+pub(crate) type Edits = BTreeMap<Vec<u8>, Option<Entry>>;
 
-pub(super) fn has_any_below(edits: &Edits, folder: &[u8]) -> bool {
+pub(crate) fn has_any_below(edits: &Edits, folder: &[u8]) -> bool {
     let start = [folder, b"/"].concat();
     edits.range(start.clone()..).next().is_some_and(|(next, _)| next.starts_with(&start))
 }
 
-pub(super) fn as_path(bytes: &[u8]) -> &Path {
+pub(crate) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
 /// None at the top.
-pub(super) fn parent(path: &[u8]) -> Option<&[u8]> {
+pub(crate) fn parent(path: &[u8]) -> Option<&[u8]> {
     memchr::memrchr(b'/', path).map(|slash| &path[..slash])
 }
 
-pub(super) fn difference(repository: &Repository, span: Span) -> Result<Difference> {
+pub(crate) fn difference(repository: &Repository, span: Span) -> Result<Difference> {
     let mut found = Difference::default();
     compare(repository, Some(span.base.into()), Some(span.tree.into()), b"", &mut found)?;
     Ok(found)
@@ -107,12 +107,12 @@ fn compare(
     Ok(())
 }
 
-pub(super) fn entry_at(tree: &Tree, path: &[u8]) -> Option<Entry> {
+pub(crate) fn entry_at(tree: &Tree, path: &[u8]) -> Option<Entry> {
     tree.get_path(as_path(path)).ok().as_ref().map(Entry::of)
 }
 
 /// Writes `tree` with the edits made. Folders that end up empty go.
-pub(super) fn edit(repository: &Repository, tree: git2::Oid, edits: &Edits) -> Result<git2::Oid> {
+pub(crate) fn edit(repository: &Repository, tree: git2::Oid, edits: &Edits) -> Result<git2::Oid> {
     let edits: Vec<_> = edits.iter().map(|(path, entry)| (&path[..], *entry)).collect();
     match edit_folder(repository, Some(tree), &edits)? {
         Some(tree) => Ok(tree),

@@ -7,7 +7,7 @@ use git2::{Index, IndexConflict, MergeFileInput, MergeFileOptions, Repository, T
 
 use super::moved_folders::left_behind;
 use super::overlay::Overlay;
-use super::tree::{Edits, Entry, as_path, difference, edit, entry_at, has_any_below};
+use crate::git::objects::tree::{Edits, Entry, as_path, difference, edit, entry_at, has_any_below};
 use crate::run::{Conflict, Layer, Oid, RepoPath, Run, Span};
 
 const FILE_AND_FOLDER: &str = "a file on one side and a folder on the other; the file has `~file` added";

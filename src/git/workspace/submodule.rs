@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::tree::{Edits, Entry, FOLDER, SUBMODULE, as_path, edit, entry_at, read_file, tree_of};
-use super::{Checkout, RepoCache, git};
+use crate::git::objects::tree::{Edits, Entry, FOLDER, SUBMODULE, as_path, edit, entry_at, read_file, tree_of};
+use crate::git::{Checkout, RepoCache, git};
 use crate::plan::RepoAddress;
 use crate::run::Oid;
 
@@ -14,7 +14,7 @@ use crate::run::Oid;
 pub type MayRead<'a> = &'a (dyn Fn(&RepoAddress) -> bool + Sync);
 
 #[derive(Clone)]
-pub(super) struct Submodule {
+pub(crate) struct Submodule {
     /// From the workspace's top.
     pub path: Vec<u8>,
     pub commit: Oid,
@@ -23,7 +23,7 @@ pub(super) struct Submodule {
 
 impl RepoCache {
     /// Their addresses are read from the base commit, so an agent cannot have the worker fetch what it names.
-    pub(super) async fn fetch_submodules(&self, checkout: Checkout, may_read: MayRead<'_>) -> Result<Vec<Submodule>> {
+    pub(crate) async fn fetch_submodules(&self, checkout: Checkout, may_read: MayRead<'_>) -> Result<Vec<Submodule>> {
         let top = Submodule { path: Vec::new(), commit: self.base_of(checkout).await?, source: self.address.clone() };
         let (mut found, mut ahead) = (Vec::new(), VecDeque::from([(top, checkout.tree)]));
         while let Some((outer, tree)) = ahead.pop_front() {
@@ -75,7 +75,7 @@ impl RepoCache {
     }
 
     /// A file in git's settings format at the top of `commit`, by key. Empty if there is none.
-    pub(super) async fn settings_in(&self, commit: Oid, name: &'static str) -> Result<BTreeMap<String, String>> {
+    pub(crate) async fn settings_in(&self, commit: Oid, name: &'static str) -> Result<BTreeMap<String, String>> {
         let file = self.with(move |store| read_file(store, tree_of(store, commit)?, name)).await?;
         let Some(file) = file else { return Ok(BTreeMap::new()) };
         let listing = git(&self.store(), &["config", "--no-includes", "--file=-", "--null", "--list"], &file).await;
@@ -100,7 +100,7 @@ fn resolve(base: &str, mut relative: &str) -> String {
 }
 
 /// The tree with each submodule's files in the place of its commit.
-pub(super) fn graft(repository: &git2::Repository, tree: Oid, submodules: &[Submodule]) -> Result<git2::Oid> {
+pub(crate) fn graft(repository: &git2::Repository, tree: Oid, submodules: &[Submodule]) -> Result<git2::Oid> {
     submodules.iter().try_fold(tree.into(), |tree, submodule| {
         let files = Entry { oid: tree_of(repository, submodule.commit)?.into(), mode: FOLDER };
         edit(repository, tree, &Edits::from([(submodule.path.clone(), Some(files))]))

@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use git2::{Index, ObjectType, Repository};
 
-use super::Slot;
-use super::large::{self, Pointer};
 use super::lock::IndexLock;
-use super::survey::{Paths, survey};
-use super::tree::{Edits, Entry, SUBMODULE, as_path, edit, entry_at};
+use super::status::{Paths, survey};
+use crate::git::Slot;
+use crate::git::objects::lfs::{self, Pointer};
+use crate::git::objects::tree::{Edits, Entry, SUBMODULE, as_path, edit, entry_at};
 use crate::plan::InnerPath;
 use crate::retry::Delays;
 use crate::run::{Evidence, Failure, FailureReason, Oid, RepoPath};
@@ -114,8 +114,8 @@ impl Slot {
         if found.is_file() && mode & 0o400 == 0 {
             fs::set_permissions(&file, fs::Permissions::from_mode(mode | 0o400))?;
         }
-        if found.is_file() && large::applies_to(repository, path)? {
-            let oid = repository.blob(&large::stand_in(&self.cache.store(), &file)?)?;
+        if found.is_file() && lfs::applies_to(repository, path)? {
+            let oid = repository.blob(&lfs::stand_in(&self.cache.store(), &file)?)?;
             return Ok(Entry { oid, mode: if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 } });
         }
         index.add_path(as_path(path))?;
@@ -139,7 +139,7 @@ impl Slot {
             let (objects, tracked_sizes) =
                 (repository.odb()?, index.iter().map(|it| it.file_size).collect::<HashSet<_>>());
             let is_known = |path: &[u8]| -> Result<bool> {
-                Ok(if large::applies_to(repository, path)? {
+                Ok(if lfs::applies_to(repository, path)? {
                     Pointer::to(fs::File::open(file(path))?)?.content(&self.cache.store()).exists()
                 } else {
                     objects.exists(git2::Oid::hash_file(ObjectType::Blob, file(path))?)

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Slot;
-use super::program::Git;
-use super::survey::{Paths, Stamp, list, survey, without_slash};
-use super::tree::as_path;
+use super::status::{Paths, Stamp, list, survey, without_slash};
+use crate::git::Slot;
+use crate::git::objects::tree::as_path;
+use crate::git::program::Git;
 
 #[derive(Default)]
-pub(super) struct Sorted {
+pub(crate) struct Sorted {
     /// What `git add` would take.
     pub files: Paths,
     /// A folder stands for all that is in it.
@@ -21,7 +21,7 @@ pub(super) struct Sorted {
 impl Slot {
     /// Goes down a level at a time, so that an ignored folder is never read. A nested `.git`, as project generators
     /// make, is passed over, and the files beside it count.
-    pub(super) fn sort_strays(&self, mut level: Paths, is_left_out: impl Fn(&[u8]) -> bool) -> Result<Sorted> {
+    pub(crate) fn sort_strays(&self, mut level: Paths, is_left_out: impl Fn(&[u8]) -> bool) -> Result<Sorted> {
         let is_git = |path: &[u8]| as_path(path).file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
         let mut sorted = Sorted::default();
         while !level.is_empty() {
@@ -41,7 +41,7 @@ impl Slot {
     }
 
     /// By git itself: libgit2 drops a `!name` that undoes a rule from a folder above, and that file would be lost.
-    pub(super) fn ignored(&self, paths: &[Vec<u8>]) -> Result<HashSet<Vec<u8>>> {
+    pub(crate) fn ignored(&self, paths: &[Vec<u8>]) -> Result<HashSet<Vec<u8>>> {
         let has_rules = |folder: &Path| self.files().join(folder).join(".gitignore").symlink_metadata().is_ok();
         if !paths.iter().any(|path| as_path(path).ancestors().skip(1).any(has_rules)) {
             return Ok(HashSet::new());
@@ -64,11 +64,11 @@ impl Slot {
         self.wait_for_clock()
     }
 
-    pub(super) fn stamp(&self, path: &[u8]) -> Option<Stamp> {
+    pub(crate) fn stamp(&self, path: &[u8]) -> Option<Stamp> {
         self.files().join(as_path(path)).symlink_metadata().ok().as_ref().map(Stamp::of)
     }
 
-    pub(super) fn is_kept_by_name(&self, path: &[u8]) -> bool {
+    pub(crate) fn is_kept_by_name(&self, path: &[u8]) -> bool {
         self.keep.iter().any(|name| as_path(path) == Path::new(name.as_str()))
     }
 }

@@ -12,13 +12,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use git2::{Index, Repository, RepositoryOpenFlags};
 
-use super::large::{self, Pointer};
+use super::status::{Paths, Stamp, Survey, list, survey, without_slash};
 use super::submodule::{MayRead, Submodule, graft};
-use super::survey::{Paths, Stamp, Survey, list, survey, without_slash};
-use super::tree::as_path;
-use super::upkeep::{lock_of, try_hold};
 use super::write::write_files;
-use super::{RepoCache, blocking};
+use crate::git::objects::gc::{lock_of, try_hold};
+use crate::git::objects::lfs::{self, Pointer};
+use crate::git::objects::tree::as_path;
+use crate::git::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
 use crate::keyword::keywords;
 use crate::plan::InnerPath;
@@ -47,20 +47,20 @@ pub struct Checkout {
 }
 
 pub struct Slot {
-    pub(super) cache: RepoCache,
-    pub(super) folder: PathBuf,
-    pub(super) checkout: Checkout,
-    pub(super) keep: Vec<InnerPath>,
+    pub(crate) cache: RepoCache,
+    pub(crate) folder: PathBuf,
+    pub(crate) checkout: Checkout,
+    pub(crate) keep: Vec<InnerPath>,
     /// Outer ones first.
-    pub(super) submodules: Vec<Submodule>,
+    pub(crate) submodules: Vec<Submodule>,
     /// The tracked files that this checkout had to write.
-    pub(super) rewritten: Paths,
+    pub(crate) rewritten: Paths,
     /// Untracked paths that were there before the job's own program started. A folder ends in a slash.
-    pub(super) planted: BTreeSet<Vec<u8>>,
+    pub(crate) planted: BTreeSet<Vec<u8>>,
     /// Tracked files that `setup` changed, as it left them.
-    pub(super) planted_edits: HashMap<Vec<u8>, Option<Stamp>>,
+    pub(crate) planted_edits: HashMap<Vec<u8>, Option<Stamp>>,
     /// The user's own files that `copy` brought, by their size.
-    pub(super) originals: HashMap<u64, Vec<PathBuf>>,
+    pub(crate) originals: HashMap<u64, Vec<PathBuf>>,
     lock: File,
 }
 
@@ -114,7 +114,7 @@ impl Slot {
             && ["files", "git/index", "git/config", "git/HEAD"].iter().all(|part| self.folder.join(part).exists())
     }
 
-    pub(super) fn repository(&self) -> Result<Repository> {
+    pub(crate) fn repository(&self) -> Result<Repository> {
         let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
         Ok(Repository::open_ext(self.folder.join("git"), flags, [] as [&Path; 0])?)
     }
@@ -154,7 +154,7 @@ impl Slot {
         write_files(&repository, &mut index, &self.rewritten, &attributes)?;
         let (uses_lfs, mut pointers) = (attributes.contains("filter=lfs"), Vec::new());
         for path in &self.rewritten {
-            match uses_lfs.then(|| large::pointer_at(&repository, &index, path)).transpose()?.flatten() {
+            match uses_lfs.then(|| lfs::pointer_at(&repository, &index, path)).transpose()?.flatten() {
                 Some(pointer) => pointers.push((path.clone(), pointer)),
                 None => self.restamp(&mut index, path)?,
             }
@@ -211,7 +211,7 @@ impl Slot {
     }
 
     /// File times move in ticks. Once the next has come, no edit can leave a file with the stamp that it has now.
-    pub(super) fn wait_for_clock(&self) -> Result<()> {
+    pub(crate) fn wait_for_clock(&self) -> Result<()> {
         let now = || -> Result<_> {
             self.lock.set_modified(SystemTime::now())?;
             Ok(self.lock.metadata().map(|found| (found.ctime(), found.ctime_nsec()))?)

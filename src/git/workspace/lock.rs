@@ -10,14 +10,14 @@ use anyhow::{Result, bail};
 
 use crate::run::{LockReport, WORKSPACE};
 
-pub(super) struct IndexLock {
+pub(crate) struct IndexLock {
     /// None when the agent has left no git directory, and then there is no lock to respect.
     path: Option<PathBuf>,
     workspace: PathBuf,
 }
 
 /// Released when dropped.
-pub(super) struct Held<'a>(Option<&'a Path>);
+pub(crate) struct Held<'a>(Option<&'a Path>);
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {

@@ -11,13 +11,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use git2::{Index, IndexEntry, IndexTime};
 
-use super::tree::{SUBMODULE, as_path};
+use crate::git::objects::tree::{SUBMODULE, as_path};
 
 /// Paths from the workspace's top. A folder ends in a slash.
-pub(super) type Paths = Vec<Vec<u8>>;
+pub(crate) type Paths = Vec<Vec<u8>>;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     /// Tracked, and touched in any way since.
     pub changed: Paths,
     /// Tracked, and gone or replaced by a folder.
@@ -28,7 +28,7 @@ pub(super) struct Survey {
 
 /// Differs once a file has been touched: no program can set a change time back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     changed: IndexTime,
     modified: IndexTime,
     inode: u32,
@@ -54,7 +54,7 @@ impl Stamp {
     }
 }
 
-pub(super) fn survey(top: &Path, index: &Index) -> Result<Survey> {
+pub(crate) fn survey(top: &Path, index: &Index) -> Result<Survey> {
     let entries: Vec<_> = index.iter().collect();
     let mut unseen: HashMap<&[u8], &IndexEntry> = entries.iter().map(|entry| (&entry.path[..], entry)).collect();
     let mut folders = HashSet::new();
@@ -82,7 +82,7 @@ pub(super) fn survey(top: &Path, index: &Index) -> Result<Survey> {
 }
 
 /// The folder's files, links and folders. Anything else is deleted: git cannot hold a pipe, and would hang on reading one.
-pub(super) fn list(top: &Path, folder: &[u8]) -> Result<Vec<(Vec<u8>, DirEntry)>> {
+pub(crate) fn list(top: &Path, folder: &[u8]) -> Result<Vec<(Vec<u8>, DirEntry)>> {
     let place = top.join(as_path(folder));
     let read = || -> std::io::Result<_> {
         let mode = place.symlink_metadata()?.mode();
@@ -106,6 +106,6 @@ pub(super) fn list(top: &Path, folder: &[u8]) -> Result<Vec<(Vec<u8>, DirEntry)>
     read().with_context(|| format!("cannot read the folder ./{}", folder.escape_ascii()))
 }
 
-pub(super) fn without_slash(path: &[u8]) -> &[u8] {
+pub(crate) fn without_slash(path: &[u8]) -> &[u8] {
     path.strip_suffix(b"/").unwrap_or(path)
 }

@@ -9,14 +9,15 @@ use anyhow::{Context, Result};
 use git2::{Indexer, Odb, Repository, RepositoryInitOptions};
 use sha2::{Digest, Sha256};
 
-use super::program::Git;
-use super::upkeep::lock_of;
-use super::{blocking, large};
+use super::gc::lock_of;
+use super::lfs;
+use crate::git::blocking;
+use crate::git::program::Git;
 use crate::home::{Home, private_dir, write_private};
 use crate::plan::RepoAddress;
 use crate::run::Run;
 
-pub(super) const STORE: &str = "store.git";
+pub(crate) const STORE: &str = "store.git";
 
 const STORE_SETTINGS: [(&str, &str); 10] = [
     // Work in progress hangs from no ref, so git must never collect it.
@@ -35,13 +36,13 @@ const STORE_SETTINGS: [(&str, &str); 10] = [
 
 #[derive(Clone)]
 pub struct RepoCache {
-    pub(super) address: RepoAddress,
-    pub(super) folder: PathBuf,
+    pub(crate) address: RepoAddress,
+    pub(crate) folder: PathBuf,
     /// A shared lock, which keeps pruning away.
     _in_use: Arc<File>,
 }
 
-pub(super) fn folder_name(address: &RepoAddress) -> String {
+pub(crate) fn folder_name(address: &RepoAddress) -> String {
     hex::encode(&Sha256::digest(address.as_str())[..10])
 }
 
@@ -80,11 +81,11 @@ impl RepoCache {
         Ok(())
     }
 
-    pub(super) fn store(&self) -> PathBuf {
+    pub(crate) fn store(&self) -> PathBuf {
         self.folder.join(STORE)
     }
 
-    pub(super) fn objects(&self) -> PathBuf {
+    pub(crate) fn objects(&self) -> PathBuf {
         self.store().join("objects")
     }
 
@@ -141,7 +142,7 @@ impl RepoCache {
                     oids.push(oid);
                     true
                 })?;
-                was_lacking |= large::take_contents(repository.path(), &staged, &oids)?;
+                was_lacking |= lfs::take_contents(repository.path(), &staged, &oids)?;
                 for oid in oids.into_iter().filter(|&oid| !store.exists(oid)) {
                     let object = staged.read(oid)?;
                     store.write(object.kind(), object.data())?;

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use git2::{Repository, Tree};
 
-use super::tree::{Change, Difference, Edits, Entry, difference, edit, entry_at, has_any_below, parent};
+use crate::git::objects::tree::{Change, Difference, Edits, Entry, difference, edit, entry_at, has_any_below, parent};
 use crate::run::{Oid, Span};
 
 /// A tree with edits that are not written yet, so that a thousand disjoint layers cost one write.
-pub(super) struct Overlay<'a> {
+pub(crate) struct Overlay<'a> {
     repository: &'a Repository,
     tree: Tree<'a>,
     edits: Edits,

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use git2::{Index, ObjectType};
 
-use super::Slot;
-use super::survey::Paths;
-use super::tree::as_path;
+use super::status::Paths;
+use crate::git::Slot;
+use crate::git::objects::tree::as_path;
 use crate::home::Home;
 use crate::plan::InnerPath;
 
@@ -53,7 +53,7 @@ impl Slot {
     }
 
     /// Leaves out what is a brought file under another name, unless the repository holds those contents anyway.
-    pub(super) fn drop_what_was_brought(&self, paths: &mut Paths, index: &Index) {
+    pub(crate) fn drop_what_was_brought(&self, paths: &mut Paths, index: &Index) {
         let hash = |file: &PathBuf| git2::Oid::hash_file(ObjectType::Blob, file).ok();
         let tracked = LazyCell::new(|| index.iter().map(|entry| entry.id).collect::<HashSet<_>>());
         let mut hashes = HashMap::<u64, HashSet<_>>::new();

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use git2::{Delta, DiffFindOptions, Repository, Tree};
 
-use super::tree::{Entry, difference, entry_at, parent};
+use crate::git::objects::tree::{Entry, difference, entry_at, parent};
 use crate::run::Span;
 
 /// The files that `adding` has and `base` lacks, directly in a folder that `moving` has moved away.
-pub(super) fn left_behind(repository: &Repository, base: &Tree, moving: &Tree, adding: &Tree) -> Result<Vec<Vec<u8>>> {
+pub(crate) fn left_behind(repository: &Repository, base: &Tree, moving: &Tree, adding: &Tree) -> Result<Vec<Vec<u8>>> {
     let has_folder = |tree, folder: &[u8]| entry_at(tree, folder).is_some_and(Entry::is_folder);
     let changes = difference(repository, Span { base: base.id().into(), tree: adding.id().into() })?.files;
     let mut added: Vec<_> = changes.into_iter().filter(|change| change.old.is_none()).map(|it| it.path).collect();

@@ -6,9 +6,9 @@ use anyhow::Result;
 use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
-use super::Slot;
-use super::survey::{Paths, without_slash};
-use super::tree::as_path;
+use super::status::{Paths, without_slash};
+use crate::git::Slot;
+use crate::git::objects::tree::as_path;
 use crate::home::remove;
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use git2::Repository;
 use serde_json::{Map, Value};
 
-use super::tree::{Edits, Entry, difference, edit};
+use crate::git::objects::tree::{Edits, Entry, difference, edit};
 use crate::run::{Oid, Protection, RepoPath, Span};
 
 /// The span's tree, with each protected file as the span's base has it.

@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 use git2::build::CheckoutBuilder;
 use git2::{Index, Repository};
 
-use super::tree::{Entry, SUBMODULE, as_path, parent};
+use crate::git::objects::tree::{Entry, SUBMODULE, as_path, parent};
 use crate::home::remove;
 
 /// `paths` are sorted. `attributes` is the text of every `.gitattributes`.
-pub(super) fn write_files(
+pub(crate) fn write_files(
     repository: &Repository,
     index: &mut Index,
     paths: &[Vec<u8>],

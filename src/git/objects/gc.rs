@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::cache::{STORE, folder_name};
-use super::remote::PINS;
-use super::{blocking, git};
+use crate::git::remote::PINS;
+use crate::git::{blocking, git};
 use crate::home::{Home, remove};
 use crate::plan::RepoAddress;
 
@@ -29,11 +29,11 @@ pub struct Pruning {
 }
 
 /// The file whose lock says that `folder` is in use, and whose time says when it last was. It is never deleted.
-pub(super) fn lock_of(folder: &Path) -> PathBuf {
+pub(crate) fn lock_of(folder: &Path) -> PathBuf {
     folder.with_extension("lock")
 }
 
-pub(super) fn try_hold(folder: &Path) -> Result<Option<File>> {
+pub(crate) fn try_hold(folder: &Path) -> Result<Option<File>> {
     try_lock(File::create(lock_of(folder))?)
 }
 

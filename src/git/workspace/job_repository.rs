@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use git2::Index;
 
-use super::Slot;
-use super::history::COMMITTER_EMAIL;
-use super::tree::as_path;
+use crate::git::Slot;
+use crate::git::objects::history::COMMITTER_EMAIL;
+use crate::git::objects::tree::as_path;
 
 /// Inside the sandbox the files seem to have another owner, which git would take for a change but for `checkStat`.
 const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncheckStat = minimal\n[gc]\nauto = 0\n\
     [submodule]\nactive = .\n[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n";
 
 impl Slot {
-    pub(super) fn make_job_repositories(&self) -> Result<()> {
+    pub(crate) fn make_job_repositories(&self) -> Result<()> {
         let git = self.make_git_folder(&self.files(), "ref: refs/heads/work")?;
         fs::write(git.join("refs/heads/work"), format!("{}\n", self.checkout.head))?;
         fs::copy(self.folder.join("git/index"), git.join("index"))?;

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 use git2::{AttrCheckFlags, Index, ObjectType, Odb, Repository};
 use sha2::{Digest, Sha256};
 
-use super::submodule::Submodule;
 use super::tree::{Edits, Entry, as_path, difference, edit};
-use super::{Checkout, RepoCache, git, stand_in_commit, tree_of};
+use crate::git::workspace::submodule::Submodule;
+use crate::git::{Checkout, RepoCache, git, stand_in_commit, tree_of};
 use crate::home::{private_dir, write_private};
 use crate::plan::RepoAddress;
 use crate::run::{Oid, Span};
@@ -21,7 +21,7 @@ const VERSION_LINE: &str = "version https://git-lfs.github.com/spec/v1\n";
 const LONGEST_POINTER: usize = 1_024;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Pointer {
+pub(crate) struct Pointer {
     sha256: [u8; 32],
     size: u64,
 }
@@ -80,18 +80,18 @@ impl Pointer {
     }
 }
 
-pub(super) fn applies_to(workspace: &Repository, path: &[u8]) -> Result<bool> {
+pub(crate) fn applies_to(workspace: &Repository, path: &[u8]) -> Result<bool> {
     Ok(workspace.get_attr_bytes(as_path(path), "filter", AttrCheckFlags::NO_SYSTEM)? == Some(b"lfs"))
 }
 
-pub(super) fn pointer_at(workspace: &Repository, index: &Index, path: &[u8]) -> Result<Option<Pointer>> {
+pub(crate) fn pointer_at(workspace: &Repository, index: &Index, path: &[u8]) -> Result<Option<Pointer>> {
     let entry = index.get_path(as_path(path), 0).as_ref().map(Entry::in_index).filter(|entry| entry.is_regular_file());
     let Some(entry) = entry else { return Ok(None) };
     Ok(if applies_to(workspace, path)? { Pointer::in_object(&workspace.odb()?, entry.oid) } else { None })
 }
 
 /// Keeps the file's content, and returns what to commit in its place. As with git-lfs, a pointer or an empty file stays.
-pub(super) fn stand_in(store: &Path, file: &Path) -> Result<Vec<u8>> {
+pub(crate) fn stand_in(store: &Path, file: &Path) -> Result<Vec<u8>> {
     let pointer = Pointer::to(fs::File::open(file)?)?;
     if !pointer.content(store).exists() {
         let content = fs::read(file)?;
@@ -113,13 +113,13 @@ fn made_by_runs(store: &Repository, objects: impl Iterator<Item = git2::Oid>) ->
 }
 
 /// The contents, as blobs, that must travel with these objects.
-pub(super) fn contents_for(store: &Repository, objects: &BTreeSet<git2::Oid>) -> Result<BTreeSet<git2::Oid>> {
+pub(crate) fn contents_for(store: &Repository, objects: &BTreeSet<git2::Oid>) -> Result<BTreeSet<git2::Oid>> {
     let blob = |pointer: Pointer| Ok(store.blob(&fs::read(pointer.content(store.path()))?)?);
     made_by_runs(store, objects.iter().copied())?.into_iter().map(blob).collect()
 }
 
 /// Keeps the contents that came in a pack with their pointers. Returns whether any is new to the store.
-pub(super) fn take_contents(store: &Path, pack: &Odb, objects: &[git2::Oid]) -> Result<bool> {
+pub(crate) fn take_contents(store: &Path, pack: &Odb, objects: &[git2::Oid]) -> Result<bool> {
     let mut is_any_new = false;
     let pointers: BTreeSet<_> = objects.iter().filter_map(|&oid| Pointer::in_object(pack, oid)).collect();
     for &oid in objects.iter().filter(|_| !pointers.is_empty()) {
@@ -133,7 +133,7 @@ pub(super) fn take_contents(store: &Path, pack: &Odb, objects: &[git2::Oid]) -> 
 
 impl RepoCache {
     /// Makes sure that the store has the contents of these files, each from the repository or submodule that holds it.
-    pub(super) async fn fetch_large(
+    pub(crate) async fn fetch_large(
         &self,
         checkout: Checkout,
         submodules: &[Submodule],

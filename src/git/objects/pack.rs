@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use git2::{Buf, Repository};
 
-use super::large::contents_for;
+use super::lfs::contents_for;
 use super::tree::{SUBMODULE, difference};
 use crate::run::{Layer, Oid, Span};
 

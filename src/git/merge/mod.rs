@@ -1,0 +1,6 @@
+//! Merging trees, with no checkout.
+
+pub(crate) mod moved_folders;
+pub(crate) mod overlay;
+pub(crate) mod restore;
+pub(crate) mod three_way;

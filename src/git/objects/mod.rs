@@ -1,0 +1,8 @@
+//! A worker's object store for one repository, and the trees, commits and packs in it.
+
+pub(crate) mod cache;
+pub(crate) mod gc;
+pub(crate) mod history;
+pub(crate) mod lfs;
+pub(crate) mod pack;
+pub(crate) mod tree;
