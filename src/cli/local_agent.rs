@@ -7,7 +7,7 @@ use clap::Args;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::context::Context;
+use super::client::context::Context;
 use crate::agent::{Session, Talk};
 use crate::home::Home;
 use crate::output::Log;

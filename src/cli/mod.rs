@@ -1,47 +1,23 @@
 //! The command line. Each command is one file, and its doc comments are its help.
 
-// What the commands share.
-mod api;
-mod context;
-mod follow;
-mod live;
+mod client;
+mod commands;
 mod local_agent;
-mod output;
 mod project;
-mod show;
+mod render;
 mod toolchain;
-
-mod approve;
-mod checkout;
-mod completions;
-mod decline;
-mod demo;
-mod diff;
-mod doctor;
-mod down;
-mod events;
-mod init;
-mod list;
-mod logs;
-mod migrate;
-mod notes;
-mod open;
-mod plan;
-mod prune;
-mod request_changes;
-mod run;
-mod status;
-mod steer;
-mod token;
-mod up;
-mod wait;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use self::context::Context;
+use self::client::context::Context;
+use self::commands::{
+    approve, checkout, completions, decline, demo, diff, doctor, down, events, init, list, logs, migrate, notes, open,
+    plan, prune, request_changes, run, status, steer, token, up, wait,
+};
+use self::render::output;
 use crate::run::Refusal;
 use crate::text::Text;
 

@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output;
+use crate::cli::client::context::Context;
+use crate::cli::render::output;
 
 /// Open a run, or the inbox, in the browser, signed in
 ///

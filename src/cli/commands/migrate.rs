@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::{Context, Database};
+use crate::cli::client::context::{Context, Database};
 use crate::text::count;
 
 /// Bring the database's tables up to date. Workers do this too, as they start

@@ -1,9 +1,9 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output::{self, table};
-use super::project::Project;
+use crate::cli::client::context::Context;
+use crate::cli::project::Project;
+use crate::cli::render::output::{self, table};
 use crate::flag::OneOf;
 use crate::run::RunStatus;
 use crate::run::view::RunSummary;

@@ -3,11 +3,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::api::Api;
-use super::context::Context;
-use super::output::{self, table};
-use super::project::{self, Project};
-use super::{live, misuse, show};
+use crate::cli::client::api::Api;
+use crate::cli::client::context::Context;
+use crate::cli::misuse;
+use crate::cli::project::{self, Project};
+use crate::cli::render::output::{self, table};
+use crate::cli::render::{live, show};
 use crate::git::git;
 use crate::plan::{Branch, CONFIG_FILE, Config, Plan};
 use crate::run::view::RunView;
@@ -83,7 +84,7 @@ fn read_plan(file: &Path) -> Result<Plan> {
 }
 
 /// The plan as a message: checked, and with its repository, target and configuration.
-pub(super) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<Plan> {
+pub(crate) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<Plan> {
     let plan = project.complete(plan, name)?;
     let (target, config) = (project.target(plan.target.clone()).await?, plan.config_over(Config::default()));
     // A run keeps its base commit, so no retry would mend this. A gate's script may be the agents' to write.
@@ -95,7 +96,7 @@ pub(super) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<P
     Ok(Plan { target, repo: Some(project.address.clone()), ..plan })
 }
 
-pub(super) async fn submit(api: &Api, plan: &Plan) -> Result<RunView> {
+pub(crate) async fn submit(api: &Api, plan: &Plan) -> Result<RunView> {
     api.post("runs", plan).await
 }
 

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output;
+use crate::cli::client::context::Context;
+use crate::cli::render::output;
 use crate::stack::Stack;
 
 /// Stop the private stack. Its data stays, and runs go on at the next start

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::{Args, CommandFactory};
 
-use super::Arguments;
-use super::context::Context;
+use crate::cli::Arguments;
+use crate::cli::client::context::Context;
 
 /// Print a shell's completion script
 #[derive(Args)]

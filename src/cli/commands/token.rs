@@ -2,8 +2,8 @@ use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::context::{Context, Database};
-use super::output::{self, table};
+use crate::cli::client::context::{Context, Database};
+use crate::cli::render::output::{self, table};
 use crate::flag::OneOf;
 use crate::plan::TokenName;
 use crate::store::{Token, new_secret};

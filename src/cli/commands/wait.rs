@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::{live, show};
+use crate::cli::client::context::Context;
+use crate::cli::render::{live, show};
 use crate::plan::Period;
 
 /// Return when the run is at a card or has ended

@@ -3,8 +3,8 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output::{self, toned};
+use crate::cli::client::context::Context;
+use crate::cli::render::output::{self, toned};
 use crate::narrate::Tone;
 use crate::plan::SubtaskId;
 use crate::run::RoundNo;

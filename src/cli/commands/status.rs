@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::show;
+use crate::cli::client::context::Context;
+use crate::cli::render::show;
 
 /// Show a run, with its card if one is open
 #[derive(Args)]

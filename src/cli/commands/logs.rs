@@ -3,8 +3,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output;
+use crate::cli::client::context::Context;
+use crate::cli::render::output;
 use crate::run::RunStatus;
 use crate::wire::{LogPage, LogQuery};
 

@@ -4,8 +4,8 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 
-use super::context::Context;
-use super::project::Project;
+use crate::cli::client::context::Context;
+use crate::cli::project::Project;
 use crate::git::{COMMITTER_EMAIL, git};
 use crate::run::RoundNo;
 use crate::wire::RoundQuery;

@@ -5,11 +5,11 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use serde::Serialize;
 
-use super::context::Context;
-use super::local_agent::{Local, LocalOptions};
-use super::output::{table, toned};
-use super::project::{Project, is_in_workspace, program};
 use crate::broker::Link;
+use crate::cli::client::context::Context;
+use crate::cli::local_agent::{Local, LocalOptions};
+use crate::cli::project::{Project, is_in_workspace, program};
+use crate::cli::render::output::{table, toned};
 use crate::git::git;
 use crate::narrate::Tone;
 use crate::plan::{Agent, CONFIG_FILE, CommandLine, Config};

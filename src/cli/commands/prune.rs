@@ -3,8 +3,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use super::context::{Context, Database};
 use crate::agent::Session;
+use crate::cli::client::context::{Context, Database};
 use crate::git::Pruning;
 use crate::plan::Period;
 use crate::text::count;

@@ -3,11 +3,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 
-use super::context::Context;
-use super::local_agent::{Local, LocalOptions};
-use super::project::Project;
-use super::{misuse, output};
 use crate::agent::{Ending, Talk, prompt};
+use crate::cli::client::context::Context;
+use crate::cli::local_agent::{Local, LocalOptions};
+use crate::cli::misuse;
+use crate::cli::project::Project;
+use crate::cli::render::output;
 use crate::git::{Checkout, RepoCache, Slot, SlotClass, tree_of};
 use crate::output::Excerpt;
 use crate::plan::{self, AgentName, Config, Format, Invalid, Plan};

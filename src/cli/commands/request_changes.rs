@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output;
+use crate::cli::client::context::Context;
+use crate::cli::render::output;
 use crate::plan::SubtaskId;
 use crate::run::{Review, match_hints};
 use crate::text::{Text, list};

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::{misuse, output};
+use crate::cli::misuse;
+use crate::cli::render::output;
 use crate::limits;
 use crate::plan::without_password;
 use crate::run::view::RunView;

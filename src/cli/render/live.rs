@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::api::Api;
-use super::context::Context;
-use super::follow::Follower;
 use super::{output, show};
+use crate::cli::client::api::Api;
+use crate::cli::client::context::Context;
+use crate::cli::client::follow::Follower;
 use crate::run::view::RunView;
 use crate::run::{RunId, RunStatus, Stage, SubtaskStatus, What};
 use crate::text::Text;

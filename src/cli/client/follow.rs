@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::{Response, StatusCode};
 
 use super::api::Api;
-use super::output;
+use crate::cli::render::output;
 use crate::retry::Delays;
 use crate::run::view::RunView;
 use crate::run::{Event, Refusal, RefusalKind, RunId, RunStatus, What};

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::misuse;
+use crate::cli::client::context::Context;
+use crate::cli::misuse;
 use crate::flag::OneOf;
 use crate::plan::SubtaskId;
 use crate::run::view::DirectiveView;

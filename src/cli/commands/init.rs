@@ -1,10 +1,10 @@
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 
-use super::context::Context;
-use super::project::Project;
-use super::toolchain::Toolchain;
 use crate::agent::{PresetData, opencode};
+use crate::cli::client::context::Context;
+use crate::cli::project::Project;
+use crate::cli::toolchain::Toolchain;
 use crate::plan::{CONFIG_FILE, Preset};
 use crate::text::list;
 

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
+use crate::cli::client::context::Context;
 use crate::run::Review;
 
 /// End the run without delivering. Its work can still be checked out

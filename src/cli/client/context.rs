@@ -8,7 +8,8 @@ use clap::Args;
 use serde::Serialize;
 
 use super::api::Api;
-use super::{misuse, output};
+use crate::cli::misuse;
+use crate::cli::render::output;
 use crate::home::Home;
 use crate::run::RunId;
 use crate::stack::{Addresses, Stack};

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::output::{self, table};
+use crate::cli::client::context::Context;
+use crate::cli::render::output::{self, table};
 use crate::settings::WorkerSettings;
 use crate::stack::{Stack, Wish};
 

@@ -1,9 +1,9 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::context::Context;
-use super::follow::Follower;
-use super::show;
+use crate::cli::client::context::Context;
+use crate::cli::client::follow::Follower;
+use crate::cli::render::show;
 use crate::run::Event;
 use crate::wire::{EventPage, EventQuery};
 

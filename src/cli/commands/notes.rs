@@ -1,9 +1,9 @@
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::context::Context;
-use super::output::table;
-use super::project::Project;
+use crate::cli::client::context::Context;
+use crate::cli::project::Project;
+use crate::cli::render::output::table;
 use crate::wire::{Note, NoteList, NoteQuery};
 
 /// List and delete the lessons that the scribe has written, which later runs' prompts carry

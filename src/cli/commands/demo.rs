@@ -1,18 +1,19 @@
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 
-use super::context::Context;
-use super::project::{self, Project};
-use super::{live, output, run, show};
+use super::run;
+use crate::cli::client::context::Context;
+use crate::cli::project::{self, Project};
+use crate::cli::render::{live, output, show};
 use crate::git::git;
 use crate::home::private_dir;
 use crate::run::{Review, RunStatus};
 
 const FILES: [(&str, &str); 4] = [
-    ("plan.toml", include_str!("../../examples/demo/plan.toml")),
-    ("reconvene.toml", include_str!("../../examples/demo/reconvene.toml")),
-    ("test.sh", include_str!("../../examples/demo/test.sh")),
-    ("README.md", include_str!("../../examples/demo/README.md")),
+    ("plan.toml", include_str!("../../../examples/demo/plan.toml")),
+    ("reconvene.toml", include_str!("../../../examples/demo/reconvene.toml")),
+    ("test.sh", include_str!("../../../examples/demo/test.sh")),
+    ("README.md", include_str!("../../../examples/demo/README.md")),
 ];
 
 const STORY: &str = "\

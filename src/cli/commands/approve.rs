@@ -1,8 +1,9 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::context::Context;
-use super::{misuse, output, show};
+use crate::cli::client::context::Context;
+use crate::cli::misuse;
+use crate::cli::render::{output, show};
 use crate::flag::OneOf;
 use crate::plan::Deliver;
 use crate::run::view::RunView;
