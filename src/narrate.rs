@@ -2,7 +2,7 @@
 
 use crate::plan::SubtaskId;
 use crate::run::*;
-use crate::text::{Text, count, list};
+use crate::support::text::{Text, count, list};
 
 /// How a line should strike the reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

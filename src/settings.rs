@@ -10,11 +10,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::flag::OneOf;
 use crate::home::Home;
-use crate::keyword::keywords;
 use crate::plan::Period;
 use crate::sandbox::{Sandbox, SandboxKind};
+use crate::support::flag::OneOf;
+use crate::support::keyword::keywords;
 
 keywords! {
     pub enum WorkerRole {

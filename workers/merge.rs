@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use git2::Repository;
 use reconvene::git::*;
-use reconvene::output::Excerpt;
 use reconvene::plan::Deliver;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
 use reconvene::sandbox::{Deadlines, Exit, Process, Stream};
-use reconvene::text::Text;
+use reconvene::support::output::Excerpt;
+use reconvene::support::text::Text;
 
 use crate::worker::{Worker, target};
 

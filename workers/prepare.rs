@@ -5,7 +5,7 @@ use reconvene::git::{RepoCache, read_file, tree_of};
 use reconvene::plan::{self, CONFIG_FILE, Config, Format};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{Outcome, SenderKind};
-use reconvene::text::list;
+use reconvene::support::text::list;
 
 use crate::worker::Worker;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reconvene::git::{SlotClass, stand_in_commit};
-use reconvene::output::Excerpt;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
 use reconvene::sandbox::{Deadlines, Exit};
+use reconvene::support::output::Excerpt;
 use tokio::net::{TcpListener, TcpStream};
 use url::Host;
 

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use reconvene::agent::prompt::LESSON_MARK;
 use reconvene::agent::{Ending, Session, Talk};
 use reconvene::git::{SlotClass, stand_in_commit};
-use reconvene::output::Excerpt;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::Outcome;
-use reconvene::text::Text;
+use reconvene::support::output::Excerpt;
+use reconvene::support::text::Text;
 use uuid::Uuid;
 
 use crate::worker::Worker;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::future::OptionFuture;
 use reconvene::agent::Session;
 use reconvene::git::{Overgrown, Pruning, make_room, repack};
-use reconvene::retry::Delays;
+use reconvene::support::retry::Delays;
 
 use crate::worker::Worker;
 

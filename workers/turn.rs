@@ -9,7 +9,7 @@ use reconvene::git::*;
 use reconvene::plan::Agent;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
-use reconvene::text::list;
+use reconvene::support::text::list;
 
 use crate::worker::Worker;
 use crate::workspace::{MAY_BE_THE_WORK, Workspace, ensure_intact};

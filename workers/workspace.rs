@@ -8,11 +8,11 @@ use globset::{Glob, GlobSet};
 use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback};
 pub use reconvene::git::Checkout;
 use reconvene::git::{RepoCache, Slot, SlotClass, blocking};
-use reconvene::output::Excerpt;
 use reconvene::plan::{self, Agent, CommandLine};
 use reconvene::pool::{Claim, Spoiled};
 use reconvene::sandbox::{Deadlines, Exit, Mount, Place};
-use reconvene::text::Text;
+use reconvene::support::output::Excerpt;
+use reconvene::support::text::Text;
 use tempfile::TempDir;
 
 use crate::worker::Worker;

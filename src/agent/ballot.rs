@@ -6,8 +6,8 @@ use memchr::memmem;
 use regex::Regex;
 
 use super::Scale;
-use crate::output::Excerpt;
 use crate::run::Verdict;
+use crate::support::output::Excerpt;
 
 /// A rejection in a layout that is no verdict line: `Final verdict: RED`, a table's row, JSON, a heading above it.
 static STRAY_REJECTION: LazyLock<Regex> = LazyLock::new(|| {

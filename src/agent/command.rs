@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{Ending, RateLimit, Reply, Talk};
-use crate::output::Excerpt;
 use crate::sandbox::{Exit, Stream};
+use crate::support::output::Excerpt;
 
 /// `EX_TEMPFAIL` in sysexits.h.
 const TRY_LATER: i32 = 75;

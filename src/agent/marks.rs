@@ -7,10 +7,10 @@ use regex::Regex;
 
 use super::ballot::Ballot;
 use super::{Scale, file_hint, verdict};
-use crate::limits;
-use crate::output::Excerpt;
 use crate::run::Verdict;
-use crate::text::Text;
+use crate::support::limits;
+use crate::support::output::Excerpt;
+use crate::support::text::Text;
 
 /// A longer line is prose, or an unreadable verdict if it starts like one.
 const LONGEST_LINE: usize = 64 << 10;

@@ -25,11 +25,11 @@ use self::presets::SignedOut;
 pub use self::rate_limit::RateLimit;
 pub use self::session::Session;
 pub use self::verdict::Scale;
-use crate::output::Log;
 use crate::plan::{Agent, AgentName};
 use crate::run::{Failure, FailureReason, Job, Outcome, Usage};
 use crate::sandbox::{Deadlines, Exit, Mount, Place, Sandbox};
-use crate::text::Text;
+use crate::support::output::Log;
+use crate::support::text::Text;
 
 /// One agent, ready to be asked something in one workspace.
 pub struct Talk<'a> {

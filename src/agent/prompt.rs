@@ -8,7 +8,7 @@ use super::Scale;
 use crate::git::Clash;
 use crate::plan::{Agent, Gate, Invalid};
 use crate::run::*;
-use crate::text::{Text, list};
+use crate::support::text::{Text, list};
 
 /// In the brief folder: every piece of feedback, uncut.
 pub const FEEDBACK_FILE: &str = "feedback.md";

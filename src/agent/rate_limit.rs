@@ -9,7 +9,7 @@ use regex::Regex;
 use super::complaint;
 use crate::plan::{Agent, AgentName};
 use crate::run::{Job, Pause};
-use crate::text::Text;
+use crate::support::text::Text;
 
 static RETRY_TIME: LazyLock<Regex> = LazyLock::new(|| {
     let source = concat!(

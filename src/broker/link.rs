@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::retry::Delays;
+use crate::support::retry::Delays;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 

@@ -10,11 +10,11 @@ use uuid::Uuid;
 use super::client::context::Context;
 use crate::agent::{Session, Talk};
 use crate::home::Home;
-use crate::output::Log;
 use crate::plan::Agent;
 use crate::sandbox::{Place, Sandbox};
 use crate::settings::Confinement;
 use crate::stack::Stack;
+use crate::support::output::Log;
 
 #[derive(Args)]
 pub struct LocalOptions {

@@ -19,7 +19,7 @@ use self::commands::{
 };
 use self::render::output;
 use crate::run::Refusal;
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// Has coding agents do a plan's subtasks in parallel, gates their work, and brings it to you for review.
 #[derive(Parser)]

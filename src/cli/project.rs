@@ -146,7 +146,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     use std::io::Read;
     let (name, mut bytes) = (path.display(), Vec::new());
     let file = std::fs::File::open(path)
-        .and_then(|file| file.take(crate::limits::MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        .and_then(|file| file.take(crate::support::limits::MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes));
     file.map_err(|error| misuse(format!("cannot read {name}: {error}")))?;
     plan::parse(&bytes, Format::of(path, &bytes)).map_err(|fault| misuse(format!("{name}: {fault}")))
 }

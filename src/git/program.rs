@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::plan::{RepoAddress, without_passwords};
-use crate::text::Text;
+use crate::support::text::Text;
 
 const DEADLINE: Duration = Duration::from_secs(3_600);
 

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentName, GateName, InnerPath, Role, null_as_default};
-use crate::keyword::keywords;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 /// The contents of `reconvene.toml`. A run freezes its configuration, so no agent can change its own gates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -16,7 +16,7 @@ pub use self::config::*;
 pub use self::names::*;
 pub use self::parse::{Format, Invalid, null_as_default, parse};
 pub use self::passwords::{without_password, without_passwords};
-use crate::text::Text;
+use crate::support::text::Text;
 
 pub const CONFIG_FILE: &str = "reconvene.toml";
 

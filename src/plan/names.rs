@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{without_password, without_passwords};
-use crate::limits;
+use crate::support::limits;
 
 macro_rules! checked_strings {
     ($($(#[$meta:meta])* $name:ident: $check:ident $(then $tidy:ident)?;)+) => {$(

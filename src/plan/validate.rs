@@ -8,8 +8,8 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Agent, AgentName, CommandLine, Config, Gate, GateKind, Invalid, Period, Plan};
-use crate::limits;
-use crate::text::list;
+use crate::support::limits;
+use crate::support::text::list;
 
 type Checked = Result<(), Invalid>;
 

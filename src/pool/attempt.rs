@@ -10,10 +10,10 @@ use tracing::Instrument;
 
 use super::claim::Rotation;
 use super::{LaneSettings, Pool};
-use crate::output::Log;
 use crate::run::*;
 use crate::store::{Attachments, Heartbeat};
-use crate::text::Text;
+use crate::support::output::Log;
+use crate::support::text::Text;
 use crate::wire::JobMessage;
 
 pub type JobBody = Arc<dyn Fn(Claim) -> BoxFuture<'static, Result<Report>> + Send + Sync>;

@@ -20,7 +20,7 @@ use crate::broker::{Outgoing, Queue, REQUEST_EXCHANGE, STORED_REQUEST_HEADER};
 use crate::plan::{self, Format};
 use crate::run::*;
 use crate::store::{Applied, Attachments, NotApplied};
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::{Action, JobMessage, Receipt, Reply, Request, RequestKey, RequestKind};
 
 const PREFETCH: u16 = 16;

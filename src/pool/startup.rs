@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow};
 
 use super::Pool;
 use crate::broker;
-use crate::retry::through_outages;
 use crate::store::FORMAT;
+use crate::support::retry::through_outages;
 
 impl Pool {
     /// Migrates the database and declares the queues. It waits for a server that is away, but fails if one refuses.

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::Pool;
 use super::coordinator::guarded;
 use crate::broker::{Outgoing, Queue};
-use crate::retry::Delays;
 use crate::run::{Input, RunId};
+use crate::support::retry::Delays;
 
 impl Pool {
     pub(super) async fn sweep_for_ever(self: &Arc<Self>) {

@@ -2,9 +2,9 @@
 
 use super::step::Step;
 use super::*;
-use crate::limits;
 use crate::plan::{Deliver, GateKind};
-use crate::text::{Text, list};
+use crate::support::limits;
+use crate::support::text::{Text, list};
 
 const MAX_MOVES: u32 = 3;
 

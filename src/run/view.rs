@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// What a list shows of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

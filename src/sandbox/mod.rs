@@ -19,9 +19,9 @@ use self::lifeline::Lifeline;
 pub use self::process::{Deadlines, Exit, Process, Stream};
 use self::visible::Layout;
 use crate::home::Home;
-use crate::keyword::keywords;
 use crate::run::WORKSPACE;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 keywords! {
     pub enum SandboxKind {

@@ -10,7 +10,7 @@ use tokio_postgres::NoTls;
 use super::daemon::{detached, held};
 use super::{INSTALL, Stack, USER};
 use crate::home::{remove, write_private};
-use crate::text::Text;
+use crate::support::text::Text;
 
 pub(super) struct Postgres {
     programs: PathBuf,

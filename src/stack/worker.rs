@@ -37,7 +37,8 @@ pub(super) async fn start(home: &Home, stack: &Stack) -> Result<()> {
         daemon.start(command.env_remove("RECONVENE_DATABASE_URL").env_remove("RECONVENE_AMQP_URL"))?;
     }
     if stack.settings.has(WorkerRole::Web) {
-        let (http, url) = (crate::http::client("http://127.0.0.1")?, format!("{}/readyz", stack.addresses().api_url));
+        let (http, url) =
+            (crate::support::http::client("http://127.0.0.1")?, format!("{}/readyz", stack.addresses().api_url));
         daemon.until_ready(async || Ok(http.get(&url).send().await?.error_for_status().map(drop)?)).await?;
     }
     write_private(&record, identity)

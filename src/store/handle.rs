@@ -6,7 +6,7 @@ use diesel_async::SimpleAsyncConnection;
 use super::connection::format::{self, Layout};
 use super::connection::pool::{Connection, Database, Patience};
 use super::runs::cache::RunCache;
-use crate::retry::through_outages;
+use crate::support::retry::through_outages;
 
 pub struct Store {
     pub(super) database: Database,

@@ -11,7 +11,7 @@ pub use self::request::{Action, Receipt, Request, RequestKey, RequestKind, Scope
 use crate::plan::AgentName;
 use crate::run::view::DirectiveView;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// What the sender of a request is told.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::run::view::RunSummary;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// How many items to give. More than 1,000 counts as 1,000.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -4,10 +4,10 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::keyword::keywords;
-use crate::limits;
 use crate::plan::{self, Format, Plan, RepoAddress, RequestId};
 use crate::run::{Input, Refusal, RefusalKind, Review, RunId, Sender, Signal, Steer};
+use crate::support::keyword::keywords;
+use crate::support::limits;
 
 keywords! {
     /// A request's routing key on the exchange `reconvene`.

@@ -57,7 +57,7 @@ impl Browser {
             "goog:chromeOptions": { "binary": find("chromium"), "args": flags },
             "goog:loggingPrefs": { "browser": "ALL" },
         });
-        let http = reconvene::http::client(&driver).unwrap();
+        let http = reconvene::support::http::client(&driver).unwrap();
         let mut browser = Self { http, session: format!("{driver}/session"), watcher, _folder: folder };
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.session += &format!("/{}", text(&session["sessionId"]));

@@ -56,7 +56,7 @@ impl Servers {
     /// Calls the API behind RabbitMQ's console.
     pub fn console(&self, method: Method, path: &str, body: Value) -> Value {
         let login = url::Url::parse(&self.at.amqp_url).unwrap();
-        let request = reconvene::http::client(&self.at.console_url)
+        let request = reconvene::support::http::client(&self.at.console_url)
             .unwrap()
             .request(method, format!("{}/api/{path}", self.at.console_url));
         block_on(async {

@@ -53,7 +53,7 @@ impl Drop for Worker {
         let _ = self.process.wait();
         let log = self.log();
         if std::thread::panicking() {
-            eprintln!("--- {} ---\n{}", self.log.display(), reconvene::text::Text::from(log).shortened(6_000));
+            eprintln!("--- {} ---\n{}", self.log.display(), reconvene::support::text::Text::from(log).shortened(6_000));
         } else {
             assert!(!log.contains("panicked"), "the worker panicked:\n{log}");
         }

@@ -140,7 +140,7 @@ impl World {
     }
 
     pub fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
-        reconvene::http::client(self.url()).unwrap().request(method, format!("{}{path}", self.url()))
+        reconvene::support::http::client(self.url()).unwrap().request(method, format!("{}{path}", self.url()))
     }
 
     /// The status and the body, as JSON if it is that and otherwise as a string.

@@ -64,7 +64,7 @@ fn on_sigterm_a_worker_lets_its_job_finish_and_takes_no_other() {
         world.submit(&[&subtasks("a b:a"), &agent("one", &format!("{WRITES_ITS_FILE}\n{}", held_until("go")), "")]);
     world.told("prompt-a-1");
     leaving.signal(Signal::TERM);
-    let ready = || reconvene::http::client(&leaving.url).unwrap().get(format!("{}/readyz", leaving.url));
+    let ready = || reconvene::support::http::client(&leaving.url).unwrap().get(format!("{}/readyz", leaving.url));
     until("it says that it is not ready", || world.send(ready()).0 == 503);
     world.release("go");
     assert_eq!(leaving.ended(), Some(0));

@@ -29,7 +29,8 @@ fn the_stack_keeps_its_data_and_settings_and_starts_again_when_needed() {
     assert_eq!(stack.cli(&["wait", &text(&run["id"]), "--json"]).json()["status"], "completed");
     let again = stack.cli(&["up", "--json"]).json();
     assert_eq!([&again["token"], &again["api_url"]], [&stack.at.token, &stack.at.api_url]);
-    let metrics = reconvene::http::client(&stack.at.api_url).unwrap().get(format!("{}/metrics", stack.at.api_url));
+    let metrics =
+        reconvene::support::http::client(&stack.at.api_url).unwrap().get(format!("{}/metrics", stack.at.api_url));
     assert_contains(
         block_on(async { metrics.send().await.unwrap().text().await.unwrap() }),
         "reconvene_slots{lane=\"turn\"} 2",

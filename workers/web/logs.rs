@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State as Shared;
 use reconvene::run::{JobId, JobSpec, RefusalKind, Run, RunId};
-use reconvene::text::list as listed;
+use reconvene::support::text::list as listed;
 use reconvene::wire::{LogPage, LogQuery};
 
 use super::auth::Caller;

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::time::Duration;
 
-use reconvene::recent::Recent;
+use reconvene::support::recent::Recent;
 use tokio::sync::OnceCell;
 
 use super::error::Answer;

@@ -9,8 +9,8 @@ use axum::extract::State as Shared;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use reconvene::broker::Outgoing;
-use reconvene::limits;
 use reconvene::run::{Refusal, RefusalKind, RunId};
+use reconvene::support::limits;
 use reconvene::wire::{Reply, Request, RequestKind};
 use uuid::Uuid;
 

@@ -21,10 +21,9 @@ use super::equip::Launch;
 use super::login::LentLogin;
 use super::presets::PresetData;
 use super::{Ending, RateLimit, Reply, Talk, complaint};
-use crate::output::{Excerpt, Log};
 use crate::run::{Cost, Failure, FailureReason, Usage};
 use crate::sandbox::{Deadlines, Exit, Stream};
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// How long an agent gets to honour a cancel, and then to save its conversation and exit.
 const COURTESY: Duration = Duration::from_secs(4);

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::answer::PromptAnswer;
 use super::transcript::Transcript;
-use crate::output::Log;
+use crate::support::output::Log;
 
 const LONGEST_LINE: usize = 16 << 20;
 

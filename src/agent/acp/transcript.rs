@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use agent_client_protocol_schema::v1::{ContentBlock, ContentChunk, MessageId, SessionUpdate, ToolCallId};
 use serde_json::Value;
 
-use crate::output::{Excerpt, Log};
 use crate::run::{Cost, Usage};
-use crate::text::Text;
+use crate::support::output::{Excerpt, Log};
+use crate::support::text::Text;
 
 /// How adapters begin an error that they pass off as a message, before ending the turn as if all were well.
 const ERROR_OPENINGS: [&str; 3] = ["Error: ", "API Error: ", "exceeded retry limit"];

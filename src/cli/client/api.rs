@@ -10,12 +10,12 @@ use uuid::Uuid;
 
 use crate::cli::misuse;
 use crate::cli::render::output;
-use crate::limits;
 use crate::plan::without_password;
 use crate::run::view::RunView;
 use crate::run::{Refusal, RefusalKind, Review, RunId};
 use crate::stack::Addresses;
-use crate::text::list;
+use crate::support::limits;
+use crate::support::text::list;
 use crate::wire::{RunPage, RunQuery, SignIn};
 
 /// How long a command waits for a coordinator to apply what it sent.
@@ -32,7 +32,7 @@ pub struct Api {
 impl Api {
     pub fn new(url: &str, token: &str) -> Result<Self> {
         Ok(Self {
-            http: crate::http::client(url).map_err(misuse)?,
+            http: crate::support::http::client(url).map_err(misuse)?,
             url: url.to_owned(),
             token: token.trim().to_owned(),
             is_private: false,

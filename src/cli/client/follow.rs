@@ -5,9 +5,9 @@ use reqwest::{Response, StatusCode};
 
 use super::api::Api;
 use crate::cli::render::output;
-use crate::retry::Delays;
 use crate::run::view::RunView;
 use crate::run::{Event, Refusal, RefusalKind, RunId, RunStatus, What};
+use crate::support::retry::Delays;
 use crate::wire::EventQuery;
 
 pub struct Follower<'a> {

@@ -4,10 +4,10 @@ use clap::Args;
 use crate::cli::client::context::Context;
 use crate::cli::misuse;
 use crate::cli::render::{output, show};
-use crate::flag::OneOf;
 use crate::plan::Deliver;
 use crate::run::view::RunView;
 use crate::run::{Oid, RefusalKind, Review, RiskKind, RoundNo};
+use crate::support::flag::OneOf;
 
 /// Approve the card's tree, which delivers it
 #[derive(Args)]

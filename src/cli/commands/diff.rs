@@ -8,7 +8,7 @@ use crate::cli::render::output::{self, toned};
 use crate::narrate::Tone;
 use crate::plan::SubtaskId;
 use crate::run::RoundNo;
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::DiffQuery;
 
 /// Show the change under review, as a patch

@@ -16,7 +16,7 @@ use crate::plan::{Agent, CONFIG_FILE, CommandLine, Config};
 use crate::sandbox::{Deadlines, Exit};
 use crate::stack::Stack;
 use crate::store::Store;
-use crate::text::{Text, count};
+use crate::support::text::{Text, count};
 use crate::wire::RunPage;
 
 /// Check git, the servers, the sandbox, each agent and each gate. No model is called

@@ -6,7 +6,7 @@ use crate::cli::client::context::Context;
 use crate::cli::project::Project;
 use crate::cli::toolchain::Toolchain;
 use crate::plan::{CONFIG_FILE, Preset};
-use crate::text::list;
+use crate::support::text::list;
 
 const PLAN_FILE: &str = "plan.toml";
 

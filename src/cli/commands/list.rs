@@ -4,9 +4,9 @@ use clap::Args;
 use crate::cli::client::context::Context;
 use crate::cli::project::Project;
 use crate::cli::render::output::{self, table};
-use crate::flag::OneOf;
 use crate::run::RunStatus;
 use crate::run::view::RunSummary;
+use crate::support::flag::OneOf;
 use crate::wire::RunPage;
 
 /// List runs, newest first

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::client::context::{Context, Database};
-use crate::text::count;
+use crate::support::text::count;
 
 /// Bring the database's tables up to date. Workers do this too, as they start
 #[derive(Args)]

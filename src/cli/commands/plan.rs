@@ -10,10 +10,10 @@ use crate::cli::misuse;
 use crate::cli::project::Project;
 use crate::cli::render::output;
 use crate::git::{Checkout, RepoCache, Slot, SlotClass, tree_of};
-use crate::output::Excerpt;
 use crate::plan::{self, AgentName, Config, Format, Invalid, Plan};
 use crate::sandbox::Mount;
-use crate::text::{Text, count, list};
+use crate::support::output::Excerpt;
+use crate::support::text::{Text, count, list};
 
 const DRAFT_FILE: &str = "reconvene-draft.toml";
 const TRIES: usize = 3;
@@ -112,7 +112,7 @@ async fn draft(talk: &Talk<'_>, goal: &Text, config: &Config) -> Result<Plan> {
 fn written(file: &Path, answer: &str) -> Vec<u8> {
     let is_plain = file
         .symlink_metadata()
-        .is_ok_and(|found| found.is_file() && found.len() <= crate::limits::MESSAGE_BYTES as u64);
+        .is_ok_and(|found| found.is_file() && found.len() <= crate::support::limits::MESSAGE_BYTES as u64);
     let fenced = || answer.split_once("```")?.1.split_once('\n')?.1.rsplit_once("```").map(|(inside, _)| inside);
     is_plain.then(|| std::fs::read(file).ok()).flatten().unwrap_or_else(|| fenced().unwrap_or(answer).into())
 }

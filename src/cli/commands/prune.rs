@@ -7,7 +7,7 @@ use crate::agent::Session;
 use crate::cli::client::context::{Context, Database};
 use crate::git::Pruning;
 use crate::plan::Period;
-use crate::text::count;
+use crate::support::text::count;
 
 /// Free this host's caches, and delete old runs that have ended
 ///

@@ -5,7 +5,7 @@ use crate::cli::client::context::Context;
 use crate::cli::render::output;
 use crate::plan::SubtaskId;
 use crate::run::{Review, match_hints};
-use crate::text::{Text, list};
+use crate::support::text::{Text, list};
 
 /// Send the work back, with a fresh budget
 ///

@@ -12,7 +12,7 @@ use crate::cli::render::{live, show};
 use crate::git::git;
 use crate::plan::{Branch, CONFIG_FILE, Config, Plan};
 use crate::run::view::RunView;
-use crate::text::{count, list};
+use crate::support::text::{count, list};
 
 const HOW: &str = "give a plan, as in `reconvene run plan.toml`, or a goal, as in `reconvene run -m \"Fix the bug\"`";
 

@@ -3,10 +3,10 @@ use clap::Args;
 
 use crate::cli::client::context::Context;
 use crate::cli::misuse;
-use crate::flag::OneOf;
 use crate::plan::SubtaskId;
 use crate::run::view::DirectiveView;
 use crate::run::{DirectiveStatus, Steer, Verb};
+use crate::support::flag::OneOf;
 
 /// Steer a run, at a card or while it works
 ///

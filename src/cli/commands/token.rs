@@ -4,9 +4,9 @@ use serde_json::json;
 
 use crate::cli::client::context::{Context, Database};
 use crate::cli::render::output::{self, table};
-use crate::flag::OneOf;
 use crate::plan::TokenName;
 use crate::store::{Token, new_secret};
+use crate::support::flag::OneOf;
 use crate::wire::Scope;
 
 /// Create, list and revoke API tokens. It needs only the database's address

@@ -12,7 +12,7 @@ use crate::cli::client::context::Context;
 use crate::cli::client::follow::Follower;
 use crate::run::view::RunView;
 use crate::run::{RunId, RunStatus, Stage, SubtaskStatus, What};
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::{LogPage, LogQuery};
 
 const MOST_SPINNERS: usize = 12;

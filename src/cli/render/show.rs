@@ -6,7 +6,7 @@ use super::output::{table, toned};
 use crate::narrate::{self, Tone};
 use crate::run::view::{CardView, GateView, RoundView, RunView, SubtaskView, UsageView, Waiting};
 use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
-use crate::text::{Text, count, list};
+use crate::support::text::{Text, count, list};
 
 pub fn event(event: &Event) -> String {
     let (tone, words) = narrate::event(&event.what);

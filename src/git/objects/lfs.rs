@@ -165,7 +165,8 @@ impl RepoCache {
             let fetched = self.lfs(source, commit, &["fetch", "--include=", "--exclude=", "origin", &list]).await;
             fetched.with_context(|| format!("cannot fetch the LFS files from {source}"))?;
         }
-        let lacking = crate::text::list(files.iter().filter(|it| is_missing(&it.1)).map(|it| it.0.escape_ascii()));
+        let lacking =
+            crate::support::text::list(files.iter().filter(|it| is_missing(&it.1)).map(|it| it.0.escape_ascii()));
         ensure!(lacking.is_empty(), "git-lfs did not fetch {lacking}");
         Ok(())
     }

@@ -14,8 +14,8 @@ use crate::git::Slot;
 use crate::git::objects::lfs::{self, Pointer};
 use crate::git::objects::tree::{Edits, Entry, SUBMODULE, as_path, edit, entry_at};
 use crate::plan::InnerPath;
-use crate::retry::Delays;
 use crate::run::{Evidence, Failure, FailureReason, Oid, RepoPath};
+use crate::support::retry::Delays;
 
 const ATTEMPTS: usize = 3;
 

@@ -20,9 +20,9 @@ use crate::git::objects::lfs::{self, Pointer};
 use crate::git::objects::tree::as_path;
 use crate::git::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
-use crate::keyword::keywords;
 use crate::plan::InnerPath;
 use crate::run::Oid;
+use crate::support::keyword::keywords;
 
 keywords! {
     /// Each class has its own workspaces and package caches, so no agent can prepare what a gate builds with.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
 use crate::run::step::Step;
 use crate::run::*;
+use crate::support::keyword::keywords;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Experiment {

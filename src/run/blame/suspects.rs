@@ -6,7 +6,7 @@ use super::search::{self, Fault, MAX_FAULTS, Unresolved};
 use crate::plan::GateKind;
 use crate::run::gating::protect::is_test;
 use crate::run::*;
-use crate::text::{Text, list};
+use crate::support::text::{Text, list};
 
 pub(crate) struct Blame {
     /// Empty when the experiments do not narrow the scope.

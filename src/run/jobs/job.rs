@@ -5,10 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
 use crate::plan::{Agent, AgentName, Branch, Config};
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {

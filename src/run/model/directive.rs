@@ -1,9 +1,9 @@
 //! A stored signal or steer.
 
-use crate::keyword::keywords;
 use crate::plan::GateKind;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Directive {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
 use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
-use crate::limits;
 use crate::plan::{Deliver, Invalid, RequestId, SubtaskId, null_as_default};
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::limits;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {

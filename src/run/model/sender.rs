@@ -1,7 +1,7 @@
 //! Who sent a request.
 
-use crate::keyword::keywords;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sender {

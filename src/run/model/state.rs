@@ -6,11 +6,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::rows::{RowId, Rows, Scratch};
-use crate::keyword::keywords;
 use crate::plan::{Branch, Config, Deliver, Gate, Plan, RepoAddress, SubtaskId, SubtaskPlan};
 use crate::run::scheduling::standings::Standings;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 pub type Time = DateTime<Utc>;
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
 use crate::plan::AgentName;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Subtask {

@@ -3,7 +3,7 @@
 use crate::run::steering::decision::Ruling;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 impl Step<'_> {
     /// The direction `proceed`: the queued directives settle, and the card opens.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 impl Step<'_> {
     pub(crate) fn review(&mut self, review: &Review, sender: &Text) -> Result<Answer, Refusal> {

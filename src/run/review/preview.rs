@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 keywords! {
     pub enum PreviewStatus {

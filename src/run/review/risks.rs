@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::keywords;
 use crate::plan::GateKind;
 use crate::run::*;
-use crate::text::{Text, list};
+use crate::support::keyword::keywords;
+use crate::support::text::{Text, list};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Risk {

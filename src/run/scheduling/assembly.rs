@@ -6,7 +6,7 @@ use super::standings::Standing;
 use crate::run::steering::decision::Ruling;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::list;
+use crate::support::text::list;
 
 impl Step<'_> {
     pub(crate) fn start_assembly(&mut self, base: Oid) {

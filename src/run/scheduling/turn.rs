@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::run::steering::decision::Ruling;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 const TRIES: u32 = 3;
 

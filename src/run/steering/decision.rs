@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::{Text, list};
+use crate::support::text::{Text, list};
 
 /// A decision, before it is put on the timeline.
 pub(crate) struct Ruling {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 const MAX_ENTRIES: usize = 32;
 const MAX_CHARACTERS: usize = 2_000;

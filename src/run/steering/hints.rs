@@ -7,7 +7,7 @@ use globset::GlobBuilder;
 use regex::Regex;
 
 use crate::run::RepoPath;
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// Where agents and gates see the repository.
 pub const WORKSPACE: &str = "/workspace";

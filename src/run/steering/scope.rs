@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::limits;
 use crate::plan::SubtaskId;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::list;
+use crate::support::limits;
+use crate::support::text::list;
 
 impl Step<'_> {
     /// Stores the directive's implicated set. It is never empty: with no usable hint it is everyone, visibly.

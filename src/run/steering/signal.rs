@@ -3,7 +3,7 @@
 use super::decision::Ruling;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::Text;
+use crate::support::text::Text;
 
 impl Step<'_> {
     pub(crate) fn receive_signal(&mut self, signal: &Signal, sender: &Text) -> Result<Answer, Refusal> {

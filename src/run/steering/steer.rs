@@ -3,7 +3,7 @@
 use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::text::{Text, list};
+use crate::support::text::{Text, list};
 
 impl Step<'_> {
     pub(crate) fn steer(&mut self, steer: &Steer, sender: &Text) -> Result<Answer, Refusal> {

@@ -6,10 +6,10 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::tokens::{Token, TokenRow, hash, new_secret};
-use crate::keyword::keywords;
 use crate::store::handle::Store;
 use crate::store::tables::{sign_ins, tokens};
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 use crate::wire::SignIn;
 
 keywords! {

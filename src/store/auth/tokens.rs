@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::run::{Sender, SenderKind, Time};
 use crate::store::handle::Store;
 use crate::store::tables::tokens;
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::Scope;
 
 #[derive(Clone, Debug, Serialize)]

@@ -7,12 +7,12 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::runs::{Edition, RunFilter};
-use crate::keyword::keywords;
 use crate::run::{Head, RunId, RunStatus};
 use crate::store::handle::Store;
 use crate::store::runs::rows::run::{NewRunRow, RunRow};
 use crate::store::tables::runs;
-use crate::text::Text;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
 
 keywords! {
     pub enum Shelf {

@@ -9,7 +9,7 @@ use crate::run::{Attempt, JobId, RunId};
 use crate::store::columns::{column, id};
 use crate::store::handle::Store;
 use crate::store::tables::logs;
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::LogChunk;
 
 const FIRST_CHUNKS_KEPT: i32 = 64;

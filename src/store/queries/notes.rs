@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::run::{Run, RunId, Time};
 use crate::store::handle::Store;
 use crate::store::tables::notes;
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::Note;
 
 pub(crate) async fn insert(connection: &mut AsyncPgConnection, run: &Run, lessons: &[Text]) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::store::queue::holds;
 use crate::store::runs::rows::event::EventRow;
 use crate::store::runs::rows::run::{NewRunRow, RunRow};
 use crate::store::tables::{events, packs, runs};
-use crate::text::Text;
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, Default)]
 pub struct RunFilter {

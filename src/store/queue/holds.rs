@@ -8,12 +8,12 @@ use diesel::prelude::*;
 use diesel::upsert::excluded;
 use diesel_async::{AsyncPgConnection, RunQueryDsl, SimpleAsyncConnection};
 
-use crate::keyword::keywords;
 use crate::plan::{Agent, AgentName};
 use crate::run::view::Waiting;
 use crate::run::{Input, JobId, JobStatus, Lane, Pause, Run, RunId, Time};
 use crate::store::columns::{ago, column, parsed};
 use crate::store::tables::{agent_pauses, jobs, waiting_deliveries};
+use crate::support::keyword::keywords;
 
 keywords! {
     /// Why a worker that was offered a job left it queued.

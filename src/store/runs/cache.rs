@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::batcher::Batcher;
 use super::step::StepResult;
-use crate::recent::Recent;
 use crate::run::{Input, Run, RunId};
+use crate::support::recent::Recent;
 
 pub(crate) struct Loaded {
     pub run: Run,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::run::{Answer, Event, Pause, Refusal, Run};
 use crate::store::queue::holds::Hold;
-use crate::text::Text;
+use crate::support::text::Text;
 use crate::wire::{JobMessage, Receipt, Reply};
 
 /// What commits together with a step, or not at all.

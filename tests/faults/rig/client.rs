@@ -44,7 +44,7 @@ impl<'a> Client<'a> {
             troubles: Vec::new(),
             door,
             urls: Box::new(urls),
-            http: reconvene::http::client("http://127.0.0.1").unwrap(),
+            http: reconvene::support::http::client("http://127.0.0.1").unwrap(),
             favourite: 0,
             open: HashMap::new(),
             sent: HashSet::new(),

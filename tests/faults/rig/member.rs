@@ -69,7 +69,7 @@ impl<'a> Member<'a> {
         std::thread::sleep(Duration::from_millis(25));
         let metrics = block_on(async {
             let url = self.url()?;
-            let request = reconvene::http::client(&url).unwrap().get(format!("{url}/metrics"));
+            let request = reconvene::support::http::client(&url).unwrap().get(format!("{url}/metrics"));
             request.timeout(Duration::from_millis(300)).send().await.ok()?.text().await.ok()
         });
         metrics
@@ -113,5 +113,5 @@ fn on_a_small_disk(worker: &Command) -> Command {
 
 /// What `/readyz` says.
 pub fn readiness(world: &World, url: &str) -> String {
-    text(&world.send(reconvene::http::client(url).unwrap().get(format!("{url}/readyz"))).1).trim().to_owned()
+    text(&world.send(reconvene::support::http::client(url).unwrap().get(format!("{url}/readyz"))).1).trim().to_owned()
 }

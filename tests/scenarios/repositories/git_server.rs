@@ -61,7 +61,7 @@ impl GitServer {
 
 async fn answer(State(site): State<Arc<Site>>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
     let is = |user: &&str| {
-        let request = reconvene::http::client("http://127.0.0.1").unwrap().get("http://127.0.0.1");
+        let request = reconvene::support::http::client("http://127.0.0.1").unwrap().get("http://127.0.0.1");
         let expected = request.basic_auth(user, Some(PASSWORD)).build().unwrap();
         headers.get("authorization") == expected.headers().get("authorization")
     };

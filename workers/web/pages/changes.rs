@@ -66,7 +66,8 @@ impl Changes {
                 .rposition(|&n| query.subtask.as_ref().is_none_or(|id| run.planned(n).id.as_str() == &**id));
             let subtask = chosen.map(|place| others.remove(place));
             if !others.is_empty() {
-                file.notes.push(format!("also changed by {}", reconvene::text::list(run.subtask_ids(&others))));
+                file.notes
+                    .push(format!("also changed by {}", reconvene::support::text::list(run.subtask_ids(&others))));
             }
             file.is_protected = protected.contains_key(&file.path) || protected.contains_key(&file.old_path);
             (changes.added, changes.removed) = (changes.added + file.added, changes.removed + file.removed);

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use git2::{Delta, Diff, DiffDelta, DiffOptions, FileMode, Oid, Patch, Repository};
 use reconvene::run::RepoPath;
-use reconvene::text::Text;
+use reconvene::support::text::Text;
 
 use super::lines::Lines;
 

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use reconvene::run::{RowId, Run, SubtaskNo};
-use reconvene::text::Text;
+use reconvene::support::text::Text;
 
 use super::words::{self, Mark};
 

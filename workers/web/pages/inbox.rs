@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::State as Shared;
 use reconvene::run::{CardReason, RefusalKind};
 use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
-use reconvene::text::Text;
+use reconvene::support::text::Text;
 use serde::Deserialize;
 
 use super::words::{self, Mark};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 use askama::Template;
 use git2::Patch;
-use reconvene::text::Text;
+use reconvene::support::text::Text;
 
 use super::colours::Colourist;
 

@@ -3,7 +3,7 @@
 use reconvene::narrate;
 use reconvene::plan::Gate;
 use reconvene::run::*;
-use reconvene::text::list;
+use reconvene::support::text::list;
 
 use super::words::{self, Mark};
 

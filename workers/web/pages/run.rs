@@ -11,7 +11,7 @@ use reconvene::plan::{Deliver, SubtaskId, SubtaskPlan};
 use reconvene::run::view::Waiting;
 use reconvene::run::*;
 use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
-use reconvene::text::{Text, count};
+use reconvene::support::text::{Text, count};
 use reconvene::wire::{DiffQuery, Scope};
 use serde::Deserialize;
 
@@ -186,7 +186,7 @@ impl RunPage {
 
     fn failing_gates(&self) -> String {
         let failing = self.gates().into_iter().filter(|line| !matches!(line.mark.look, "good" | "notable"));
-        reconvene::text::list(failing.map(|line| format!("{} {}", line.gate.name, line.mark.words)))
+        reconvene::support::text::list(failing.map(|line| format!("{} {}", line.gate.name, line.mark.words)))
     }
 
     /// All that has a log, or could have one.

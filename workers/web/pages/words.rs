@@ -3,7 +3,7 @@
 use chrono::Utc;
 use reconvene::narrate::{self, Tone};
 use reconvene::run::*;
-use reconvene::text::count;
+use reconvene::support::text::count;
 
 /// A few words with the icon and colour that `look` names in the style sheet.
 pub struct Mark {

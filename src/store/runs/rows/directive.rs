@@ -7,7 +7,7 @@ use uuid::Uuid;
 use crate::run::{Directive, DirectiveId, Run};
 use crate::store::columns::{column, columns, id, ids, parsed, shown};
 use crate::store::tables::directives;
-use crate::text::Text;
+use crate::support::text::Text;
 
 #[derive(AsChangeset, Insertable, Queryable, Selectable)]
 #[diesel(table_name = directives, treat_none_as_null = true, treat_none_as_default_value = false)]

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use crate::run::{Card, Cost, Head, Run, Time};
 use crate::store::columns::{column, id, json, parsed, shown, usage, usage_columns};
 use crate::store::tables::runs;
-use crate::text::Text;
+use crate::support::text::Text;
 
 /// The columns that are written once, for lists.
 #[derive(Insertable, Queryable, Selectable)]

@@ -9,7 +9,7 @@ use crate::plan::{Role, SubtaskPlan};
 use crate::run::{ChildRunId, Conversation, HostId, Run, Subtask, SubtaskNo, Time};
 use crate::store::columns::{column, columns, id, ids, json, parsed, shown};
 use crate::store::tables::subtasks;
-use crate::text::Text;
+use crate::support::text::Text;
 
 #[derive(AsChangeset, Insertable, Queryable, Selectable)]
 #[diesel(table_name = subtasks, treat_none_as_null = true, treat_none_as_default_value = false)]

@@ -28,17 +28,17 @@ macro_rules! keywords {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::keyword::UnknownKeyword;
+            type Err = $self::UnknownKeyword;
 
             fn from_str(word: &str) -> Result<Self, Self::Err> {
-                $crate::keyword::position(&[$($word),+], word).map(|at| Self::ALL[at])
+                $self::position(&[$($word),+], word).map(|at| Self::ALL[at])
             }
         }
 
         impl TryFrom<String> for $name {
-            type Error = $crate::keyword::UnknownKeyword;
+            type Error = $self::UnknownKeyword;
 
-            fn try_from(word: String) -> Result<Self, $crate::keyword::UnknownKeyword> {
+            fn try_from(word: String) -> Result<Self, $self::UnknownKeyword> {
                 word.parse()
             }
         }

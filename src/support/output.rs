@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::text::Text;
+use super::text::Text;
 
 /// The start and the end of a stream of bytes.
 #[derive(Clone, Debug)]
