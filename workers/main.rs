@@ -1,19 +1,8 @@
 //! `reconvene-worker`: the daemon. Each module here is one role's job, built from the library's adapters.
 
-mod assemble;
-mod disk;
-mod experiment;
-mod gate;
-mod heap;
-mod merge;
-mod prepare;
-mod preview;
-mod scribe;
-mod tidy;
-mod turn;
+mod host;
+mod jobs;
 mod web;
-mod worker;
-mod workspace;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -33,7 +22,8 @@ use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::worker::Worker;
+use crate::host::worker::Worker;
+use crate::host::{heap, housekeeping};
 
 /// Takes Reconvene's jobs from RabbitMQ and records their results in Postgres. Run any number, on any hosts.
 #[derive(Parser)]
@@ -118,8 +108,8 @@ async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Argumen
     for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {
         roles.spawn(Arc::clone(&pool).serve_lane(worker.lane(lane)));
     }
-    tokio::spawn(tidy::hourly(Arc::clone(&worker)));
-    tokio::spawn(tidy::as_needed(Arc::clone(&worker)));
+    tokio::spawn(housekeeping::hourly(Arc::clone(&worker)));
+    tokio::spawn(housekeeping::as_needed(Arc::clone(&worker)));
     tracing::info!(host = %worker.host, "the worker is ready");
 
     tokio::select! {

@@ -1,18 +1,12 @@
 //! The `web` role: the HTTP API and the pages. It stores and delivers requests, and a coordinator applies them.
 
+mod api;
 mod auth;
-mod changes;
+mod diff;
 mod error;
 mod extract;
-mod health;
-mod logs;
 mod memo;
-mod notes;
 mod pages;
-mod preview;
-mod requests;
-mod runs;
-mod stream;
 mod wakes;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -31,10 +25,11 @@ use reconvene::settings::WorkerRole;
 use reconvene::store::{Edition, Store};
 use tokio::net::TcpListener;
 
+use self::api::{changes, health, logs, notes, preview, requests, runs, stream};
 use self::error::ApiError;
 use self::memo::Memo;
 use self::wakes::Wakes;
-use crate::worker::Worker;
+use crate::host::worker::Worker;
 
 const DEFAULT_PORT: u16 = 7420;
 

@@ -1,13 +1,9 @@
 //! The pages. They are rendered here, and decide through the API like any other client.
 
 mod assets;
-mod changes;
-mod colours;
-mod file;
 mod forecast;
 mod graph;
 mod inbox;
-mod lines;
 mod rounds;
 mod run;
 mod timeline;
@@ -23,8 +19,9 @@ use axum::routing::{get, post};
 use reconvene::run::Refusal;
 use reconvene::store::Edition;
 
-use self::changes::{Changes, Comparison};
 use super::Web;
+use super::diff::changes;
+use super::diff::changes::{Changes, Comparison};
 use super::error::Answer;
 use super::memo::Memo;
 
@@ -62,9 +59,9 @@ pub fn routes() -> Router<Arc<Web>> {
         .layer(axum::middleware::map_response(finish))
 }
 
-type Page = Answer<Html<String>>;
+pub(super) type Page = Answer<Html<String>>;
 
-fn render(template: &impl Template) -> Page {
+pub(super) fn render(template: &impl Template) -> Page {
     Ok(Html(template.render().map_err(anyhow::Error::from)?))
 }
 

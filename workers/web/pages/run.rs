@@ -15,14 +15,14 @@ use reconvene::support::text::{Text, count};
 use reconvene::wire::{DiffQuery, Scope};
 use serde::Deserialize;
 
-use super::changes::Changes;
-use super::file::File;
 use super::graph::Graph;
 use super::timeline::Timeline;
 use super::words::{self, Mark};
 use super::{Page, render, rounds};
 use crate::web::State;
 use crate::web::auth::Caller;
+use crate::web::diff::changes::Changes;
+use crate::web::diff::file::File;
 use crate::web::extract::{Id, Params};
 
 /// A worker that has never seen the repository must fetch it first. The page does not wait for that.

@@ -7,8 +7,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use reconvene::run::{Lane, RefusalKind};
 
-use super::State;
-use super::error::Answer;
+use crate::web::State;
+use crate::web::error::Answer;
 
 const DEADLINE: Duration = Duration::from_secs(2);
 
@@ -29,7 +29,7 @@ pub async fn ready(Shared(web): State) -> Answer<&'static str> {
     } else if pool.is_blocked() {
         "RabbitMQ has a memory or disk alarm"
     } else if !web.worker.disk.has_room() {
-        crate::disk::FULL
+        crate::host::disk::FULL
     } else {
         return Ok("ready\n");
     };

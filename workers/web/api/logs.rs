@@ -6,10 +6,10 @@ use reconvene::run::{JobId, JobSpec, RefusalKind, Run, RunId};
 use reconvene::support::text::list as listed;
 use reconvene::wire::{LogPage, LogQuery};
 
-use super::auth::Caller;
-use super::error::Answer;
-use super::extract::{Id, Params};
-use super::{State, Web};
+use crate::web::auth::Caller;
+use crate::web::error::Answer;
+use crate::web::extract::{Id, Params};
+use crate::web::{State, Web};
 
 pub async fn list(
     Shared(web): State,
@@ -21,7 +21,7 @@ pub async fn list(
 }
 
 impl Web {
-    pub(super) async fn logs(&self, run: &Run, query: &LogQuery) -> Answer<LogPage> {
+    pub(crate) async fn logs(&self, run: &Run, query: &LogQuery) -> Answer<LogPage> {
         let jobs = query.subject.as_deref().map(|subject| jobs_about(run, subject)).transpose()?;
         let limit = query.limit.or(200);
         let describe = |job| run.jobs.get(job).map(|job| (job.spec.subject(run).to_owned(), label(run, &job.spec)));

@@ -14,8 +14,8 @@ use reconvene::run::*;
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
 
-use crate::disk::Disk;
-use crate::{assemble, experiment, gate, merge, prepare, preview, scribe, turn};
+use super::disk::Disk;
+use crate::jobs::{assemble, experiment, gate, merge, prepare, preview, scribe, turn};
 
 pub struct Worker {
     pub pool: Arc<Pool>,

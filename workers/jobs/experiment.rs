@@ -9,8 +9,8 @@ use reconvene::git::{merge_layers, put_back, tree_of};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
 
-use crate::gate;
-use crate::worker::Worker;
+use super::gate;
+use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim, of: &GateSpec, variation: &Variation) -> Result<Report> {
     let (run, number, wanted) = (Arc::clone(&claim.run), of.round, variation.clone());

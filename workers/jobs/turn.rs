@@ -11,8 +11,8 @@ use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
 use reconvene::support::text::list;
 
-use crate::worker::Worker;
-use crate::workspace::{MAY_BE_THE_WORK, Workspace, ensure_intact};
+use super::workspace::{MAY_BE_THE_WORK, Workspace, ensure_intact};
+use crate::host::worker::Worker;
 
 /// Where a turn begins.
 struct Start {

@@ -13,7 +13,7 @@ use reconvene::sandbox::{Deadlines, Exit, Process, Stream};
 use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;
 
-use crate::worker::{Worker, target};
+use crate::host::worker::{Worker, target};
 
 const PULL_REQUEST_DEADLINE: Duration = Duration::from_secs(300);
 

@@ -10,20 +10,20 @@ use reconvene::store::RunFilter;
 use reconvene::wire::{EventPage, EventQuery, RunPage, RunQuery};
 use uuid::Uuid;
 
-use super::auth::Caller;
-use super::error::Answer;
-use super::extract::{Id, Params};
-use super::{State, Web};
+use crate::web::auth::Caller;
+use crate::web::error::Answer;
+use crate::web::extract::{Id, Params};
+use crate::web::{State, Web};
 
 impl Web {
-    pub(super) async fn view(&self, id: RunId) -> Answer<RunView> {
+    pub(crate) async fn view(&self, id: RunId) -> Answer<RunView> {
         let Some(mut view) = self.store().view(id).await? else { return Err(self.absence(id).await?.into()) };
         self.link(&mut view.summary);
         Ok(view)
     }
 
     /// A page is followed by requests for its files and its logs, which all share one copy while the run stands still.
-    pub(super) async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
+    pub(crate) async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
         let edition = self.store().edition(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
         let load =
             async || Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?));

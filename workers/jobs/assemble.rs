@@ -7,7 +7,7 @@ use reconvene::git::{merge_layers, pack_spans, tree_of};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{Layer, Oid, Outcome, Span};
 
-use crate::worker::Worker;
+use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim, base: Oid, layers: &[Layer]) -> Result<Report> {
     let (run, layers) = (Arc::clone(&claim.run), layers.to_vec());

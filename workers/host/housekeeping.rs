@@ -9,7 +9,7 @@ use reconvene::agent::Session;
 use reconvene::git::{Overgrown, Pruning, make_room, repack};
 use reconvene::support::retry::Delays;
 
-use crate::worker::Worker;
+use super::worker::Worker;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(7 * 24 * 3_600);
 

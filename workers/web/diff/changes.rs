@@ -12,11 +12,11 @@ use reconvene::wire::DiffQuery;
 use serde::Deserialize;
 
 use super::file::{self, File};
-use super::{Page, render};
+use crate::web::api::changes::round;
 use crate::web::auth::Caller;
-use crate::web::changes::round;
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
+use crate::web::pages::{Page, render};
 use crate::web::{State, Web};
 
 const ROWS_WITH_THE_PAGE: usize = 400;

@@ -7,10 +7,10 @@ use reconvene::git::{self, RepoCache, pack_commits, round_commits, tree_of};
 use reconvene::run::{RefusalKind, Round, RoundNo, Run, RunId, Span};
 use reconvene::wire::{DiffQuery, RoundQuery};
 
-use super::auth::Caller;
-use super::error::Answer;
-use super::extract::{Id, Params};
-use super::{State, Web};
+use crate::web::auth::Caller;
+use crate::web::error::Answer;
+use crate::web::extract::{Id, Params};
+use crate::web::{State, Web};
 
 pub fn round(run: &Run, number: Option<RoundNo>) -> Answer<Round> {
     let number =
@@ -34,7 +34,7 @@ pub async fn diff(
 
 impl Web {
     /// The two trees that the query compares, and the store that holds them.
-    pub(super) async fn span(&self, run: &Run, query: &DiffQuery) -> Answer<(RepoCache, Span)> {
+    pub(crate) async fn span(&self, run: &Run, query: &DiffQuery) -> Answer<(RepoCache, Span)> {
         let shown = round(run, query.round)?;
         let earlier = query.since_round.map(|number| round(run, Some(number))).transpose()?;
         let work = query.subtask.as_ref().map(|id| {

@@ -12,11 +12,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use reconvene::run::{self, Refusal, RefusalKind, RunId, RunStatus};
 use reconvene::wire::EventQuery;
 
-use super::auth::{Bearer, Caller};
-use super::error::Answer;
-use super::extract::{Id, Params};
-use super::wakes::Wake;
-use super::{State, Web};
+use crate::web::auth::{Bearer, Caller};
+use crate::web::error::Answer;
+use crate::web::extract::{Id, Params};
+use crate::web::wakes::Wake;
+use crate::web::{State, Web};
 
 /// Only an outage of the broker makes a stream wait this long.
 const LOOK_ANYWAY: Duration = Duration::from_secs(5);

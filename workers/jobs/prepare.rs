@@ -7,7 +7,7 @@ use reconvene::pool::{Claim, Report};
 use reconvene::run::{Outcome, SenderKind};
 use reconvene::support::text::list;
 
-use crate::worker::Worker;
+use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     let (run, plan) = (&claim.run, &claim.run.plan);

@@ -12,8 +12,8 @@ use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;
 use uuid::Uuid;
 
-use crate::worker::Worker;
-use crate::workspace::{Checkout, Workspace};
+use super::workspace::{Checkout, Workspace};
+use crate::host::worker::Worker;
 
 const MOST_LESSONS: usize = 5;
 const LONGEST_LESSON: usize = 400;

@@ -15,7 +15,7 @@ use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;
 use tempfile::TempDir;
 
-use crate::worker::Worker;
+use crate::host::worker::Worker;
 
 const SETUP_DEADLINE: Duration = Duration::from_secs(30 * 60);
 const LESSONS_IN_A_PROMPT: i64 = 20;

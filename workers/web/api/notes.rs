@@ -6,10 +6,10 @@ use axum::http::StatusCode;
 use reconvene::run::RefusalKind;
 use reconvene::wire::{NoteList, NoteQuery, Scope};
 
-use super::State;
-use super::auth::Caller;
-use super::error::Answer;
-use super::extract::{Id, Params};
+use crate::web::State;
+use crate::web::auth::Caller;
+use crate::web::error::Answer;
+use crate::web::extract::{Id, Params};
 
 pub async fn list(Shared(web): State, _: Caller, Params(query): Params<NoteQuery>) -> Answer<Json<NoteList>> {
     let limit = query.limit.or(200);

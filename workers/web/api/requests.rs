@@ -14,10 +14,10 @@ use reconvene::support::limits;
 use reconvene::wire::{Reply, Request, RequestKind};
 use uuid::Uuid;
 
-use super::auth::Caller;
-use super::error::Answer;
-use super::extract::Id;
-use super::{State, Web};
+use crate::web::auth::Caller;
+use crate::web::error::Answer;
+use crate::web::extract::Id;
+use crate::web::{State, Web};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -54,7 +54,7 @@ async fn respond(web: &Web, caller: &Caller, kind: RequestKind, run: Option<RunI
 
 impl Web {
     /// Stores the request, so that it is applied whatever happens next, and waits a little for its answer.
-    pub(super) async fn submit(
+    pub(crate) async fn submit(
         &self,
         caller: &Caller,
         kind: RequestKind,

@@ -12,8 +12,8 @@ use reconvene::run::*;
 use reconvene::sandbox::{Deadlines, Exit, Place};
 use uuid::Uuid;
 
-use crate::worker::Worker;
-use crate::workspace::{Checkout, MAY_BE_THE_WORK, Workspace, ensure_intact};
+use super::workspace::{Checkout, MAY_BE_THE_WORK, Workspace, ensure_intact};
+use crate::host::worker::Worker;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 

@@ -7,10 +7,10 @@ use reconvene::run::{Input, RunId};
 use reconvene::store::{Attachments, NotApplied};
 use reconvene::wire::{RoundQuery, Scope};
 
-use super::State;
-use super::auth::Caller;
-use super::error::Answer;
-use super::extract::{Id, Params};
+use crate::web::State;
+use crate::web::auth::Caller;
+use crate::web::error::Answer;
+use crate::web::extract::{Id, Params};
 
 pub async fn start(
     Shared(web): State,

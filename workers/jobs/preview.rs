@@ -13,8 +13,8 @@ use reconvene::support::output::Excerpt;
 use tokio::net::{TcpListener, TcpStream};
 use url::Host;
 
-use crate::worker::Worker;
-use crate::workspace::{Checkout, Workspace};
+use super::workspace::{Checkout, Workspace};
+use crate::host::worker::Worker;
 
 const LIFE: Duration = Duration::from_secs(30 * 60);
 
