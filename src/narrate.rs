@@ -16,20 +16,20 @@ pub enum Tone {
 
 const HEADLINE: usize = 160;
 
-pub fn event(what: &What) -> (Tone, String) {
+pub fn event(kind: &EventKind) -> (Tone, String) {
     use Tone::*;
     let who = |turn: &TurnRef| format!("{}: {}", turn.subtask_id, turn.assigned_agent);
-    match what {
-        What::Started { goal, .. } => (Plain, format!("started: {}", goal.headline(HEADLINE))),
-        What::Dispatched(turn) => {
+    match kind {
+        EventKind::Started { goal, .. } => (Plain, format!("started: {}", goal.headline(HEADLINE))),
+        EventKind::Dispatched(turn) => {
             (Plain, format!("{}: turn {} is queued for {}", turn.subtask_id, turn.turn, turn.assigned_agent))
         }
-        What::Running(turn) => (Plain, format!("{} starts turn {}", who(turn), turn.turn)),
-        What::AssembleReady(ended) => {
+        EventKind::Running(turn) => (Plain, format!("{} starts turn {}", who(turn), turn.turn)),
+        EventKind::AssembleReady(ended) => {
             (Good, format!("{} changed {}", who(&ended.turn), count(ended.files_changed, "file")))
         }
-        What::Completed(ended) => (Good, format!("{} finished, and changed nothing", who(&ended.turn))),
-        What::Paused { turn, reason, until } => (
+        EventKind::Completed(ended) => (Good, format!("{} finished, and changed nothing", who(&ended.turn))),
+        EventKind::Paused { turn, reason, until } => (
             Notable,
             format!(
                 "{}: paused until {} UTC: {}",
@@ -38,24 +38,24 @@ pub fn event(what: &What) -> (Tone, String) {
                 reason.headline(HEADLINE)
             ),
         ),
-        What::SubtaskFailed(turn) => (Bad, format!("{}: given up until a person acts", turn.subtask_id)),
-        What::TurnFailed { turn, reason, evidence } => {
+        EventKind::SubtaskFailed(turn) => (Bad, format!("{}: given up until a person acts", turn.subtask_id)),
+        EventKind::TurnFailed { turn, reason, evidence } => {
             (Bad, format!("{} failed ({reason}){}", who(turn), saying(&evidence.error)))
         }
-        What::TurnCancelled { turn, reason, .. } => {
+        EventKind::TurnCancelled { turn, reason, .. } => {
             (Plain, format!("{}: turn {} is cancelled ({reason})", turn.subtask_id, turn.turn))
         }
-        What::AssemblyStarted { round, included_subtask_ids, .. } => {
+        EventKind::AssemblyStarted { round, included_subtask_ids, .. } => {
             (Plain, format!("round {round}: assembling {}", count(included_subtask_ids.len(), "subtask")))
         }
-        What::GateCompleted { gate, round, flaky: true, .. } => {
+        EventKind::GateCompleted { gate, round, flaky: true, .. } => {
             (Notable, format!("round {round}: the gate {gate} failed once and then passed, so it is flaky"))
         }
-        What::GateCompleted { gate, round, verdict, .. } => {
+        EventKind::GateCompleted { gate, round, verdict, .. } => {
             let (tone, said) = self::verdict(*verdict);
             (tone, format!("round {round}: the gate {gate} {said}"))
         }
-        What::ExperimentCompleted { gate, round, experiment: kind, subtask_ids, observed } => {
+        EventKind::ExperimentCompleted { gate, round, experiment: kind, subtask_ids, observed } => {
             let said = match observed {
                 Observation::Passed => "passes",
                 Observation::Failed => "fails",
@@ -64,55 +64,57 @@ pub fn event(what: &What) -> (Tone, String) {
             };
             (Plain, format!("round {round}: experiment: {gate} {said} {}", experiment(*kind, subtask_ids)))
         }
-        What::BlameResolved { subtask_ids, experiments, evidence, .. } => (
+        EventKind::BlameResolved { subtask_ids, experiments, evidence, .. } => (
             Notable,
             format!("after {}, the blame is on {}. {evidence}", count(*experiments, "experiment"), list(subtask_ids)),
         ),
-        What::RaiError { .. } => (Bad, "the safety reviewer gave no readable verdict, which counts as RED".to_owned()),
-        What::SteeringReceived { source, feedback, .. } => {
+        EventKind::RaiError { .. } => {
+            (Bad, "the safety reviewer gave no readable verdict, which counts as RED".to_owned())
+        }
+        EventKind::SteeringReceived { source, feedback, .. } => {
             (Plain, format!("feedback from {source}{}", saying(feedback)))
         }
-        What::ScopeFallback { evidence: Some(evidence), .. } => {
+        EventKind::ScopeFallback { evidence: Some(evidence), .. } => {
             (Notable, format!("every subtask is implicated. {evidence}"))
         }
-        What::ScopeFallback { reason: FallbackReason::NoTargetFiles, .. } => {
+        EventKind::ScopeFallback { reason: FallbackReason::NoTargetFiles, .. } => {
             (Notable, "the feedback names no file, so every subtask is implicated".to_owned())
         }
-        What::ScopeFallback { named_files, .. } => {
+        EventKind::ScopeFallback { named_files, .. } => {
             (Notable, format!("no subtask changed {}, so every subtask is implicated", list(named_files)))
         }
-        What::Decision(made) => (Notable, decision(made)),
-        What::ChangesRequested { implicated_subtask_ids: sent, dependent_subtask_ids: rebuilt, .. } => {
+        EventKind::Decision(made) => (Notable, decision(made)),
+        EventKind::ChangesRequested { implicated_subtask_ids: sent, dependent_subtask_ids: rebuilt, .. } => {
             let rebuilt =
                 if rebuilt.is_empty() { String::new() } else { format!("; to be rebuilt on that: {}", list(rebuilt)) };
             (Notable, format!("sent back: {}{rebuilt}", list(sent)))
         }
-        What::ReviewRequested { reason, .. } => (Notable, format!("a card is open ({reason})")),
-        What::Steering { kind: SteeringKind::RequestChanges, sender, .. } => {
+        EventKind::ReviewRequested { reason, .. } => (Notable, format!("a card is open ({reason})")),
+        EventKind::Steering { kind: SteeringKind::RequestChanges, sender, .. } => {
             (Notable, format!("{sender} requests changes, which refills the budget"))
         }
-        What::Steering { kind, sender, note, subtask_ids, .. } => {
+        EventKind::Steering { kind, sender, note, subtask_ids, .. } => {
             let target = if subtask_ids.is_empty() { String::new() } else { format!(" for {}", list(subtask_ids)) };
             (Notable, format!("{sender} steers with {kind}{target}{}", saying(note)))
         }
-        What::Preview { round, status: PreviewStatus::Failed, reason, .. } => {
+        EventKind::Preview { round, status: PreviewStatus::Failed, reason, .. } => {
             (Bad, format!("round {round}: the preview failed{}", reason.as_ref().map(saying).unwrap_or_default()))
         }
-        What::Preview { round, url: Some(url), .. } => (Plain, format!("round {round}: the preview is at {url}")),
-        What::Preview { round, status, .. } => (Plain, format!("round {round}: the preview is {status}")),
-        What::Approved { reviewer, round, .. } => (Good, format!("{reviewer} approves round {round}")),
-        What::Declined { reviewer, feedback, .. } => {
+        EventKind::Preview { round, url: Some(url), .. } => (Plain, format!("round {round}: the preview is at {url}")),
+        EventKind::Preview { round, status, .. } => (Plain, format!("round {round}: the preview is {status}")),
+        EventKind::Approved { reviewer, round, .. } => (Good, format!("{reviewer} approves round {round}")),
+        EventKind::Declined { reviewer, feedback, .. } => {
             (Bad, format!("{reviewer} declines the work{}", feedback.as_ref().map(saying).unwrap_or_default()))
         }
-        What::MergeStarted { .. } => (Plain, "delivering".to_owned()),
-        What::MergeCompleted { commit_hash } => (Good, format!("delivered as {}", commit_hash.short())),
-        What::MergeFailed { reason } => (Bad, format!("not delivered{}", saying(reason))),
-        What::ScribeCompleted { reason: None, .. } => (Plain, "the scribe has written its notes".to_owned()),
-        What::ScribeCompleted { reason: Some(reason), .. } => {
+        EventKind::MergeStarted { .. } => (Plain, "delivering".to_owned()),
+        EventKind::MergeCompleted { commit_hash } => (Good, format!("delivered as {}", commit_hash.short())),
+        EventKind::MergeFailed { reason } => (Bad, format!("not delivered{}", saying(reason))),
+        EventKind::ScribeCompleted { reason: None, .. } => (Plain, "the scribe has written its notes".to_owned()),
+        EventKind::ScribeCompleted { reason: Some(reason), .. } => {
             (Bad, format!("the scribe wrote no notes{}", saying(reason)))
         }
-        What::RunCompleted { .. } => (Good, "the run is complete".to_owned()),
-        What::Stopped { reason } => (Bad, format!("the run is stopped{}", saying(reason))),
+        EventKind::RunCompleted { .. } => (Good, "the run is complete".to_owned()),
+        EventKind::Stopped { reason } => (Bad, format!("the run is stopped{}", saying(reason))),
     }
 }
 

@@ -8,13 +8,13 @@ use futures::StreamExt;
 use lapin::options::{BasicConsumeOptions, ConfirmSelectOptions, QueueDeclareOptions};
 use lapin::{BasicProperties, Channel, Connection};
 use reconvene::broker::{EVENTS_EXCHANGE, REQUEST_EXCHANGE};
-use reconvene::run::{Event, RunId, What};
+use reconvene::run::{Event, EventKind, RunId};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 pub struct Client {
     channel: Channel,
-    waiting: Mutex<HashMap<RunId, oneshot::Sender<What>>>,
+    waiting: Mutex<HashMap<RunId, oneshot::Sender<EventKind>>>,
     _connection: Connection,
 }
 
@@ -38,7 +38,7 @@ impl Client {
             while let Some(Ok(delivery)) = events.next().await {
                 let event: Event = serde_json::from_slice(&delivery.data).unwrap();
                 if let Some(waiting) = listener.waiting.lock().unwrap().remove(&event.run_id) {
-                    waiting.send(event.what).unwrap();
+                    waiting.send(event.kind).unwrap();
                 }
             }
         });
@@ -46,7 +46,7 @@ impl Client {
     }
 
     /// Publishes, and waits for the run's next card or its end.
-    pub async fn send(&self, run: RunId, key: &str, mut body: Value) -> Result<What> {
+    pub async fn send(&self, run: RunId, key: &str, mut body: Value) -> Result<EventKind> {
         let (heard, next) = oneshot::channel();
         self.waiting.lock().unwrap().insert(run, heard);
         (body["run_id"], body["id"]) = (run.to_string().into(), run.to_string().into());

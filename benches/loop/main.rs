@@ -69,7 +69,7 @@ async fn one_run(client: &Client, bodies: &Bodies) -> Result<(f64, f64)> {
         "agents": [{ "name": "idle", "command": "true" }],
         "gates": [{ "name": "tests", "kind": "build-test", "command": "true" }],
     });
-    let What::ReviewRequested { reason: CardReason::GatesPassed, tree_hash, accumulated_feedback, .. } =
+    let EventKind::ReviewRequested { reason: CardReason::GatesPassed, tree_hash, accumulated_feedback, .. } =
         client.send(id, "run", plan).await?
     else {
         bail!("the run {id} did not pass its gate");

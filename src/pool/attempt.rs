@@ -77,7 +77,7 @@ impl Pool {
         let Some((run, attempt)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
         let (run_id, spec) = (run.id, Arc::clone(&run.jobs[attempt.job].spec));
         let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
-        let others_may_wait = spec.limited_agent(&run).is_some() || run.head.landing_since().is_some();
+        let others_may_wait = spec.limited_agent(&run).is_some() || run.state.landing_since().is_some();
         let (stop, redirected, log) = (self.handing_back.child_token(), CancellationToken::new(), Log::default());
         let claim = Claim { run, attempt, spec, stop: stop.clone(), redirected: redirected.clone(), log: log.clone() };
 

@@ -11,7 +11,7 @@ const MAX_MOVES: u32 = 3;
 impl Run {
     /// For an approval that does not say. Whoever chose a branch, and was blocked, has not agreed to move the target.
     pub fn default_delivery(&self) -> Deliver {
-        let chosen = self.head.delivery.as_ref().map(|approval| approval.deliver);
+        let chosen = self.state.delivery.as_ref().map(|approval| approval.deliver);
         chosen.filter(|&it| it == Deliver::Branch).unwrap_or(self.config.delivery.deliver)
     }
 }
@@ -19,18 +19,18 @@ impl Run {
 impl Step<'_> {
     /// Always from the approved round itself: a carried tree is only ever pushed straight after its checks.
     pub(super) fn start_delivery(&mut self, reason: DeliveryReason) {
-        let Some(approval) = &mut self.run.head.delivery else { return };
+        let Some(approval) = &mut self.run.state.delivery else { return };
         let (base, tree) = (self.run.rounds[approval.round].base, self.run.rounds[approval.round].tree);
         (approval.base, approval.tree, approval.moves, approval.started_at) = (base, tree, 0, self.now);
-        self.run.head.card = None;
-        self.run.head.stage = Stage::Merge;
-        self.emit(What::MergeStarted { tree_hash: tree, reason });
+        self.run.state.card = None;
+        self.run.state.stage = Stage::Merge;
+        self.emit(EventKind::MergeStarted { tree_hash: tree, reason });
         self.enqueue(JobSpec::Merge);
     }
 
     pub(super) fn record_candidate(&mut self, attempt: Attempt, commit: Oid) -> Answer {
         let current = self.run.is_current(attempt);
-        let Some(approval) = self.run.head.delivery.as_mut().filter(|_| current) else { return Answer::Ignored };
+        let Some(approval) = self.run.state.delivery.as_mut().filter(|_| current) else { return Answer::Ignored };
         if !approval.candidates.contains(&commit) {
             approval.candidates.push(commit);
         }
@@ -38,10 +38,10 @@ impl Step<'_> {
     }
 
     pub(super) fn delivered(&mut self, commit: Oid, pull_request_url: Option<Text>) {
-        (self.run.head.merged_commit, self.run.head.pull_request_url) = (Some(commit), pull_request_url);
-        self.emit(What::MergeCompleted { commit_hash: commit });
+        (self.run.state.merged_commit, self.run.state.pull_request_url) = (Some(commit), pull_request_url);
+        self.emit(EventKind::MergeCompleted { commit_hash: commit });
         if self.run.config.scribe.agent.is_some() {
-            self.run.head.stage = Stage::Scribe;
+            self.run.state.stage = Stage::Scribe;
             self.enqueue(JobSpec::Scribe);
         } else {
             self.complete();
@@ -50,16 +50,16 @@ impl Step<'_> {
 
     /// A scribe's failure never undoes the delivery.
     pub(super) fn scribed(&mut self, failure: Option<Text>) {
-        self.emit(What::ScribeCompleted { commit_hash: self.run.head.merged_commit, reason: failure });
+        self.emit(EventKind::ScribeCompleted { commit_hash: self.run.state.merged_commit, reason: failure });
         self.complete();
     }
 
     fn complete(&mut self) {
-        self.end(Ending::Completed, What::RunCompleted { commit_hash: self.run.head.merged_commit });
+        self.end(Ending::Completed, EventKind::RunCompleted { commit_hash: self.run.state.merged_commit });
     }
 
     pub(super) fn merge_blocked(&mut self, detail: Text) {
-        self.emit(What::MergeFailed { reason: detail.clone() });
+        self.emit(EventKind::MergeFailed { reason: detail.clone() });
         self.open_card(CardReason::MergeBlocked, detail);
     }
 
@@ -67,7 +67,7 @@ impl Step<'_> {
     pub(super) fn carried(&mut self, tip: Oid, tree: Oid) {
         let gates = self.run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest);
         let gates: Vec<_> = gates.map(|(gate, _)| gate).collect();
-        let Some(approval) = &mut self.run.head.delivery else { return };
+        let Some(approval) = &mut self.run.state.delivery else { return };
         (approval.base, approval.tree, approval.moves, approval.checks) = (tip, tree, approval.moves + 1, Vec::new());
         let round = approval.round;
         if approval.moves >= MAX_MOVES {
@@ -82,7 +82,7 @@ impl Step<'_> {
     }
 
     pub(super) fn carried_tree_checked(&mut self, result: GateResult) {
-        let Some(approval) = &mut self.run.head.delivery else { return };
+        let Some(approval) = &mut self.run.state.delivery else { return };
         approval.checks.push(result);
         let (tip, tree, round, checks) = (approval.base, approval.tree, approval.round, approval.checks.clone());
         if !self.run.open_jobs().is_empty() {
@@ -131,7 +131,7 @@ impl Step<'_> {
 
     /// The approval is spent: whatever is revised on the new base needs a new one.
     fn rebase(&mut self, tip: Oid, reason: String) {
-        (self.run.head.base, self.run.head.delivery) = (Some(tip), None);
-        self.emit(What::MergeFailed { reason: reason.into() });
+        (self.run.state.base, self.run.state.delivery) = (Some(tip), None);
+        self.emit(EventKind::MergeFailed { reason: reason.into() });
     }
 }

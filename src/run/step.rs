@@ -47,13 +47,13 @@ pub(super) struct Step<'a> {
 }
 
 impl Step<'_> {
-    pub fn emit(&mut self, what: What) {
-        self.run.head.last_sequence += 1;
+    pub fn emit(&mut self, kind: EventKind) {
+        self.run.state.last_sequence += 1;
         self.events.push(Event {
             run_id: self.run.id,
-            sequence: self.run.head.last_sequence,
+            sequence: self.run.state.last_sequence,
             timestamp: self.now,
-            what,
+            kind,
         });
     }
 
@@ -71,21 +71,21 @@ impl Step<'_> {
     }
 
     /// Ends the run, with whatever it still has under way.
-    pub fn end(&mut self, ending: Ending, last: What) {
+    pub fn end(&mut self, ending: Ending, last: EventKind) {
         self.cancel_open_jobs();
         self.cancel_preview();
         let unsettled = |d: &Directive| matches!(d.status, DirectiveStatus::Queued | DirectiveStatus::Executing);
         for id in self.run.directives.ids_where(unsettled) {
             self.run.directives[id].status = DirectiveStatus::Superseded;
         }
-        let head = &mut self.run.head;
-        (head.stage, head.ending, head.card, head.halt) = (Stage::Done, Some(ending), None, None);
+        let state = &mut self.run.state;
+        (state.stage, state.ending, state.card, state.halt) = (Stage::Done, Some(ending), None, None);
         self.emit(last);
     }
 
     /// Refuses whatever would change the work, once it has been approved or the run has ended.
     pub fn require_steerable(&self) -> Result<(), Refusal> {
-        match self.run.head.stage {
+        match self.run.state.stage {
             Stage::Merge | Stage::Scribe => {
                 Err(RefusalKind::TooLate.because("the run is approved and being delivered"))
             }
@@ -95,6 +95,6 @@ impl Step<'_> {
     }
 
     pub fn ended(&self) -> Refusal {
-        RefusalKind::TooLate.because(format!("the run has ended: it is {}", self.run.head.status()))
+        RefusalKind::TooLate.because(format!("the run has ended: it is {}", self.run.state.status()))
     }
 }

@@ -150,28 +150,28 @@ impl From<Usage> for UsageView {
 }
 
 impl RunSummary {
-    pub fn new(id: RunId, goal: Text, repo: String, labels: BTreeMap<Text, Text>, head: &Head) -> Self {
+    pub fn new(id: RunId, goal: Text, repo: String, labels: BTreeMap<Text, Text>, state: &RunState) -> Self {
         Self {
             id,
             goal,
             repo,
-            target: head.target.clone(),
+            target: state.target.clone(),
             labels,
-            status: head.status(),
-            plan_status: head.plan_status(),
-            stage: head.stage,
-            coordinator_steerable: head.stage != Stage::Done,
-            round: head.round.map_or(0, |round| round.0),
-            review_reason: head.card.as_ref().map(|card| card.reason),
-            steering_iterations: head.steering_iterations,
-            human_review_round_trips: head.human_review_round_trips,
+            status: state.status(),
+            plan_status: state.plan_status(),
+            stage: state.stage,
+            coordinator_steerable: state.stage != Stage::Done,
+            round: state.round.map_or(0, |round| round.0),
+            review_reason: state.card.as_ref().map(|card| card.reason),
+            steering_iterations: state.steering_iterations,
+            human_review_round_trips: state.human_review_round_trips,
             integration_branch: id.integration_branch(),
-            base_commit: head.base,
-            merged_commit: head.merged_commit,
-            pull_request_url: head.pull_request_url.clone(),
-            usage: head.usage.into(),
-            created_at: head.created_at,
-            sequence: head.last_sequence,
+            base_commit: state.base,
+            merged_commit: state.merged_commit,
+            pull_request_url: state.pull_request_url.clone(),
+            usage: state.usage.into(),
+            created_at: state.created_at,
+            sequence: state.last_sequence,
             url: None,
         }
     }
@@ -187,7 +187,7 @@ impl Run {
                 _ => {}
             }
         }
-        let gates = self.head.round.map(|round| self.gate_views(round, &by_gate)).unwrap_or_default();
+        let gates = self.state.round.map(|round| self.gate_views(round, &by_gate)).unwrap_or_default();
         let pause = self.jobs.values().filter_map(|job| job.pause.as_ref()).min_by_key(|pause| pause.until);
         let plan = &self.plan;
         RunView {
@@ -196,7 +196,7 @@ impl Run {
                 plan.goal.clone(),
                 self.repo.to_string(),
                 plan.labels.clone(),
-                &self.head,
+                &self.state,
             ),
             tree_hash: self.tree(),
             waiting: match self.trouble() {
@@ -210,7 +210,7 @@ impl Run {
                 .map(|n| self.subtask_view(n, by_subtask.remove(&n).unwrap_or_default()))
                 .collect(),
             directives: self.directives.ids().map(|id| self.directive_view(id)).collect(),
-            review: self.head.card.as_ref().map(|card| self.card_view(card, gates.clone(), &by_gate)),
+            review: self.state.card.as_ref().map(|card| self.card_view(card, gates.clone(), &by_gate)),
             gates,
         }
     }
@@ -260,10 +260,10 @@ impl Run {
             gates,
             feedback: entries,
             feedback_omitted: omitted,
-            risks: self.head.round.map(|round| self.risks(round)).unwrap_or_default(),
+            risks: self.state.round.map(|round| self.risks(round)).unwrap_or_default(),
             rounds: self.rounds.iter().map(round_view).collect(),
-            since_round: self.last_looked().filter(|&seen| Some(seen) < self.head.round),
-            preview_url: self.head.round.and_then(|round| Some(self.preview_of(round)?.url.as_ref()?.to_string())),
+            since_round: self.last_looked().filter(|&seen| Some(seen) < self.state.round),
+            preview_url: self.state.round.and_then(|round| Some(self.preview_of(round)?.url.as_ref()?.to_string())),
         }
     }
 

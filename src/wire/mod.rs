@@ -84,7 +84,7 @@ impl RunStatus {
     }
 }
 
-impl What {
+impl EventKind {
     /// No event follows one of these.
     pub fn ends_the_run(&self) -> bool {
         matches!(self, Self::RunCompleted { .. } | Self::Declined { .. } | Self::Stopped { .. })

@@ -128,5 +128,5 @@ impl Worker {
 }
 
 pub fn target(run: &Run) -> Result<&reconvene::plan::Branch> {
-    run.head.target.as_ref().context("the run has no target yet")
+    run.state.target.as_ref().context("the run has no target yet")
 }

@@ -18,7 +18,7 @@ use crate::host::worker::{Worker, target};
 const PULL_REQUEST_DEADLINE: Duration = Duration::from_secs(300);
 
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
-    let approval = claim.run.head.delivery.as_ref().context("nothing is approved")?;
+    let approval = claim.run.state.delivery.as_ref().context("nothing is approved")?;
     let cache = worker.objects(&claim.run, approval.base).await?;
     let (run, Approval { round, base, tree, .. }) = (Arc::clone(&claim.run), approval.clone());
     let commit = cache.with(move |store| round_commits(store, &run, &run.rounds[round], base, tree)).await?;

@@ -21,7 +21,7 @@ const LONGEST_LESSON: usize = 400;
 pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     let run = &claim.run;
     let agent = claim.spec.agent(run).and_then(|name| run.config.agent(name)).context("there is no scribe")?;
-    let (base, tree) = run.head.delivery.as_ref().map(|it| (it.base, it.tree)).context("nothing was delivered")?;
+    let (base, tree) = run.state.delivery.as_ref().map(|it| (it.base, it.tree)).context("nothing was delivered")?;
     let cache = worker.objects(run, base).await?;
     let head = cache.with(move |store| stand_in_commit(store, base, tree, "The delivered work")).await?;
     let mut workspace =

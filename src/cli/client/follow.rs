@@ -6,7 +6,7 @@ use reqwest::{Response, StatusCode};
 use super::api::Api;
 use crate::cli::render::output;
 use crate::run::view::RunView;
-use crate::run::{Event, Refusal, RefusalKind, RunId, RunStatus, What};
+use crate::run::{Event, EventKind, Refusal, RefusalKind, RunId, RunStatus};
 use crate::support::retry::Delays;
 use crate::wire::EventQuery;
 
@@ -67,7 +67,7 @@ impl<'a> Follower<'a> {
     pub async fn until_at_rest(mut self, mut see: impl FnMut(&Event) -> Result<()>) -> Result<RunView> {
         while let Some(event) = self.next().await? {
             see(&event)?;
-            if matches!(event.what, What::ReviewRequested { .. }) || event.what.ends_the_run() {
+            if matches!(event.kind, EventKind::ReviewRequested { .. }) || event.kind.ends_the_run() {
                 let view = self.api.view(self.run).await?;
                 if view.summary.status != RunStatus::InProgress {
                     return Ok(view);

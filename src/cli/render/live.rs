@@ -11,7 +11,7 @@ use crate::cli::client::api::Api;
 use crate::cli::client::context::Context;
 use crate::cli::client::follow::Follower;
 use crate::run::view::RunView;
-use crate::run::{RunId, RunStatus, Stage, SubtaskStatus, What};
+use crate::run::{EventKind, RunId, RunStatus, Stage, SubtaskStatus};
 use crate::support::text::Text;
 use crate::wire::{LogPage, LogQuery};
 
@@ -26,8 +26,8 @@ pub async fn watch(context: &Context, api: &Api, view: RunView, after: u64) -> R
     if context.json {
         return Follower::new(api, id, view.summary.sequence).until_at_rest(|_| Ok(())).await;
     }
-    let tell = Follower::new(api, id, after).until_at_rest(|event| match event.what {
-        What::Dispatched(_) => Ok(()),
+    let tell = Follower::new(api, id, after).until_at_rest(|event| match event.kind {
+        EventKind::Dispatched(_) => Ok(()),
         _ => spinners.suspend(|| output::line(show::event(event))),
     });
     let rested = tokio::select! { rested = tell => rested, never = spin(api, id, &spinners) => match never {} };

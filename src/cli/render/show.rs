@@ -9,7 +9,7 @@ use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
 use crate::support::text::{Text, count, list};
 
 pub fn event(event: &Event) -> String {
-    let (tone, words) = narrate::event(&event.what);
+    let (tone, words) = narrate::event(&event.kind);
     format!("{}  {}", style(event.timestamp.format("%H:%M:%S")).dim(), toned(tone, words))
 }
 

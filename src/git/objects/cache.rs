@@ -115,7 +115,7 @@ impl RepoCache {
 
     /// With the time, since the id of a run that was pruned can be given again.
     fn import_mark(&self, run: &Run) -> PathBuf {
-        self.store().join("imported").join(format!("{}-{}", run.id, run.head.created_at.timestamp_millis()))
+        self.store().join("imported").join(format!("{}-{}", run.id, run.state.created_at.timestamp_millis()))
     }
 
     /// The version up to which the run's packs are in the store.

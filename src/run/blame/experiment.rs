@@ -98,7 +98,7 @@ impl Step<'_> {
 
     pub(crate) fn experiment_finished(&mut self, spec: &GateSpec, variation: &Variation, finding: Finding) {
         let observed = Observation::of(&finding);
-        self.emit(What::ExperimentCompleted {
+        self.emit(EventKind::ExperimentCompleted {
             gate: self.run.gate(spec.gate).name.clone(),
             round: spec.round,
             experiment: variation.kind(),

@@ -10,7 +10,7 @@ impl Step<'_> {
     pub(crate) fn start_round(&mut self, round: Round, checked: &[GateResult]) {
         let (base, tree) = (round.base, round.tree);
         let round = self.run.rounds.push(round);
-        (self.run.head.round, self.run.head.stage) = (Some(round), Stage::Gates);
+        (self.run.state.round, self.run.state.stage) = (Some(round), Stage::Gates);
         for gate in self.run.gates().map(|(gate, _)| gate).collect::<Vec<_>>() {
             let spec = GateSpec { gate, round, base, tree };
             match checked.iter().find(|it| it.gate == gate).cloned().or_else(|| self.run.kept_result(&spec)) {
@@ -25,12 +25,12 @@ impl Step<'_> {
         if finding.ground == Ground::Unreadable {
             finding.verdict = Verdict::Error;
             if self.run.gate(spec.gate).kind == GateKind::Rai {
-                self.emit(What::RaiError { reason: RaiErrorReason::Unparseable });
+                self.emit(EventKind::RaiError { reason: RaiErrorReason::Unparseable });
                 finding.verdict = Verdict::Blocking;
             }
         }
         let result = GateResult { gate: spec.gate, finding, flaky: false, experiments: Vec::new() };
-        if self.run.head.stage == Stage::Merge {
+        if self.run.state.stage == Stage::Merge {
             self.announce_result(spec, &result);
             self.carried_tree_checked(result);
         } else {
@@ -53,7 +53,7 @@ impl Step<'_> {
 
     pub(crate) fn announce_result(&mut self, spec: &GateSpec, result: &GateResult) {
         let gate = self.run.gate(spec.gate);
-        self.emit(What::GateCompleted {
+        self.emit(EventKind::GateCompleted {
             gate: gate.name.clone(),
             gate_kind: gate.kind,
             round: spec.round,
@@ -88,7 +88,7 @@ impl Step<'_> {
         };
         if let Some(Blame { implicated, evidence }) = self.run.blame(round, result) {
             if !implicated.is_empty() {
-                self.emit(What::BlameResolved {
+                self.emit(EventKind::BlameResolved {
                     gate: gate.name.clone(),
                     subtask_ids: self.run.subtask_ids(&implicated),
                     experiments: result.experiments.len(),

@@ -29,7 +29,7 @@ impl Step<'_> {
         let job = &mut self.run.jobs[id];
         (job.status, job.attempt, job.pause) = (JobStatus::Running, job.attempt + 1, None);
         if let Some(turn) = self.run.jobs[id].turn() {
-            self.emit(What::Running(self.run.turn_ref(turn)));
+            self.emit(EventKind::Running(self.run.turn_ref(turn)));
         }
         Answer::Claimed(Attempt { job: id, number: self.run.jobs[id].attempt })
     }
@@ -58,7 +58,7 @@ impl Step<'_> {
         job.paused_seconds += (until - self.now).num_seconds().clamp(1, left.into()) as u32;
         job.pause = Some(Pause { reason: pause.reason.clone(), until });
         if let Some(turn) = self.run.jobs[id].turn() {
-            self.emit(What::Paused { turn: self.run.turn_ref(turn), reason: pause.reason.clone(), until });
+            self.emit(EventKind::Paused { turn: self.run.turn_ref(turn), reason: pause.reason.clone(), until });
         }
         self.requeue(id);
     }
@@ -93,7 +93,7 @@ impl Step<'_> {
             return Answer::Ignored;
         }
         let id = attempt.job;
-        self.run.head.usage += usage;
+        self.run.state.usage += usage;
         self.run.jobs[id].usage += usage;
         let spec = self.run.jobs[id].spec.clone();
         match outcome {
@@ -182,7 +182,7 @@ impl Step<'_> {
     pub(crate) fn cancel_job(&mut self, id: JobId, reason: CancelReason) {
         self.close(id);
         if let Some(turn) = self.run.jobs[id].turn() {
-            self.emit(What::TurnCancelled { turn: self.run.turn_ref(turn), reason, evidence: None });
+            self.emit(EventKind::TurnCancelled { turn: self.run.turn_ref(turn), reason, evidence: None });
         }
     }
 

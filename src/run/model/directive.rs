@@ -94,7 +94,7 @@ impl Directive {
             sender,
             feedback,
             evidence: None,
-            round: run.head.round.unwrap_or(RoundNo(1)),
+            round: run.state.round.unwrap_or(RoundNo(1)),
             tree_hash: None,
             named: Vec::new(),
             target_files: None,

@@ -18,12 +18,12 @@ pub struct Event {
     pub sequence: u64,
     pub timestamp: Time,
     #[serde(flatten)]
-    pub what: What,
+    pub kind: EventKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "payload", rename_all_fields = "camelCase")]
-pub enum What {
+pub enum EventKind {
     #[serde(rename = "coordinator.started")]
     Started { goal: Text, repo: String, target: Option<Branch>, labels: BTreeMap<Text, Text> },
     #[serde(rename = "subtask.dispatched")]

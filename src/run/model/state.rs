@@ -25,7 +25,7 @@ pub struct Run {
     pub damage: Option<Text>,
     /// Empty until the base commit is known.
     pub config: Arc<Config>,
-    pub head: Head,
+    pub state: RunState,
     pub subtasks: Rows<SubtaskNo, Subtask>,
     pub directives: Rows<DirectiveId, Directive>,
     pub rounds: Rows<RoundNo, Round>,
@@ -34,7 +34,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Head {
+pub struct RunState {
     pub stage: Stage,
     pub ending: Option<Ending>,
     pub target: Option<Branch>,
@@ -152,7 +152,7 @@ pub struct Approval {
     pub checks: Vec<GateResult>,
 }
 
-impl Head {
+impl RunState {
     pub fn plan_status(&self) -> PlanStatus {
         match (self.stage, self.ending) {
             (Stage::Prepare | Stage::Turns, _) => PlanStatus::Dispatching,
@@ -192,7 +192,7 @@ impl Run {
             submitter: None,
             damage: None,
             config: Arc::default(),
-            head: Head::default(),
+            state: RunState::default(),
             subtasks: Rows::default(),
             directives: Rows::default(),
             rounds: Rows::default(),
@@ -218,7 +218,7 @@ impl Run {
     }
 
     pub fn round(&self) -> Option<&Round> {
-        self.head.round.map(|number| &self.rounds[number])
+        self.state.round.map(|number| &self.rounds[number])
     }
 
     pub fn tree(&self) -> Option<Oid> {
@@ -250,9 +250,9 @@ impl Run {
         self.jobs.mark_saved();
     }
 
-    /// Takes back a step that could not be stored. `head` and `config` are those from before it.
-    pub fn undo(&mut self, head: Head, config: Arc<Config>) {
-        self.head = head;
+    /// Takes back a step that could not be stored. `state` and `config` are those from before it.
+    pub fn undo(&mut self, state: RunState, config: Arc<Config>) {
+        self.state = state;
         self.config = config;
         self.subtasks.undo();
         self.directives.undo();

@@ -20,7 +20,7 @@ impl Step<'_> {
             return self.escalate(reason, detail, Vec::new());
         }
         let run = &*self.run;
-        self.emit(What::ReviewRequested {
+        self.emit(EventKind::ReviewRequested {
             gate_kind: Source::HumanReview,
             reason,
             detail: detail.clone(),
@@ -29,7 +29,7 @@ impl Step<'_> {
             included_subtask_ids: run.subtask_ids(run.round().into_iter().flat_map(Round::subtasks)),
             accumulated_feedback: run.feedback().entries,
         });
-        self.run.head.stage = Stage::Review;
-        self.run.head.card = Some(Card { reason, detail, opened_at: self.now });
+        self.run.state.stage = Stage::Review;
+        self.run.state.card = Some(Card { reason, detail, opened_at: self.now });
     }
 }

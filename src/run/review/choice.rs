@@ -10,7 +10,7 @@ impl Step<'_> {
     pub(crate) fn review(&mut self, review: &Review, sender: &Text) -> Result<Answer, Refusal> {
         review.validate()?;
         self.require_card()?;
-        let round = review.round.or(self.run.head.round);
+        let round = review.round.or(self.run.state.round);
         let tree = round.and_then(|round| self.run.rounds.get(round)).map(|round| round.tree);
         if (review.approved || review.round.is_some()) && tree.is_none() {
             let message = match round {
@@ -32,9 +32,10 @@ impl Step<'_> {
         if let (true, Some(round)) = (review.approved, round) {
             self.approve(round, review, sender)?;
         } else if review.declined {
-            let last = What::Declined { reviewer: sender.clone(), tree_hash: tree, feedback: review.feedback.clone() };
+            let last =
+                EventKind::Declined { reviewer: sender.clone(), tree_hash: tree, feedback: review.feedback.clone() };
             self.end(Ending::Declined, last);
-        } else if let Some(earlier) = round.filter(|_| round != self.run.head.round) {
+        } else if let Some(earlier) = round.filter(|_| round != self.run.state.round) {
             let message = format!("changes are made to the newest round, not to round {earlier}; leave `round` out");
             return Err(RefusalKind::Invalid.because(message));
         } else {
@@ -46,13 +47,13 @@ impl Step<'_> {
     }
 
     pub(crate) fn require_card(&self) -> Result<CardReason, Refusal> {
-        let head = &self.run.head;
-        let message = || match head.stage {
-            Stage::Done => format!("no card is open: the run is already {}", head.status()),
+        let state = &self.run.state;
+        let message = || match state.stage {
+            Stage::Done => format!("no card is open: the run is already {}", state.status()),
             stage @ (Stage::Merge | Stage::Scribe) => format!("no card is open: the run is at the stage {stage}"),
             stage => format!("no card is open: the run is at the stage {stage}; wait for one, or steer with `stop`"),
         };
-        head.card.as_ref().map(|card| card.reason).ok_or_else(|| RefusalKind::NoOpenCard.because(message()))
+        state.card.as_ref().map(|card| card.reason).ok_or_else(|| RefusalKind::NoOpenCard.because(message()))
     }
 
     /// Checked again on a retried delivery, since a blocking signal may have joined the card meanwhile.
@@ -72,7 +73,7 @@ impl Step<'_> {
         let accepted_risks = self.require_accepted(number, &review.accept_risks)?;
         self.restore(number);
         let (base, tree) = (self.run.rounds[number].base, self.run.rounds[number].tree);
-        self.emit(What::Approved {
+        self.emit(EventKind::Approved {
             reviewer: sender.clone(),
             tree_hash: tree,
             round: number,
@@ -81,9 +82,9 @@ impl Step<'_> {
         let deliver = review.deliver.unwrap_or(self.run.default_delivery());
         // A push that was reported as refused may have landed after all.
         let same =
-            self.run.head.delivery.take().filter(|earlier| earlier.round == number && earlier.deliver == deliver);
+            self.run.state.delivery.take().filter(|earlier| earlier.round == number && earlier.deliver == deliver);
         let candidates = same.map(|earlier| earlier.candidates).unwrap_or_default();
-        self.run.head.delivery = Some(Approval {
+        self.run.state.delivery = Some(Approval {
             round: number,
             accepted_risks,
             deliver,
@@ -101,7 +102,7 @@ impl Step<'_> {
     /// Makes the round's base and work the run's own again. What came after it is set aside.
     fn restore(&mut self, number: RoundNo) {
         let round = self.run.rounds[number].clone();
-        (self.run.head.round, self.run.head.base) = (Some(number), Some(round.base));
+        (self.run.state.round, self.run.state.base) = (Some(number), Some(round.base));
         let included: HashMap<_, _> = round.included.iter().cloned().collect();
         for subtask in self.run.subtasks.ids() {
             let state = &mut self.run.subtasks[subtask];
@@ -140,9 +141,9 @@ impl Step<'_> {
         for subtask in &implicated | &self.run.dependents_of(&implicated) {
             self.run.subtasks[subtask].recovery_attempts = 0;
         }
-        self.run.head.steering_iterations = 0;
-        self.run.head.human_review_round_trips += 1;
-        self.run.head.delivery = None;
+        self.run.state.steering_iterations = 0;
+        self.run.state.human_review_round_trips += 1;
+        self.run.state.delivery = None;
         self.grant_cost();
         self.announce_steer(id);
         self.await_decision();
@@ -152,7 +153,7 @@ impl Step<'_> {
     /// Past the cost limit, allows the same amount again.
     pub(crate) fn grant_cost(&mut self) {
         if self.run.cost_limit_reached().is_some() {
-            self.run.head.cost_forgiven = self.run.head.usage.cost.unwrap_or_default();
+            self.run.state.cost_forgiven = self.run.state.usage.cost.unwrap_or_default();
         }
     }
 }

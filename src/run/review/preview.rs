@@ -31,14 +31,14 @@ pub struct PreviewState {
 impl Run {
     /// The preview, if it is of this round's tree.
     pub fn preview_of(&self, round: RoundNo) -> Option<&PreviewState> {
-        self.head.preview.as_ref().filter(|preview| self.rounds[preview.round].tree == self.rounds[round].tree)
+        self.state.preview.as_ref().filter(|preview| self.rounds[preview.round].tree == self.rounds[round].tree)
     }
 }
 
 impl Step<'_> {
     pub(crate) fn start_preview(&mut self, round: Option<RoundNo>) -> Result<Answer, Refusal> {
         self.require_card()?;
-        let round = round.or(self.run.head.round).filter(|&round| self.run.rounds.get(round).is_some());
+        let round = round.or(self.run.state.round).filter(|&round| self.run.rounds.get(round).is_some());
         let round = round.ok_or_else(|| RefusalKind::NoRound.because("there is no such round to preview"))?;
         if self.run.config.preview.command.is_none() {
             return Err(RefusalKind::Invalid.because("this run has no preview; give `command` under [preview]"));
@@ -54,7 +54,7 @@ impl Step<'_> {
 
     pub(crate) fn preview_listens(&mut self, attempt: Attempt, url: &Text) -> Answer {
         let is_awaited = |it: &PreviewState| it.job == attempt.job && it.status == PreviewStatus::Starting;
-        if !self.run.is_current(attempt) || !self.run.head.preview.as_ref().is_some_and(is_awaited) {
+        if !self.run.is_current(attempt) || !self.run.state.preview.as_ref().is_some_and(is_awaited) {
             return Answer::Ignored;
         }
         self.announce_preview(attempt.job, PreviewStatus::Ready, Some(url.clone()));
@@ -62,7 +62,7 @@ impl Step<'_> {
     }
 
     pub(crate) fn cancel_preview(&mut self) {
-        let job = self.run.head.preview.as_ref().map(|preview| preview.job);
+        let job = self.run.state.preview.as_ref().map(|preview| preview.job);
         if let Some(job) = job.filter(|&job| self.run.jobs[job].is_open()) {
             self.close(job);
             self.announce_preview(job, PreviewStatus::Ended, None);
@@ -73,7 +73,7 @@ impl Step<'_> {
     pub(crate) fn announce_preview(&mut self, job: JobId, status: PreviewStatus, detail: Option<Text>) {
         let JobSpec::Preview { round } = *self.run.jobs[job].spec else { return };
         let (url, reason) = if status == PreviewStatus::Ready { (detail, None) } else { (None, detail) };
-        self.emit(What::Preview { round, status, url: url.clone(), reason: reason.clone() });
-        self.run.head.preview = Some(PreviewState { job, round, status, url, reason });
+        self.emit(EventKind::Preview { round, status, url: url.clone(), reason: reason.clone() });
+        self.run.state.preview = Some(PreviewState { job, round, status, url, reason });
     }
 }

@@ -12,13 +12,13 @@ impl Step<'_> {
     pub(crate) fn start_assembly(&mut self, base: Oid) {
         let settled = self.run.standings().all(Standing::Settled);
         let layers = self.run.layers(|subtask| settled.binary_search(&subtask).is_ok());
-        self.run.head.stage = Stage::Assemble;
+        self.run.state.stage = Stage::Assemble;
         self.announce_assembly(layers.iter().map(|layer| &layer.subtask));
         self.enqueue(JobSpec::Assemble { base, layers });
     }
 
     pub(crate) fn announce_assembly<'a>(&mut self, included: impl Iterator<Item = &'a SubtaskNo>) {
-        self.emit(What::AssemblyStarted {
+        self.emit(EventKind::AssemblyStarted {
             round: self.run.rounds.next_id(),
             integration_branch: self.run.id.integration_branch(),
             included_subtask_ids: self.run.subtask_ids(included),
@@ -31,7 +31,7 @@ impl Step<'_> {
     }
 
     pub(crate) fn base_conflicted(&mut self, turn: &TurnSpec, conflicts: &[Conflict]) {
-        self.emit(What::TurnCancelled {
+        self.emit(EventKind::TurnCancelled {
             turn: self.run.turn_ref(turn),
             reason: CancelReason::BaseConflict,
             evidence: None,
@@ -74,8 +74,8 @@ impl Step<'_> {
         let id = self.store_signal(Directive { round, named: targets.clone(), implicated: targets.clone(), ..signal });
         self.instruct(id);
 
-        let ruling = if self.run.head.steering_iterations < self.run.config.steering.max_plan_iterations {
-            self.run.head.steering_iterations += 1;
+        let ruling = if self.run.state.steering_iterations < self.run.config.steering.max_plan_iterations {
+            self.run.state.steering_iterations += 1;
             let direction = if targets.iter().all(|&target| self.has_live_conversation(target)) {
                 Direction::InPlaceSteer
             } else {
@@ -103,7 +103,7 @@ impl Step<'_> {
             return vec![subtask];
         }
         // A base starts from one dependency's whole tree, so there the rival may come later in merge order.
-        if self.run.head.stage == Stage::Turns {
+        if self.run.state.stage == Stage::Turns {
             let later = rivals.range(place + 1..).map(|&later| involved[later]);
             let rebuilt: Vec<_> = later.filter(|&rival| self.depend_on(rival, [subtask])).collect();
             if !rebuilt.is_empty() {
@@ -111,7 +111,7 @@ impl Step<'_> {
             }
         }
         // With no rival by name, the cause is a base commit that has moved, or else a rename in some earlier subtask.
-        if self.run.subtasks[subtask].work.as_ref().map(|work| work.root) == self.run.head.base {
+        if self.run.subtasks[subtask].work.as_ref().map(|work| work.root) == self.run.state.base {
             self.depend_on(subtask, involved[..place].iter().copied());
         }
         vec![subtask]

@@ -25,9 +25,9 @@ impl Step<'_> {
             let depends_on = planned.depends_on.iter().map(|id| numbers[id]).filter(|&n| seen.insert(n)).collect();
             self.run.subtasks.push(Subtask { depends_on, ..Subtask::default() });
         }
-        self.run.head.target = plan.target.clone();
-        self.run.head.created_at = self.now;
-        self.emit(What::Started {
+        self.run.state.target = plan.target.clone();
+        self.run.state.created_at = self.now;
+        self.emit(EventKind::Started {
             goal: plan.goal.clone(),
             repo: self.run.repo.to_string(),
             target: plan.target.clone(),
@@ -39,27 +39,27 @@ impl Step<'_> {
 
     pub(crate) fn prepared(&mut self, base: Oid, target: &Branch, config: &Arc<Config>) {
         self.run.config = Arc::clone(config);
-        self.run.head.base = Some(base);
-        self.run.head.target = Some(target.clone());
+        self.run.state.base = Some(base);
+        self.run.state.target = Some(target.clone());
         self.assign_first_authors();
         self.resume();
     }
 
     /// Goes (back) to having turns run. An unfinished round is cancelled, and its late results will be ignored.
     pub(crate) fn resume(&mut self) {
-        if matches!(self.run.head.stage, Stage::Assemble | Stage::Gates) {
+        if matches!(self.run.state.stage, Stage::Assemble | Stage::Gates) {
             self.cancel_open_jobs();
         }
-        self.run.head.card = None;
-        self.run.head.stage = if self.run.head.base.is_some() { Stage::Turns } else { Stage::Prepare };
-        if self.run.head.stage == Stage::Prepare && self.run.open_jobs().is_empty() {
+        self.run.state.card = None;
+        self.run.state.stage = if self.run.state.base.is_some() { Stage::Turns } else { Stage::Prepare };
+        if self.run.state.stage == Stage::Prepare && self.run.open_jobs().is_empty() {
             self.enqueue(JobSpec::Prepare);
         }
     }
 
     /// Runs once at the end of every step, so no rule has to remember what its change sets off.
     pub(crate) fn advance(&mut self) {
-        if let (Stage::Turns, Some(base)) = (self.run.head.stage, self.run.head.base) {
+        if let (Stage::Turns, Some(base)) = (self.run.state.stage, self.run.state.base) {
             self.schedule(base);
         }
         self.settle_executing();
@@ -77,7 +77,7 @@ impl Step<'_> {
     fn schedule(&mut self, base: Oid) {
         let startable = self.run.standings().startable.clone();
         self.halt_if_over_cost(!startable.is_empty());
-        if self.run.head.halt.is_some() {
+        if self.run.state.halt.is_some() {
             for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued && !job.is_preview()) {
                 self.cancel_job(job, CancelReason::Halted);
             }
@@ -85,7 +85,7 @@ impl Step<'_> {
             startable.into_iter().for_each(|subtask| self.dispatch(subtask, base));
         }
         if self.run.standings().busy == 0 {
-            match self.run.head.halt.take() {
+            match self.run.state.halt.take() {
                 Some(halt) => self.open_card(halt.reason, halt.detail),
                 None => self.start_assembly(base),
             }
@@ -95,14 +95,14 @@ impl Step<'_> {
     /// Work that is finished still goes to gates that cost nothing: the limit only stops what would spend more.
     fn halt_if_over_cost(&mut self, turns_are_due: bool) {
         let run = &*self.run;
-        let Some(limit) = run.cost_limit_reached().filter(|_| run.head.halt.is_none()) else { return };
+        let Some(limit) = run.cost_limit_reached().filter(|_| run.state.halt.is_none()) else { return };
         if turns_are_due
             || run.jobs.values().any(|job| job.status == JobStatus::Queued && !job.is_preview())
             || run.config.gates.iter().any(|gate| gate.agent.is_some())
         {
-            let spent = run.head.usage.cost.unwrap_or_default().usd();
+            let spent = run.state.usage.cost.unwrap_or_default().usd();
             let detail = format!("Agents have reported ${spent:.2}, and max_cost_usd is ${:.2}.", limit.usd());
-            self.run.head.halt = Some(Halt { reason: CardReason::CostLimit, detail: detail.into() });
+            self.run.state.halt = Some(Halt { reason: CardReason::CostLimit, detail: detail.into() });
         }
     }
 
@@ -128,7 +128,7 @@ impl Step<'_> {
             built_on: self.run.dependency_trees(subtask).collect(),
             consumes: subtask.instructions.clone(),
         };
-        self.emit(What::Dispatched(self.run.turn_ref(&spec)));
+        self.emit(EventKind::Dispatched(self.run.turn_ref(&spec)));
         let (turns, child_run) = (spec.turn, Some(spec.child_run));
         let job = Some(self.enqueue(JobSpec::Turn(spec)));
         let subtask = &mut self.run.subtasks[number];
@@ -190,6 +190,6 @@ impl Run {
     /// The limit, once as much has been spent since a person last granted it.
     pub(crate) fn cost_limit_reached(&self) -> Option<Cost> {
         let limit = Cost::from_usd(self.config.steering.max_cost_usd?);
-        (self.head.usage.cost?.0 - self.head.cost_forgiven.0 >= limit.0.max(1)).then_some(limit)
+        (self.state.usage.cost?.0 - self.state.cost_forgiven.0 >= limit.0.max(1)).then_some(limit)
     }
 }

@@ -29,7 +29,7 @@ impl Step<'_> {
             input_tokens: self.run.jobs[job].usage.input_tokens,
             output_tokens: self.run.jobs[job].usage.output_tokens,
         };
-        self.emit(if work.files.is_empty() { What::Completed(ended) } else { What::AssembleReady(ended) });
+        self.emit(if work.files.is_empty() { EventKind::Completed(ended) } else { EventKind::AssembleReady(ended) });
         self.remember_conversation(turn, host);
         let subtask = &mut self.run.subtasks[turn.subtask];
         subtask.instructions.retain(|id| !turn.consumes.contains(id));
@@ -41,7 +41,7 @@ impl Step<'_> {
 
     /// Its instructions stay unconsumed, so the next turn gets them along with the redirect.
     pub(crate) fn turn_cut_short(&mut self, turn: &TurnSpec, host: Option<HostId>) {
-        self.emit(What::TurnCancelled {
+        self.emit(EventKind::TurnCancelled {
             turn: self.run.turn_ref(turn),
             reason: CancelReason::Redirected,
             evidence: None,
@@ -60,9 +60,9 @@ impl Step<'_> {
     pub(crate) fn turn_failed(&mut self, turn: &TurnSpec, failure: &Failure) {
         let Failure { reason, evidence } = failure.clone();
         let (number, error) = (turn.subtask, evidence.error.clone());
-        self.emit(What::TurnFailed { turn: self.run.turn_ref(turn), reason, evidence });
+        self.emit(EventKind::TurnFailed { turn: self.run.turn_ref(turn), reason, evidence });
         if reason == FailureReason::SetupFailed {
-            self.run.head.halt.get_or_insert(Halt { reason: CardReason::SetupFailed, detail: error });
+            self.run.state.halt.get_or_insert(Halt { reason: CardReason::SetupFailed, detail: error });
             return;
         }
         let subtask = &mut self.run.subtasks[number];
@@ -72,7 +72,7 @@ impl Step<'_> {
         let failures = subtask.failures_in_a_row;
         if failures >= TRIES || matches!(reason, FailureReason::LostTooOften | FailureReason::PausedTooLong) {
             subtask.given_up = true;
-            return self.emit(What::SubtaskFailed(self.run.turn_ref(turn)));
+            return self.emit(EventKind::SubtaskFailed(self.run.turn_ref(turn)));
         }
         let stand_in = self.run.next_author(number).filter(|_| failures == TRIES - 1);
         let rotations = stand_in.and_then(|agent| self.hand_over(number, agent)).into_iter().collect();
@@ -92,7 +92,11 @@ impl Step<'_> {
 
     pub(crate) fn turn_unresumable(&mut self, turn: &TurnSpec, detail: &Text) {
         let evidence = Some(Evidence { error: detail.clone(), attempts: Vec::new() });
-        self.emit(What::TurnCancelled { turn: self.run.turn_ref(turn), reason: CancelReason::Unresumable, evidence });
+        self.emit(EventKind::TurnCancelled {
+            turn: self.run.turn_ref(turn),
+            reason: CancelReason::Unresumable,
+            evidence,
+        });
         self.start_over(turn.subtask, &detail.headline(200));
     }
 

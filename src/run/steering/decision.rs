@@ -26,11 +26,11 @@ impl Step<'_> {
     pub(crate) fn announce(&mut self, ruling: Ruling) {
         let rejects =
             |&id: &DirectiveId| self.run.directives[id].verb.is_none() && self.run.directives[id].is_rejection();
-        self.emit(What::Decision(Decision {
+        self.emit(EventKind::Decision(Decision {
             decision: ruling.direction,
             rationale: ruling.rationale,
             subtask_ids: self.run.subtask_ids(&ruling.subtasks),
-            attempt: self.run.head.steering_iterations,
+            attempt: self.run.state.steering_iterations,
             disposition: if ruling.directives.iter().any(rejects) {
                 Disposition::Rejection
             } else {
@@ -45,8 +45,8 @@ impl Step<'_> {
     /// Leaves the queued directives to a steering job. With none there is nothing to record first.
     pub(crate) fn await_decision(&mut self) {
         if self.run.directives.values().any(Directive::is_queued) {
-            self.run.head.card = None;
-            self.run.head.stage = Stage::Steering;
+            self.run.state.card = None;
+            self.run.state.stage = Stage::Steering;
             self.enqueue(JobSpec::Steer);
         } else {
             self.decide_round();
@@ -71,7 +71,7 @@ impl Step<'_> {
     fn decide_round(&mut self) {
         let mut findings = Vec::new();
         for id in self.run.directives.ids_where(Directive::is_queued) {
-            self.run.directives[id].round = self.run.head.round.unwrap_or(RoundNo(1));
+            self.run.directives[id].round = self.run.state.round.unwrap_or(RoundNo(1));
             if self.run.directives[id].severity == Severity::Advisory {
                 self.apply_advice(id)
             } else {
@@ -124,9 +124,9 @@ impl Step<'_> {
             return self.escalate(CardReason::LockoutNoContext, detail.into(), in_scope());
         };
 
-        self.run.head.steering_iterations += 1;
+        self.run.state.steering_iterations += 1;
         implicated.iter().for_each(|&subtask| self.run.subtasks[subtask].recovery_attempts += 1);
-        if let Some(round) = self.run.head.round {
+        if let Some(round) = self.run.state.round {
             self.run.rounds[round].rejected |= findings.iter().any(|&id| self.run.directives[id].is_rejection());
         }
         let mut revised = implicated.clone();
@@ -148,7 +148,7 @@ impl Step<'_> {
         let all = implicated | &dependents;
         let feedback: Vec<_> =
             findings.iter().map(|&id| run.directives[id].feedback.shortened(8_000).to_string()).collect();
-        self.emit(What::ChangesRequested {
+        self.emit(EventKind::ChangesRequested {
             work_plan_id: run.id,
             implicated_subtask_ids: run.subtask_ids(implicated),
             dependent_subtask_ids: run.subtask_ids(&dependents),
@@ -208,7 +208,7 @@ impl Run {
                 format!("The work is still rejected, and {names} {has} used all {subtask_limit} of {its} revisions.")
                     .into(),
             )
-        } else if self.head.steering_iterations >= plan_limit {
+        } else if self.state.steering_iterations >= plan_limit {
             Some(format!("The work is still rejected, and the plan has used all {plan_limit} of its revisions.").into())
         } else {
             None

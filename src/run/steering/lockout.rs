@@ -57,7 +57,7 @@ impl Step<'_> {
             .collect();
         let successors: Option<Vec<_>> = rejected.iter().map(|&n| Some((n, run.next_author(n)?))).collect();
         let has_context =
-            findings.iter().any(|finding| !finding.feedback.is_blank()) || run.head.round > Some(RoundNo(1));
+            findings.iter().any(|finding| !finding.feedback.is_blank()) || run.state.round > Some(RoundNo(1));
         let (rationale, successors) = match successors {
             Some(_) if rejected.is_empty() => ("guidance: each author starts a new conversation", Vec::new()),
             Some(all) => ("strict_lockout: another agent takes over the work and the feedback", all),
@@ -103,7 +103,7 @@ impl Run {
     }
 
     fn repeats_a_rejected_tree(&self) -> bool {
-        let mut earlier = self.rounds.iter().filter(|&(number, _)| Some(number) != self.head.round);
+        let mut earlier = self.rounds.iter().filter(|&(number, _)| Some(number) != self.state.round);
         earlier.any(|(_, round)| round.rejected && Some(round.tree) == self.tree())
     }
 }

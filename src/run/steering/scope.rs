@@ -18,7 +18,7 @@ impl Step<'_> {
         if implicated.is_empty() {
             implicated.extend(run.subtasks.ids());
             let touched: BTreeSet<_> = run.changed_paths().collect();
-            self.emit(What::ScopeFallback {
+            self.emit(EventKind::ScopeFallback {
                 work_plan_id: run.id,
                 source: directive.source,
                 reviewer: directive.sender.clone(),

@@ -17,7 +17,7 @@ impl Step<'_> {
         });
         if signal.severity == Severity::Advisory {
             self.apply_advice(id);
-        } else if let Some(card) = &self.run.head.card {
+        } else if let Some(card) = &self.run.state.card {
             let why = format!("{}: a card is open, so the signal is added to it", card.reason);
             self.run.directives[id].status = DirectiveStatus::Applied;
             self.announce(Ruling { directives: vec![id], ..Ruling::new(Direction::Proceed, why) });
@@ -27,7 +27,7 @@ impl Step<'_> {
 
     /// Stores the directive as awaiting a decision.
     pub(crate) fn store_signal(&mut self, directive: Directive) -> DirectiveId {
-        self.emit(What::SteeringReceived {
+        self.emit(EventKind::SteeringReceived {
             directive_id: self.run.directives.next_id(),
             source: directive.source,
             severity: directive.severity,

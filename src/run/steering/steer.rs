@@ -9,7 +9,7 @@ impl Step<'_> {
     pub(crate) fn steer(&mut self, steer: &Steer, sender: &Text) -> Result<Answer, Refusal> {
         steer.validate()?;
         match steer.kind {
-            Verb::Send if self.run.head.stage == Stage::Done => return Err(self.ended()),
+            Verb::Send if self.run.state.stage == Stage::Done => return Err(self.ended()),
             Verb::Send => {}
             _ => self.require_steerable()?,
         }
@@ -25,7 +25,7 @@ impl Step<'_> {
     /// The one thing that can be done to a run that cannot be read, at whichever stage it stands.
     pub(crate) fn stop_unreadable(&mut self, input: &Input, trouble: Text) -> Result<Answer, Refusal> {
         match input {
-            _ if self.run.head.stage == Stage::Done => Err(self.ended()),
+            _ if self.run.state.stage == Stage::Done => Err(self.ended()),
             Input::Steer { steer, sender } if steer.kind == Verb::Stop => {
                 steer.validate()?;
                 let act = self.act(steer, sender)?;
@@ -49,7 +49,7 @@ impl Step<'_> {
         let reason =
             if act.feedback.is_blank() { format!("stopped by {}", act.sender).into() } else { act.feedback.clone() };
         let id = self.record_steer(act);
-        self.end(Ending::Stopped, What::Stopped { reason });
+        self.end(Ending::Stopped, EventKind::Stopped { reason });
         id
     }
 
@@ -61,7 +61,7 @@ impl Step<'_> {
 
     pub(crate) fn announce_steer(&mut self, id: DirectiveId) {
         let directive = &self.run.directives[id];
-        self.emit(What::Steering {
+        self.emit(EventKind::Steering {
             directive_id: id,
             kind: directive.verb.into(),
             status: directive.status,
@@ -71,18 +71,18 @@ impl Step<'_> {
             subtask_ids: self.run.subtask_ids(&directive.named),
             human_review_round_trip: directive
                 .is_request_for_changes()
-                .then_some(self.run.head.human_review_round_trips),
+                .then_some(self.run.state.human_review_round_trips),
         });
     }
 
     fn correct(&mut self, act: Directive) -> DirectiveId {
         // A pending decision is taken first, exactly as if the steer had arrived a moment later.
-        if self.run.head.stage == Stage::Steering {
+        if self.run.state.stage == Stage::Steering {
             for job in self.run.open_jobs() {
                 self.run_steering_job(job);
             }
         }
-        if self.run.head.card.is_some() { self.relay(act) } else { self.amend(act) }
+        if self.run.state.card.is_some() { self.relay(act) } else { self.amend(act) }
     }
 
     /// At a card, the steer is a request for changes to its target and to whoever changed the same files.
@@ -144,7 +144,7 @@ impl Step<'_> {
             }
             failed.clone_from(&act.named);
         }
-        if let (CardReason::MergeBlocked, Some(approval)) = (reason, &self.run.head.delivery) {
+        if let (CardReason::MergeBlocked, Some(approval)) = (reason, &self.run.state.delivery) {
             self.require_accepted(approval.round, &approval.accepted_risks)?;
         }
         let id = self.record_steer(act);

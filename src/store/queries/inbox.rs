@@ -7,7 +7,7 @@ use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
 use super::runs::{Edition, RunFilter};
-use crate::run::{Head, RunId, RunStatus};
+use crate::run::{RunId, RunState, RunStatus};
 use crate::store::handle::Store;
 use crate::store::runs::rows::run::{NewRunRow, RunRow};
 use crate::store::tables::runs;
@@ -30,7 +30,7 @@ pub struct InboxEntry {
     pub goal: Text,
     pub repo: String,
     pub labels: BTreeMap<Text, Text>,
-    pub head: Head,
+    pub state: RunState,
 }
 
 impl Store {
@@ -62,9 +62,9 @@ impl Store {
         }
         let rows = page.load(&mut connection).await?;
         let entry = |(about, row): (NewRunRow, RunRow)| {
-            let (id, version, head) = (RunId(about.id), row.version, row.without_json().into_state()?);
-            let (edition, labels) = (Edition(id, head.created_at, version), about.labels());
-            Ok(InboxEntry { id, edition, goal: about.goal.into(), repo: about.repo, labels, head })
+            let (id, version, state) = (RunId(about.id), row.version, row.without_json().into_state()?);
+            let (edition, labels) = (Edition(id, state.created_at, version), about.labels());
+            Ok(InboxEntry { id, edition, goal: about.goal.into(), repo: about.repo, labels, state })
         };
         Ok((total, rows.into_iter().map(entry).collect::<Result<_>>()?))
     }

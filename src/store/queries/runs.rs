@@ -88,8 +88,8 @@ impl Store {
         let rows =
             query.select((NewRunRow::as_select(), RunRow::as_select())).load(&mut self.connection().await?).await?;
         let summary = |(about, row): (NewRunRow, RunRow)| {
-            let (labels, head) = (about.labels(), row.without_json().into_state()?);
-            Ok(RunSummary::new(RunId(about.id), about.goal.into(), about.repo, labels, &head))
+            let (labels, state) = (about.labels(), row.without_json().into_state()?);
+            Ok(RunSummary::new(RunId(about.id), about.goal.into(), about.repo, labels, &state))
         };
         rows.into_iter().map(summary).collect()
     }

@@ -7,14 +7,14 @@ use chrono::{SubsecRound, Utc};
 use super::cache::Loaded;
 use super::step::{Applied, NotApplied, Outbox, StepResult};
 use crate::plan::{AgentName, Config};
-use crate::run::{Answer, Event, Head, Input, JobId, JobStatus, Outcome, Pause, Run, Stepped, step};
+use crate::run::{Answer, Event, Input, JobId, JobStatus, Outcome, Pause, Run, RunState, Stepped, step};
 use crate::wire::{JobMessage, Reply};
 
 pub(super) struct Commit {
     pub run: Run,
     /// Of the run before the steps. 0 for a new run.
     pub version: i64,
-    pub before: Head,
+    pub before: RunState,
     config_before: Arc<Config>,
     pub has_effect: bool,
     pub events: Vec<Event>,
@@ -28,7 +28,7 @@ pub(super) struct Commit {
 impl Commit {
     pub fn on(Loaded { run, version }: Loaded) -> Self {
         Self {
-            before: run.head.clone(),
+            before: run.state.clone(),
             config_before: Arc::clone(&run.config),
             run,
             version,

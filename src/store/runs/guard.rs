@@ -23,12 +23,12 @@ pub(super) async fn update_if_unchanged(connection: &mut AsyncPgConnection, comm
         .filter(runs::plan_status.eq(before.plan_status().as_str()))
         // The budget reset: nobody else has counted this round trip, so the budget is refilled once.
         .filter(runs::human_review_round_trips.eq(before.human_review_round_trips.cast_signed()));
-    let row = (RunRow::new(&run.head, version + 1), runs::updated_at.eq(diesel::dsl::now));
+    let row = (RunRow::new(&run.state, version + 1), runs::updated_at.eq(diesel::dsl::now));
     Ok(diesel::update(unchanged).set(row).execute(connection).await? == 1)
 }
 
 /// Writes a new run's own row, unless its id is taken. False if it is.
 pub(super) async fn insert_if_absent(connection: &mut AsyncPgConnection, commit: &Commit) -> Result<bool> {
-    let row = (NewRunRow::new(&commit.run), RunRow::new(&commit.run.head, 1));
+    let row = (NewRunRow::new(&commit.run), RunRow::new(&commit.run.state, 1));
     Ok(diesel::insert_into(runs::table).values(row).on_conflict_do_nothing().execute(connection).await? == 1)
 }

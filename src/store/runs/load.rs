@@ -94,7 +94,7 @@ async fn catch_up(
         return Ok(known);
     }
     // A version that has gone backwards means a restored database, and nothing known holds any more.
-    let known = known.filter(|known| known.version <= version && known.run.head.base.is_some());
+    let known = known.filter(|known| known.version <= version && known.run.state.base.is_some());
     let run = match with_newer_rows(connection, id, row, known).await {
         Ok(run) => run,
         Err(error) if error.downcast_ref().is_some_and(is_postgres_failing) => return Err(error),
@@ -143,7 +143,7 @@ async fn with_newer_rows(
         )+};
     }
     take_in!(subtasks, directives, rounds, jobs);
-    run.head = row.into_state().context("its row of runs")?;
+    run.state = row.into_state().context("its row of runs")?;
     Ok(run)
 }
 

@@ -46,7 +46,7 @@ pub(super) async fn rows(connection: &mut AsyncPgConnection, commit: &Commit, at
     if commit.version == 0 {
         insert!(plans, PlanRow::new(run));
     }
-    if commit.before.base.is_none() && run.head.base.is_some() {
+    if commit.before.base.is_none() && run.state.base.is_some() {
         insert!(configs, (configs::run_id.eq(run.id.0), configs::config.eq(json(&run.config))));
     }
     write_changed!(subtasks, SubtaskRow);

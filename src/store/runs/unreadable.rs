@@ -26,8 +26,8 @@ pub(super) async fn remains(connection: &mut AsyncPgConnection, run_id: RunId, c
     let planned = subtasks.iter().map(SubtaskRow::planned).collect::<Result<_>>()?;
     let plan = Plan { goal: about.goal.as_str().into(), labels: about.labels(), subtasks: planned, ..Plan::default() };
     let mut run = Run::blank(run_id, about.repo.parse()?, plan);
-    run.head = row.without_json().into_state()?;
-    run.head.round = None;
+    run.state = row.without_json().into_state()?;
+    run.state.round = None;
     for row in subtasks {
         run.subtasks.load(id(row.number), row.without_json().into_state()?);
     }

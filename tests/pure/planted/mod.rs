@@ -70,7 +70,7 @@ impl Case {
             let known = run.jobs.next_id();
             let Stepped { answer, events } = step(&mut run, &input, Time::UNIX_EPOCH).expect("a refusal");
             run.mark_saved();
-            events.iter().for_each(|event| self.note(&event.what, &mut played));
+            events.iter().for_each(|event| self.note(&event.kind, &mut played));
             inputs.extend((known.0..run.jobs.next_id().0).map(JobId).map(|job| match *run.jobs[job].spec {
                 JobSpec::Steer => Input::Decide { job },
                 _ => Input::Claim { job },
@@ -80,11 +80,11 @@ impl Case {
                 inputs.push_front(Input::Finish { attempt, outcome, usage: Usage::default() });
             }
         }
-        Played { has_converged: run.head.card.expect("no card").reason == CardReason::GatesPassed, ..played }
+        Played { has_converged: run.state.card.expect("no card").reason == CardReason::GatesPassed, ..played }
     }
 
-    fn note(&self, what: &What, played: &mut Played) {
-        if let What::ChangesRequested { implicated_subtask_ids: sent_back, .. } = what {
+    fn note(&self, kind: &EventKind, played: &mut Played) {
+        if let EventKind::ChangesRequested { implicated_subtask_ids: sent_back, .. } = kind {
             let guilty: Vec<_> = self.left().flat_map(|it| &it.shows_with).map(|place| format!("s{place}")).collect();
             played.sent_back += sent_back.len();
             played.innocents_sent_back +=

@@ -14,7 +14,7 @@ impl Scene {
     }
 
     fn claim_preview(&mut self) -> Attempt {
-        self.claim_job(self.world.run.head.preview.as_ref().expect("no preview was started").job)
+        self.claim_job(self.world.run.state.preview.as_ref().expect("no preview was started").job)
     }
 
     fn listen(&mut self, attempt: Attempt, url: &str) -> Answer {
@@ -39,9 +39,9 @@ fn a_preview_starts_on_request_from_an_escalated_card_once_however_often_it_is_a
     let mut scene = with_preview("a").at_gates();
     scene.revise(&[], 3);
     scene.reject(&[]);
-    let card = scene.world.run.head.card.clone();
+    let card = scene.world.run.state.card.clone();
     assert_eq!(card.as_ref().map(|card| card.reason), Some(CardReason::BudgetExhausted));
-    assert_eq!(scene.world.run.head.preview, None);
+    assert_eq!(scene.world.run.state.preview, None);
 
     assert_eq!([scene.start_preview(None), scene.start_preview(Some(4))], [Ok(Answer::Done), Ok(Answer::Ignored)]);
     let attempt = scene.claim_preview();
@@ -51,7 +51,7 @@ fn a_preview_starts_on_request_from_an_escalated_card_once_however_often_it_is_a
         [Answer::Done, Answer::Ignored]
     );
     assert_eq!(scene.preview_url().as_deref(), Some("http://here"));
-    assert_eq!(scene.world.run.head.card, card);
+    assert_eq!(scene.world.run.state.card, card);
 }
 
 #[test]
@@ -67,14 +67,14 @@ fn a_preview_needs_a_command_a_card_and_a_round() {
 #[test]
 fn a_preview_that_ends_or_fails_leaves_the_card_as_it_was_and_can_be_started_again() {
     let mut scene = with_preview("a").at_card();
-    let card = scene.world.run.head.card.clone();
+    let card = scene.world.run.state.card.clone();
     for (outcome, status) in
         [(Outcome::Previewed, PreviewStatus::Ended), (failed(FailureReason::ExitStatus), PreviewStatus::Failed)]
     {
         let attempt = scene.serve("http://here");
         scene.report(attempt, outcome);
-        assert_eq!(scene.world.run.head.preview.as_ref().map(|preview| preview.status), Some(status));
-        assert_eq!((scene.preview_url(), &scene.world.run.head.card), (None, &card));
+        assert_eq!(scene.world.run.state.preview.as_ref().map(|preview| preview.status), Some(status));
+        assert_eq!((scene.preview_url(), &scene.world.run.state.card), (None, &card));
     }
     assert_eq!(scene.approve(&[]), Ok(Answer::Done));
 }
@@ -121,6 +121,6 @@ fn a_preview_ends_with_the_run() {
         let attempt = scene.serve("http://here");
         end(&mut scene);
         assert!(!scene.world.run.is_current(attempt));
-        assert!(scene.world.timeline.last().unwrap().what.ends_the_run());
+        assert!(scene.world.timeline.last().unwrap().kind.ends_the_run());
     }
 }

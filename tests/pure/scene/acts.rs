@@ -93,7 +93,7 @@ impl Scene {
             let attempt = self.claim_job(job);
             self.report(attempt, Outcome::Gated { finding: finding(Verdict::Pass, "", &[]) });
         }
-        if self.world.run.head.stage == Stage::Steering {
+        if self.world.run.state.stage == Stage::Steering {
             self.decide();
         }
     }

@@ -18,7 +18,7 @@ impl Scene {
     }
 
     pub fn status(&self) -> RunStatus {
-        self.world.run.head.status()
+        self.world.run.state.status()
     }
 
     pub fn card(&self) -> CardView {
@@ -99,8 +99,8 @@ impl Scene {
 
     /// Each decision as `direction keyword`.
     pub fn decisions(&self) -> Vec<String> {
-        let describe = |event: &Event| match &event.what {
-            What::Decision(decision) => Some(format!("{} {}", decision.decision, keyword(decision))),
+        let describe = |event: &Event| match &event.kind {
+            EventKind::Decision(decision) => Some(format!("{} {}", decision.decision, keyword(decision))),
             _ => None,
         };
         self.world.timeline.iter().filter_map(describe).collect()

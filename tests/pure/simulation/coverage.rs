@@ -80,28 +80,28 @@ impl Coverage {
 
     pub fn add(&mut self, timeline: &[Event]) {
         for event in timeline {
-            match &event.what {
-                What::Decision(decision) => self.count(decision.decision.as_str(), keyword(decision)),
-                What::ReviewRequested { reason, .. } => self.count("card", reason.as_str()),
-                What::TurnCancelled { reason, .. } => self.count("turn cancelled", reason.as_str()),
-                What::TurnFailed { reason, .. } => self.count("turn failed", reason.as_str()),
-                What::ScopeFallback { reason, evidence, .. } => {
+            match &event.kind {
+                EventKind::Decision(decision) => self.count(decision.decision.as_str(), keyword(decision)),
+                EventKind::ReviewRequested { reason, .. } => self.count("card", reason.as_str()),
+                EventKind::TurnCancelled { reason, .. } => self.count("turn cancelled", reason.as_str()),
+                EventKind::TurnFailed { reason, .. } => self.count("turn failed", reason.as_str()),
+                EventKind::ScopeFallback { reason, evidence, .. } => {
                     self.count("scope fallback", reason.as_str());
                     self.count_evidence(evidence.as_deref().unwrap_or_default());
                 }
-                What::BlameResolved { evidence, .. } => self.count_evidence(evidence),
-                What::ExperimentCompleted { experiment, observed, .. } => {
+                EventKind::BlameResolved { evidence, .. } => self.count_evidence(evidence),
+                EventKind::ExperimentCompleted { experiment, observed, .. } => {
                     self.count("experiment", experiment.as_str());
                     self.count("observed", observed.as_str());
                 }
-                What::GateCompleted { flaky: true, .. } => self.count("gate", "flaky"),
-                What::Approved { accepted_risks, .. } => {
+                EventKind::GateCompleted { flaky: true, .. } => self.count("gate", "flaky"),
+                EventKind::Approved { accepted_risks, .. } => {
                     accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
                 }
-                What::Preview { status, .. } => self.count("preview", status.as_str()),
-                What::RunCompleted { .. } => self.count("ending", Ending::Completed.as_str()),
-                What::Declined { .. } => self.count("ending", Ending::Declined.as_str()),
-                What::Stopped { .. } => self.count("ending", Ending::Stopped.as_str()),
+                EventKind::Preview { status, .. } => self.count("preview", status.as_str()),
+                EventKind::RunCompleted { .. } => self.count("ending", Ending::Completed.as_str()),
+                EventKind::Declined { .. } => self.count("ending", Ending::Declined.as_str()),
+                EventKind::Stopped { .. } => self.count("ending", Ending::Stopped.as_str()),
                 _ => {}
             }
         }

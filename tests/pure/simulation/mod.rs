@@ -44,7 +44,7 @@ impl Simulation {
 
     fn play(&mut self) {
         for _ in 0..self.rng.usize(10..160) {
-            match self.world.run.head.status() {
+            match self.world.run.state.status() {
                 RunStatus::InProgress if self.chance(self.odds.meddling / 4) => self.meddle(),
                 RunStatus::InProgress => self.work(),
                 RunStatus::AwaitingReview if self.chance(20) => self.meddle(),
@@ -55,7 +55,7 @@ impl Simulation {
         // The people leave. Workers go on failing as before.
         self.mail.retain(|input| !matches!(input, Input::Steer { .. } | Input::Review { .. }));
         for _ in 0..PATIENCE {
-            if self.world.run.head.status() != RunStatus::InProgress && self.mail.is_empty() {
+            if self.world.run.state.status() != RunStatus::InProgress && self.mail.is_empty() {
                 return self.check_rest();
             }
             self.work();
@@ -110,7 +110,7 @@ fn random_runs_keep_every_promise_and_reach_every_decision() {
         let mut simulation = Simulation::new(seed);
         if catch_unwind(AssertUnwindSafe(|| simulation.play())).is_err() {
             for event in &simulation.world.timeline {
-                eprintln!("{:>4} {}", event.sequence, serde_json::to_string(&event.what).unwrap());
+                eprintln!("{:>4} {}", event.sequence, serde_json::to_string(&event.kind).unwrap());
             }
             panic!("seed {seed} failed; RECONVENE_SEEDS=1@{seed} repeats it");
         }

@@ -56,7 +56,7 @@ impl Simulation {
     /// Mostly as the card asks: its tree, and exactly its risks.
     fn approve(&mut self) {
         let round = self.some_round().filter(|_| self.chance(25));
-        let Some(number) = round.or(self.world.run.head.round) else { return self.send_steer(Verb::Retry) };
+        let Some(number) = round.or(self.world.run.state.round) else { return self.send_steer(Verb::Retry) };
         let looked_at = self.some_round().filter(|_| self.chance(10)).unwrap_or(number);
         let mut risks: Vec<_> = self.world.run.risks(number).iter().map(|risk| risk.kind).collect();
         risks.retain(|_| self.chance(90));

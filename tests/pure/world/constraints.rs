@@ -9,17 +9,17 @@ pub(super) fn check_untouched(before: &Run, run: &Run) {
         + run.directives.changed().count()
         + run.rounds.changed().count()
         + run.jobs.changed().count();
-    assert!(rows == 0 && run.head == before.head, "a refused or ignored input changed the run");
+    assert!(rows == 0 && run.state == before.state, "a refused or ignored input changed the run");
 }
 
 pub(super) fn check(&Change { before, run, events, .. }: &Change) {
-    let mut sequence = before.head.last_sequence;
+    let mut sequence = before.state.last_sequence;
     for event in events {
         sequence += 1;
         assert_eq!(event.sequence, sequence, "a gap in the sequence");
     }
-    assert_eq!(run.head.last_sequence, sequence, "a gap in the sequence");
-    check_head(&run.head);
+    assert_eq!(run.state.last_sequence, sequence, "a gap in the sequence");
+    check_state(&run.state);
 
     for (_, subtask) in run.subtasks.changed() {
         let is_under_way = matches!(subtask.status, SubtaskStatus::Dispatched | SubtaskStatus::Running);
@@ -49,10 +49,10 @@ pub(super) fn check(&Change { before, run, events, .. }: &Change) {
 }
 
 /// `budgets_are_not_negative` holds by the counters' type.
-fn check_head(head: &Head) {
-    let status = head.plan_status();
+fn check_state(state: &RunState) {
+    let status = state.plan_status();
     let fits = matches!(
-        (status.as_str(), head.stage.as_str()),
+        (status.as_str(), state.stage.as_str()),
         ("dispatching", "prepare" | "turns")
             | ("assembling", "assemble" | "gates" | "merge" | "scribe")
             | ("assembly_steering", "steering")
@@ -60,8 +60,8 @@ fn check_head(head: &Head) {
             | ("assembly_complete" | "assembly_declined" | "stopped", "done")
     );
     assert!(fits, "stage_fits_plan_status");
-    assert_eq!(head.card.is_some(), status == PlanStatus::InReview, "card_is_open_exactly_in_review");
-    let is_delivering = matches!(head.stage, Stage::Merge | Stage::Scribe);
-    assert!(!is_delivering || head.delivery.is_some(), "only_an_approval_is_delivered");
-    assert!(status != PlanStatus::Complete || head.merged_commit.is_some(), "a_complete_run_has_its_commit");
+    assert_eq!(state.card.is_some(), status == PlanStatus::InReview, "card_is_open_exactly_in_review");
+    let is_delivering = matches!(state.stage, Stage::Merge | Stage::Scribe);
+    assert!(!is_delivering || state.delivery.is_some(), "only_an_approval_is_delivered");
+    assert!(status != PlanStatus::Complete || state.merged_commit.is_some(), "a_complete_run_has_its_commit");
 }

@@ -23,18 +23,18 @@ impl Notebook {
         {
             self.reports.push((*of, variation.clone(), finding.verdict == Verdict::Pass));
         }
-        if run.head.human_review_round_trips != before.head.human_review_round_trips {
-            self.last_looked = run.head.round;
+        if run.state.human_review_round_trips != before.state.human_review_round_trips {
+            self.last_looked = run.state.round;
         }
         assert_eq!(run.last_looked(), self.last_looked, "the card would open on the wrong diff");
         run.rounds.changed().for_each(|(_, round)| check_design(run, round));
         for event in events {
-            match &event.what {
-                What::BlameResolved { gate, subtask_ids, .. } => {
+            match &event.kind {
+                EventKind::BlameResolved { gate, subtask_ids, .. } => {
                     let (gate, _) = run.gates().find(|(_, it)| it.name == *gate).expect("an unknown gate");
                     self.check_blame(run, gate, subtask_ids);
                 }
-                What::Approved { round, accepted_risks, .. } => {
+                EventKind::Approved { round, accepted_risks, .. } => {
                     let is_named = accepted_risks.contains(&RiskKind::ProtectedFilesChanged);
                     self.check_protection(run, &run.rounds[*round], git, is_named);
                 }

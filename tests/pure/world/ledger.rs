@@ -33,12 +33,12 @@ impl Ledger {
             }
             _ => {}
         }
-        if run.head.human_review_round_trips != change.before.head.human_review_round_trips {
+        if run.state.human_review_round_trips != change.before.state.human_review_round_trips {
             (self.approved, self.has_landed) = (None, false);
         }
         for event in events {
-            self.one_ending_per_turn(&event.what);
-            self.prose_never_decides(run, &event.what);
+            self.one_ending_per_turn(&event.kind);
+            self.prose_never_decides(run, &event.kind);
         }
         let under_way = run.subtasks.values().filter(|subtask| subtask.job.is_some()).count();
         assert_eq!(self.open_turns.len(), under_way, "promise 6: a turn has no ending");
@@ -49,15 +49,15 @@ impl Ledger {
         assert!(self.turns_since_a_person <= run.subtasks.len() * passes * 5, "promise 4: too many turns");
     }
 
-    fn one_ending_per_turn(&mut self, what: &What) {
-        let turn = match what {
-            What::Dispatched(turn) => {
+    fn one_ending_per_turn(&mut self, kind: &EventKind) {
+        let turn = match kind {
+            EventKind::Dispatched(turn) => {
                 assert!(self.open_turns.iter().all(|(id, _)| *id != turn.subtask_id), "promise 6: two turns at once");
                 self.turns_since_a_person += 1;
                 return self.open_turns.push((turn.subtask_id.clone(), turn.turn));
             }
-            What::AssembleReady(ended) | What::Completed(ended) => &ended.turn,
-            What::TurnFailed { turn, .. } | What::TurnCancelled { turn, .. } => turn,
+            EventKind::AssembleReady(ended) | EventKind::Completed(ended) => &ended.turn,
+            EventKind::TurnFailed { turn, .. } | EventKind::TurnCancelled { turn, .. } => turn,
             _ => return,
         };
         let open = self.open_turns.iter().position(|(id, number)| (id, *number) == (&turn.subtask_id, turn.turn));
@@ -74,14 +74,14 @@ impl Ledger {
             .any(|finding| finding.ground == Ground::Answer && finding.verdict <= Verdict::Advisory)
     }
 
-    fn prose_never_decides(&self, run: &Run, what: &What) {
-        match what {
-            What::ReviewRequested { reason: CardReason::GatesPassed, .. } => {
+    fn prose_never_decides(&self, run: &Run, kind: &EventKind) {
+        match kind {
+            EventKind::ReviewRequested { reason: CardReason::GatesPassed, .. } => {
                 let round = run.round().expect("promise 9: gates passed with no round");
                 assert!(run.gates().all(|(gate, _)| self.has_passed(gate, round)), "promise 9: a gate never passed");
                 assert_eq!(round.included.len(), run.subtasks.len(), "promise 9: gates passed on part of the work");
             }
-            What::Decision(decision) => {
+            EventKind::Decision(decision) => {
                 for directive in decision.directive_ids.iter().map(|&id| &run.directives[id]) {
                     let is_bare = directive.verb.is_none() && directive.named.is_empty();
                     let is_narrowed = (1..run.subtasks.len()).contains(&directive.implicated.len());
@@ -96,7 +96,7 @@ impl Ledger {
     }
 
     fn approve(&mut self, run: &Run, review: &Review) {
-        let number = run.head.round.expect("promise 8: an approval with no round");
+        let number = run.state.round.expect("promise 8: an approval with no round");
         let round = &run.rounds[number];
         assert!(review.tree_hash.as_ref().is_some_and(|named| round.tree.is(named)), "promise 8: another tree");
         let require = |risk: RiskKind, holds: bool| {

@@ -97,7 +97,7 @@ impl World {
         run.directives.changed().for_each(|(id, row)| stored.directives.load(id, row.clone()));
         run.rounds.changed().for_each(|(id, row)| stored.rounds.load(id, row.clone()));
         run.jobs.changed().for_each(|(id, row)| stored.jobs.load(id, row.clone()));
-        (stored.head, stored.config) = (run.head.clone(), run.config.clone());
+        (stored.state, stored.config) = (run.state.clone(), run.config.clone());
         run.mark_saved();
     }
 
@@ -105,9 +105,9 @@ impl World {
     ///
     /// Two more workers race it and must come to the same: one has followed the stored rows, and one loads them afresh.
     pub fn lose_race(&mut self, input: &Input) {
-        let (head, config) = (self.stored.head.clone(), self.stored.config.clone());
+        let (state, config) = (self.stored.state.clone(), self.stored.config.clone());
         let mut fresh = Run::blank(self.run.id, self.run.repo.clone(), (*self.run.plan).clone());
-        (fresh.head, fresh.config) = (head.clone(), config.clone());
+        (fresh.state, fresh.config) = (state.clone(), config.clone());
         self.stored.subtasks.iter().for_each(|(id, row)| fresh.subtasks.load(id, row.clone()));
         self.stored.directives.iter().for_each(|(id, row)| fresh.directives.load(id, row.clone()));
         self.stored.rounds.iter().for_each(|(id, row)| fresh.rounds.load(id, row.clone()));
@@ -116,7 +116,7 @@ impl World {
         for run in [&mut self.run, &mut self.stored] {
             assert_eq!(step(run, input, self.now).map(|it| it.events), expected, "a fresh worker decides otherwise");
             assert!(run.subtasks.values().eq(fresh.subtasks.values()), "a fresh worker sees other standings");
-            run.undo(head.clone(), config.clone());
+            run.undo(state.clone(), config.clone());
         }
         self.assert_stored();
     }

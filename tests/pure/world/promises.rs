@@ -17,7 +17,7 @@ pub(super) fn check(change: &Change) {
 }
 
 pub(super) fn check_refusal(run: &Run, input: &Input, refusal: &Refusal) {
-    if let (Some(_), Input::Review { review, .. }) = (&run.head.card, input) {
+    if let (Some(_), Input::Review { review, .. }) = (&run.state.card, input) {
         let is_plain = review.subtask_ids.is_empty() && review.tree_hash.is_none() && review.round.is_none();
         assert!(!is_plain || review.validate().is_err(), "promise 4: a person was refused at a card: {refusal}");
     }
@@ -47,8 +47,8 @@ impl Change<'_> {
     }
 
     fn decisions(&self) -> impl Iterator<Item = &Decision> {
-        self.events.iter().filter_map(|event| match &event.what {
-            What::Decision(decision) => Some(decision),
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Decision(decision) => Some(decision),
             _ => None,
         })
     }
@@ -65,17 +65,17 @@ impl Change<'_> {
 }
 
 fn no_dead_end(&Change { before, run, input, .. }: &Change) {
-    assert_eq!(before.head.ending, None, "promise 1: an ended run changed");
-    let is_a_persons_doing = match run.head.ending {
-        None => run.head.stage != Stage::Done,
-        Some(Ending::Completed) => matches!(before.head.stage, Stage::Merge | Stage::Scribe),
+    assert_eq!(before.state.ending, None, "promise 1: an ended run changed");
+    let is_a_persons_doing = match run.state.ending {
+        None => run.state.stage != Stage::Done,
+        Some(Ending::Completed) => matches!(before.state.stage, Stage::Merge | Stage::Scribe),
         Some(Ending::Declined) => matches!(input, Input::Review { review, .. } if review.declined),
         Some(Ending::Stopped) => matches!(input, Input::Steer { steer, .. } if steer.kind == Verb::Stop),
     };
     assert!(is_a_persons_doing, "promise 1: the run ended by itself");
     let has_a_job = run.jobs.values().rev().any(|job| job.is_open() && !job.is_preview());
-    assert_eq!(has_a_job, run.head.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.head.stage);
-    if before.head.card.is_some() && run.head.card.is_none() {
+    assert_eq!(has_a_job, run.state.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.state.stage);
+    if before.state.card.is_some() && run.state.card.is_none() {
         assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 1: a card closed by itself");
     }
 }
@@ -91,11 +91,11 @@ fn record_then_act(&Change { before, run, input, events }: &Change) {
             let is_its_own_decision = directive.verb.is_some() || directive.source == Source::Coordinator;
             assert!(is_its_own_decision || before.directives.get(*id).is_some(), "promise 2: acted on unrecorded");
             let mut before_its_turn = events.iter().take_while(
-                |event| !matches!(&event.what, What::Dispatched(turn) if turn.subtask_id == run.planned(number).id),
+                |event| !matches!(&event.kind, EventKind::Dispatched(turn) if turn.subtask_id == run.planned(number).id),
             );
             let is_announced = directive.verb.is_some()
                 || before_its_turn
-                    .any(|event| matches!(&event.what, What::Decision(d) if d.directive_ids.contains(id)));
+                    .any(|event| matches!(&event.kind, EventKind::Decision(d) if d.directive_ids.contains(id)));
             assert!(is_announced, "promise 2: work started before its decision");
         }
     }
@@ -114,7 +114,7 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
             (job, JobStatus::Queued)
         }
         Input::Review { .. } => {
-            return assert!(before.head.card.is_some() && run.head.card.is_none(), "promise 3: one decision a card");
+            return assert!(before.state.card.is_some() && run.state.card.is_none(), "promise 3: one decision a card");
         }
         Input::Start => return assert!(before.subtasks.is_empty(), "promise 3: a run started twice"),
         Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } => return,
@@ -129,16 +129,20 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
 fn bounded_autonomy(change: &Change) {
     let &Change { before, run, input, .. } = change;
     let limits = &run.config.steering;
-    if run.head.human_review_round_trips != before.head.human_review_round_trips {
+    if run.state.human_review_round_trips != before.state.human_review_round_trips {
         assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 4: a machine refilled a budget");
-        return assert_eq!(run.head.steering_iterations, 0, "promise 4: a person's request refilled nothing");
+        return assert_eq!(run.state.steering_iterations, 0, "promise 4: a person's request refilled nothing");
     }
     let is_revision =
         |d: &&Decision| matches!(keyword(d), "resumable" | "guidance" | "strict_lockout" | "single_eligible_agent");
     let is_conflict_pass = |d: &&Decision| keyword(d) == "merge_conflict" && d.decision != Direction::Proceed;
     let charges = change.decisions().filter(|d| is_revision(d) || is_conflict_pass(d)).count() as u32;
-    assert_eq!(run.head.steering_iterations, before.head.steering_iterations + charges, "promise 4: the plan's charge");
-    assert!(run.head.steering_iterations <= limits.max_plan_iterations.max(1), "promise 4: the plan's budget");
+    assert_eq!(
+        run.state.steering_iterations,
+        before.state.steering_iterations + charges,
+        "promise 4: the plan's charge"
+    );
+    assert!(run.state.steering_iterations <= limits.max_plan_iterations.max(1), "promise 4: the plan's budget");
 
     for (number, subtask) in run.subtasks.changed() {
         let Some(old) = before.subtasks.get(number) else { continue };
@@ -187,18 +191,18 @@ fn nothing_is_forgotten(change: &Change) {
 fn every_directive_settles(&Change { run, .. }: &Change) {
     for (id, directive) in run.directives.iter() {
         let may_stay = match directive.status {
-            DirectiveStatus::Queued => run.head.status() == RunStatus::InProgress,
+            DirectiveStatus::Queued => run.state.status() == RunStatus::InProgress,
             DirectiveStatus::Executing => {
                 let is_awaited = |&target: &SubtaskNo| run.subtasks[target].instructions.contains(&id);
                 let is_cut_off = |card: &Card| matches!(card.reason, CardReason::SetupFailed | CardReason::CostLimit);
-                run.head.stage != Stage::Done
-                    && run.head.card.as_ref().is_none_or(is_cut_off)
+                run.state.stage != Stage::Done
+                    && run.state.card.as_ref().is_none_or(is_cut_off)
                     && directive.implicated.iter().any(is_awaited)
             }
             DirectiveStatus::Pending | DirectiveStatus::Deferred => false,
             DirectiveStatus::Applied | DirectiveStatus::Relayed | DirectiveStatus::Superseded => true,
         };
-        assert!(may_stay, "promise 7: directive {id} is {} at {}", directive.status, run.head.stage);
+        assert!(may_stay, "promise 7: directive {id} is {} at {}", directive.status, run.state.stage);
     }
 }
 
@@ -209,17 +213,17 @@ fn a_preview_stands_aside(&Change { before, run, input, .. }: &Change) {
         other => matches!(other, Input::StartPreview { .. } | Input::PreviewListens { .. }),
     };
     if is_its_own_step {
-        let rest = |head: &Head| Head { preview: None, last_sequence: 0, ..head.clone() };
-        assert_eq!(rest(&run.head), rest(&before.head), "a preview moved the run");
+        let rest = |state: &RunState| RunState { preview: None, last_sequence: 0, ..state.clone() };
+        assert_eq!(rest(&run.state), rest(&before.state), "a preview moved the run");
         assert!(run.jobs.changed().all(|(_, job)| job.is_preview()), "a preview changed another job");
-    } else if run.head.stage != Stage::Done {
+    } else if run.state.stage != Stage::Done {
         assert!(!run.jobs.changed().any(|(_, job)| job.is_preview()), "the loop changed a preview");
     }
-    if let Some(preview) = &run.head.preview {
+    if let Some(preview) = &run.state.preview {
         let is_live = matches!(preview.status, PreviewStatus::Starting | PreviewStatus::Ready);
         let open = run.jobs.ids_where(|job| job.is_open() && job.is_preview());
         assert_eq!(open, Vec::from_iter(is_live.then_some(preview.job)), "the preview's state is not its job's");
-        assert!(!is_live || run.head.stage != Stage::Done, "a preview outlived its run");
+        assert!(!is_live || run.state.stage != Stage::Done, "a preview outlived its run");
         assert!(preview.url.is_none() || run.jobs[preview.job].status == JobStatus::Running, "a dead address");
     }
 }

@@ -59,7 +59,7 @@ impl World {
 
     /// Pushes if it can, whatever then becomes of its report.
     pub fn merged(&mut self, attempt: Attempt) -> Outcome {
-        let approval = self.run.head.delivery.clone().expect("promise 8: a merge job with no approval");
+        let approval = self.run.state.delivery.clone().expect("promise 8: a merge job with no approval");
         let delivered = |commit| Outcome::Delivered { commit, pull_request_url: None };
         let (tip, commit) = (self.git.tip(), self.git.commit(approval.tree, approval.base));
         if approval.deliver == Deliver::Branch {

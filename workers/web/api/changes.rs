@@ -14,7 +14,7 @@ use crate::web::{State, Web};
 
 pub fn round(run: &Run, number: Option<RoundNo>) -> Answer<Round> {
     let number =
-        number.or(run.head.round).ok_or_else(|| RefusalKind::NoRound.because("nothing has been assembled yet"))?;
+        number.or(run.state.round).ok_or_else(|| RefusalKind::NoRound.because("nothing has been assembled yet"))?;
     let round = run
         .rounds
         .get(number)

@@ -71,7 +71,7 @@ impl Reader {
         loop {
             let events = self.web.store().events(self.run, after, BATCH).await?;
             if let Some(last) = events.last() {
-                self.after = (!last.what.ends_the_run()).then_some(last.sequence);
+                self.after = (!last.kind.ends_the_run()).then_some(last.sequence);
                 return Ok(Caller::with(&self.web, &self.secret).await?.map(|_| (events, self)));
             }
             if has_ended {

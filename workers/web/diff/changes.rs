@@ -41,9 +41,9 @@ impl Changes {
     /// With the store that holds their files.
     pub async fn load(web: Arc<Web>, run: Arc<Run>, query: DiffQuery) -> Answer<(RepoCache, Arc<Self>)> {
         // The round is named, so that the addresses in the page mean the same when the run has moved on.
-        let query = DiffQuery { round: query.round.or(run.head.round), ..query };
+        let query = DiffQuery { round: query.round.or(run.state.round), ..query };
         let (round, (cache, span)) = (round(&run, query.round)?, web.span(&run, &query).await?);
-        let comparison = (address(run.id, &query), run.head.created_at);
+        let comparison = (address(run.id, &query), run.state.created_at);
         let read = move |store: &Repository| Self::read(store, span, (&run, &round), &query).map(Arc::new);
         let changes = web.kept.changes.get(comparison, async { Ok(cache.with(read).await?) }).await?;
         Ok((cache, changes))

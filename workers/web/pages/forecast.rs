@@ -37,14 +37,19 @@ pub async fn show(
 
     let mut forecast = Forecast::default();
     for event in events {
-        match event.what {
-            What::ChangesRequested {
-                implicated_subtask_ids, dependent_subtask_ids, redispatch_subtask_ids, ..
+        match event.kind {
+            EventKind::ChangesRequested {
+                implicated_subtask_ids,
+                dependent_subtask_ids,
+                redispatch_subtask_ids,
+                ..
             } => {
                 (forecast.sent_back, forecast.rebuilt) = (implicated_subtask_ids, dependent_subtask_ids);
                 forecast.untouched = run.subtasks.len() - redispatch_subtask_ids.len();
             }
-            What::ScopeFallback { .. } | What::Decision(_) => forecast.reasons.push(narrate::event(&event.what).1),
+            EventKind::ScopeFallback { .. } | EventKind::Decision(_) => {
+                forecast.reasons.push(narrate::event(&event.kind).1)
+            }
             _ => {}
         }
     }

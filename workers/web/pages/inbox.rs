@@ -56,7 +56,7 @@ impl Inbox {
 
 /// Only a card that would look clean is worth reading its whole run for.
 async fn mark(web: &Web, entry: &InboxEntry) -> Answer<Mark> {
-    let Some(card) = &entry.head.card else { return Ok(words::status(&entry.head)) };
+    let Some(card) = &entry.state.card else { return Ok(words::status(&entry.state)) };
     let look = async { Ok(web.store().read(entry.id, words::has_risks).await?.unwrap_or_default()) };
     let has_risks = card.reason == CardReason::GatesPassed && web.kept.has_risks.get(entry.edition, look).await?;
     Ok(words::card(card.reason, has_risks))

@@ -18,7 +18,7 @@ pub fn gates<'a>(run: &'a Run, number: &RoundNo) -> Vec<GateLine<'a>> {
         let result = run.rounds[*number].result(place);
         let mark = match result {
             Some(result) => Mark::toned(narrate::verdict(result.finding.verdict)),
-            None if run.head.stage == Stage::Gates && run.head.round == Some(*number) => Mark::new("busy", "running"),
+            None if run.state.stage == Stage::Gates && run.state.round == Some(*number) => Mark::new("busy", "running"),
             None => Mark::new("plain", "did not finish"),
         };
         GateLine { gate, mark, is_flaky: result.is_some_and(|result| result.flaky) }
@@ -50,7 +50,7 @@ pub fn feedback(run: &Run) -> (Vec<Remark>, usize) {
     let remark = |entry: FeedbackEntry| Remark {
         mark: words::severity(entry.severity),
         about: list(run.subtask_ids(&run.directives[entry.directive].implicated)),
-        is_open: Some(entry.round) >= run.head.round || Some(entry.directive) == asked_last,
+        is_open: Some(entry.round) >= run.state.round || Some(entry.directive) == asked_last,
         entry,
     };
     (entries.into_iter().rev().map(remark).collect(), omitted)

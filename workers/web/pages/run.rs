@@ -80,8 +80,8 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
     if let Some(id) = &query.subtask {
         run.resolve(std::slice::from_ref(id), None)?;
     }
-    let round = query.round.or(run.head.round);
-    let last_seen = run.last_looked().filter(|&seen| run.head.card.is_some() && Some(seen) < run.head.round);
+    let round = query.round.or(run.state.round);
+    let last_seen = run.last_looked().filter(|&seen| run.state.card.is_some() && Some(seen) < run.state.round);
     let since_round = query.since.or(last_seen.filter(|_| query.round.is_none()));
     let since_round = since_round.filter(|&since| since.0 > 0 && Some(since) != round && query.subtask.is_none());
     if let Some(unknown) = [round, since_round].into_iter().flatten().find(|&round| run.rounds.get(round).is_none()) {
@@ -90,12 +90,12 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
     let shown = DiffQuery { round, since_round, subtask: query.subtask.map(|id| id.as_str().into()) };
     let loading = round.map(|_| tokio::spawn(Changes::load(Arc::clone(&web), Arc::clone(&run), shown.clone())));
 
-    let timeline = Timeline::up_to(&web, id, run.head.last_sequence).await?;
+    let timeline = Timeline::up_to(&web, id, run.state.last_sequence).await?;
     let (mut waiting, mut next) = (None, None);
-    if run.head.status() == RunStatus::InProgress {
+    if run.state.status() == RunStatus::InProgress {
         waiting = web.view(id).await?.waiting;
     }
-    if run.head.card.is_none() {
+    if run.state.card.is_none() {
         next = web.store().shelf(Shelf::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
     }
     let loaded = match loading {
@@ -116,19 +116,19 @@ impl RunPage {
     }
 
     fn has_ended(&self) -> bool {
-        self.run.head.status().has_ended()
+        self.run.state.status().has_ended()
     }
 
     fn is_steerable(&self) -> bool {
-        self.may_act() && !matches!(self.run.head.stage, Stage::Merge | Stage::Scribe | Stage::Done)
+        self.may_act() && !matches!(self.run.state.stage, Stage::Merge | Stage::Scribe | Stage::Done)
     }
 
     fn shows_current_round(&self) -> bool {
-        self.shown.round == self.run.head.round
+        self.shown.round == self.run.state.round
     }
 
     fn takes_comments(&self) -> bool {
-        self.may_act() && self.run.head.card.is_some() && self.shows_current_round()
+        self.may_act() && self.run.state.card.is_some() && self.shows_current_round()
     }
 
     fn tree(&self) -> Option<Oid> {
@@ -136,12 +136,12 @@ impl RunPage {
     }
 
     fn target(&self) -> String {
-        self.run.head.target.as_ref().map_or("the target".to_owned(), ToString::to_string)
+        self.run.state.target.as_ref().map_or("the target".to_owned(), ToString::to_string)
     }
 
     /// It differs whenever the pane of changes would.
     fn changes_key(&self) -> String {
-        let progress = (self.shown.round.is_none() || self.trouble.is_some()).then_some(self.run.head.last_sequence);
+        let progress = (self.shown.round.is_none() || self.trouble.is_some()).then_some(self.run.state.last_sequence);
         format!("{:?} {progress:?} {}", self.shown, self.takes_comments())
     }
 
@@ -180,7 +180,7 @@ impl RunPage {
 
     /// Whether nothing speaks against approving the round that is shown.
     fn is_clean(&self) -> bool {
-        let has_passed = self.run.head.card.as_ref().is_some_and(|card| card.reason == CardReason::GatesPassed);
+        let has_passed = self.run.state.card.as_ref().is_some_and(|card| card.reason == CardReason::GatesPassed);
         (has_passed || !self.shows_current_round()) && self.risks.is_empty() && self.failing_gates().is_empty()
     }
 
@@ -211,10 +211,10 @@ impl RunPage {
     }
 
     fn is_on_a_branch(&self) -> bool {
-        self.run.head.delivery.as_ref().is_some_and(|approval| approval.deliver == Deliver::Branch)
+        self.run.state.delivery.as_ref().is_some_and(|approval| approval.deliver == Deliver::Branch)
     }
 
     fn cost(&self) -> String {
-        narrate::usage(self.run.head.usage.into())
+        narrate::usage(self.run.state.usage.into())
     }
 }

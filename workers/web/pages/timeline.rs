@@ -37,7 +37,7 @@ impl Timeline {
 }
 
 fn mark(event: &Event) -> Mark {
-    Mark::toned(narrate::event(&event.what))
+    Mark::toned(narrate::event(&event.kind))
 }
 
 #[derive(Deserialize)]

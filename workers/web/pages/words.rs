@@ -27,8 +27,8 @@ impl Mark {
     }
 }
 
-pub fn status(head: &Head) -> Mark {
-    let (look, words) = match (head.stage, head.ending) {
+pub fn status(state: &RunState) -> Mark {
+    let (look, words) = match (state.stage, state.ending) {
         (Stage::Prepare, _) => ("busy", "Preparing"),
         (Stage::Turns, _) => ("busy", "Agents at work"),
         (Stage::Assemble, _) => ("busy", "Assembling"),
@@ -46,7 +46,7 @@ pub fn status(head: &Head) -> Mark {
 
 /// Whether approving the current round takes accepting something.
 pub fn has_risks(run: &Run) -> bool {
-    run.head.round.is_some_and(|round| !run.risks(round).is_empty())
+    run.state.round.is_some_and(|round| !run.risks(round).is_empty())
 }
 
 pub fn card(reason: CardReason, has_risks: bool) -> Mark {

@@ -21,7 +21,7 @@ pub(crate) struct EventRow {
 
 impl EventRow {
     pub fn new(event: &Event) -> Self {
-        let mut tagged = json(&event.what);
+        let mut tagged = json(&event.kind);
         Self {
             run_id: event.run_id.0,
             sequence: event.sequence as i64,
@@ -37,8 +37,8 @@ impl EventRow {
 
     pub fn into_state(self) -> Result<Event> {
         let (run_id, sequence) = self.place();
-        let what = from_value(Value::from_iter([("type", Value::String(self.kind)), ("payload", self.payload)]));
-        let what = what.with_context(|| format!("event {sequence} of the run {run_id} cannot be read"))?;
-        Ok(Event { run_id, sequence, timestamp: self.created_at, what })
+        let kind = from_value(Value::from_iter([("type", Value::String(self.kind)), ("payload", self.payload)]));
+        let kind = kind.with_context(|| format!("event {sequence} of the run {run_id} cannot be read"))?;
+        Ok(Event { run_id, sequence, timestamp: self.created_at, kind })
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, from_value};
 use uuid::Uuid;
 
-use crate::run::{Card, Cost, Head, Run, Time};
+use crate::run::{Card, Cost, Run, RunState, Time};
 use crate::store::columns::{column, id, json, parsed, shown, usage, usage_columns};
 use crate::store::tables::runs;
 use crate::support::text::Text;
@@ -65,33 +65,33 @@ pub(crate) struct RunRow {
 }
 
 impl RunRow {
-    pub fn new(head: &Head, version: i64) -> Self {
-        let [input_tokens, output_tokens, cost_micros] = usage_columns(head.usage);
+    pub fn new(state: &RunState, version: i64) -> Self {
+        let [input_tokens, output_tokens, cost_micros] = usage_columns(state.usage);
         Self {
             version,
-            status: head.status().to_string(),
-            plan_status: head.plan_status().to_string(),
-            stage: head.stage.to_string(),
-            target: shown(&head.target),
-            base_commit: shown(&head.base),
-            round: head.round.map(column),
-            steering_iterations: head.steering_iterations as i32,
-            human_review_round_trips: head.human_review_round_trips as i32,
-            card_reason: head.card.as_ref().map(|card| card.reason.to_string()),
-            card_detail: head.card.as_ref().map(|card| card.detail.to_string()),
-            card_opened_at: head.card.as_ref().map(|card| card.opened_at),
-            halt: head.halt.as_ref().map(json),
+            status: state.status().to_string(),
+            plan_status: state.plan_status().to_string(),
+            stage: state.stage.to_string(),
+            target: shown(&state.target),
+            base_commit: shown(&state.base),
+            round: state.round.map(column),
+            steering_iterations: state.steering_iterations as i32,
+            human_review_round_trips: state.human_review_round_trips as i32,
+            card_reason: state.card.as_ref().map(|card| card.reason.to_string()),
+            card_detail: state.card.as_ref().map(|card| card.detail.to_string()),
+            card_opened_at: state.card.as_ref().map(|card| card.opened_at),
+            halt: state.halt.as_ref().map(json),
             input_tokens,
             output_tokens,
             cost_micros,
-            cost_forgiven_micros: head.cost_forgiven.0 as i64,
-            delivery: head.delivery.as_ref().map(json),
-            landing_since: head.landing_since(),
-            merged_commit: shown(&head.merged_commit),
-            pull_request_url: shown(&head.pull_request_url),
-            preview: head.preview.as_ref().map(json),
-            last_sequence: head.last_sequence as i64,
-            created_at: head.created_at,
+            cost_forgiven_micros: state.cost_forgiven.0 as i64,
+            delivery: state.delivery.as_ref().map(json),
+            landing_since: state.landing_since(),
+            merged_commit: shown(&state.merged_commit),
+            pull_request_url: shown(&state.pull_request_url),
+            preview: state.preview.as_ref().map(json),
+            last_sequence: state.last_sequence as i64,
+            created_at: state.created_at,
         }
     }
 
@@ -100,9 +100,9 @@ impl RunRow {
         Self { halt: None, delivery: None, preview: None, ..self }
     }
 
-    pub fn into_state(self) -> Result<Head> {
+    pub fn into_state(self) -> Result<RunState> {
         let detail = Text::from(self.card_detail.unwrap_or_default());
-        Ok(Head {
+        Ok(RunState {
             stage: self.stage.parse()?,
             ending: self.status.parse().ok(),
             target: parsed(self.target)?,
