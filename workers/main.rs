@@ -1,4 +1,4 @@
-//! `reconvene-worker`: the daemon. Each module here is one role's job, built from the library's adapters.
+//! `reconvene-worker`: the daemon.
 
 mod host;
 mod jobs;
@@ -17,7 +17,6 @@ use reconvene::run::Lane;
 use reconvene::settings::{LogFormat, WorkerRole, WorkerSettings};
 use reconvene::stack::Stack;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -88,15 +87,13 @@ async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Argumen
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_end = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
-    web::start(&worker, stack.map(|stack| stack.api_url), metrics).await?;
+    web::server::start(&worker, stack.map(|stack| stack.api_url), metrics)?;
     tokio::select! {
         set_up = pool.set_up() => set_up?,
         () = told_to_end() => return Ok(()),
     }
-    let mut roles = JoinSet::new();
     if worker.settings.has(WorkerRole::Coordinator) {
-        let pool = Arc::clone(&pool);
-        roles.spawn(async move { pool.coordinate().await });
+        pool.coordinate();
     }
     let lanes = [
         (WorkerRole::Turn, Lane::Turn),
@@ -106,19 +103,24 @@ async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Argumen
         (WorkerRole::Merge, Lane::Merge),
     ];
     for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {
-        roles.spawn(Arc::clone(&pool).serve_lane(worker.lane(lane)));
+        pool.serve_lane(jobs::dispatch::lane(&worker, lane));
     }
-    tokio::spawn(housekeeping::hourly(Arc::clone(&worker)));
-    tokio::spawn(housekeeping::as_needed(Arc::clone(&worker)));
+    pool.tasks.keep("hourly housekeeping", &worker, housekeeping::hourly);
+    pool.tasks.keep("disk housekeeping", &worker, housekeeping::as_needed);
+    // How the suite, which runs debug builds, kills the tasks of a real worker.
+    let mut kill_tasks = cfg!(debug_assertions).then(|| signal(SignalKind::user_defined1())).transpose()?;
     tracing::info!(host = %worker.host, "the worker is ready");
 
-    tokio::select! {
-        () = told_to_end() => {}
-        error = pool.outdated() => return Err(error),
+    loop {
+        tokio::select! {
+            () = told_to_end() => break,
+            error = pool.outdated() => return Err(error),
+            Some(()) = async { kill_tasks.as_mut()?.recv().await } => pool.tasks.abort_all(),
+        }
     }
     tracing::info!("draining; a second signal hands the running jobs back at once");
     pool.drain(async { drop(tokio::time::timeout(worker.settings.grace(), told_to_end()).await) }).await;
-    let _ = tokio::time::timeout(Duration::from_secs(5), roles.join_all()).await;
+    let _ = tokio::time::timeout(Duration::from_secs(5), pool.tasks.drained()).await;
     pool.close().await;
     Ok(())
 }

@@ -18,37 +18,30 @@ pub struct Bodies {
 }
 
 impl Bodies {
-    pub async fn perform(self: Arc<Self>, Claim { run, spec, attempt, .. }: Claim) -> Result<Report> {
-        let (base, made) = (Oid([0; 20]), Oid([attempt.job.0 as u8; 20]));
-        let outcome = match &*spec {
-            JobSpec::Prepare => Outcome::Prepared {
-                base,
-                target: "main".parse()?,
-                config: Arc::new(run.plan.config_over(Config::default())),
-            },
-            JobSpec::Turn(_) => {
-                let file = FileChange {
-                    path: RepoPath::from_bytes(spec.subject(&run).as_bytes()),
-                    blob: Some(made),
-                    is_new: true,
-                };
-                Outcome::Worked {
-                    span: Span { base, tree: made },
-                    files: vec![file],
-                    summary: "Done.".into(),
-                    host: HOST,
-                }
+    pub async fn perform(self: Arc<Self>, Claim { run, task, attempt, .. }: Claim) -> Result<Report> {
+        let (base, made) = ([0; 20], [attempt.job.0 as u8; 20]);
+        let outcome = match task {
+            Task::Prepare(task) => {
+                let config = Arc::new(run.submission.config_over(Config::default()));
+                Outcome::Prepared(task, Prepared { base: CommitId(base), target: "main".parse()?, config })
             }
-            JobSpec::Assemble { .. } => Outcome::Assembled { tree: made },
-            JobSpec::Gate(gate) => {
-                let verdict = if gate.round.0 == 1 { Verdict::RequestChanges } else { Verdict::Pass };
+            Task::Turn(turn) => {
+                let path = RepoPath::from_bytes(run.definition(turn.subtask).id.as_str().as_bytes());
+                let files = vec![FileChange { path, blob: Some(BlobId(made)), is_new: true }];
+                let span = Span { base: TreeId(base), tree: TreeId(made) };
+                Outcome::Turn(turn, TurnResult::Worked { span, files, summary: "Done.".into(), host: HOST })
+            }
+            Task::Assemble(assembly) => Outcome::Assembled(assembly, Ok(TreeId(made))),
+            Task::Check(check) => {
+                let verdict = if check.round.0 == 1 { Verdict::RequestChanges } else { Verdict::Pass };
                 let (feedback, target_files) = ("It fails.".into(), Some(vec!["a".into()]));
-                Outcome::Gated { finding: Finding { verdict, feedback, target_files, ground: Ground::Answer } }
+                Outcome::Checked(check, Finding { verdict, feedback, target_files, ground: Ground::Answer })
             }
-            JobSpec::Merge => {
+            Task::Merge(approval) => {
+                let commit = CommitId(made);
                 self.merges_started.lock().unwrap().insert(run.id, Instant::now());
-                self.pool.tell(run.id, Input::Candidate { attempt, commit: made }).await?;
-                Outcome::Delivered { commit: made, pull_request_url: None }
+                self.pool.tell(run.id, Input::Candidate { attempt, commit }).await?;
+                Outcome::Merge(approval, MergeResult::Delivered { commit, pull_request_url: None })
             }
             other => bail!("the plan has no {other:?}"),
         };

@@ -47,16 +47,16 @@ async fn start_worker(database_url: &str, amqp_url: &str) -> Result<Arc<Bodies>>
     let bodies = Arc::new(Bodies { pool: Arc::clone(&pool), merges_started: Default::default() });
     for lane in [Lane::Turn, Lane::Assemble, Lane::Gate, Lane::Merge] {
         let bodies = Arc::clone(&bodies);
-        tokio::spawn(Arc::clone(&pool).serve_lane(LaneSettings {
+        pool.serve_lane(LaneSettings {
             lane,
             slots: defaults.slots(),
             host: (lane == Lane::Turn).then_some(HOST),
             serves: Box::new(|_| true),
             has_room: Box::new(|| true),
             body: Arc::new(move |claim| Arc::clone(&bodies).perform(claim).boxed()),
-        }));
+        });
     }
-    tokio::spawn(async move { pool.coordinate().await });
+    pool.coordinate();
     Ok(bodies)
 }
 

@@ -1,8 +1,11 @@
 -- Whether it is the token that `reconvene up` made for the person whose machine this is.
 ALTER TABLE tokens ADD COLUMN is_stacks_own boolean NOT NULL DEFAULT false;
 
--- Null for a run from format 1.
-ALTER TABLE plans ADD COLUMN submitter text, ADD COLUMN submitter_kind text;
+-- Format 1 stored no submitter, and no more of a directive's sender than its name.
+ALTER TABLE plans ADD COLUMN submitter text NOT NULL DEFAULT '', ADD COLUMN submitter_kind text NOT NULL DEFAULT 'unknown';
+ALTER TABLE plans ALTER COLUMN submitter DROP DEFAULT, ALTER COLUMN submitter_kind DROP DEFAULT;
+ALTER TABLE directives ADD COLUMN sender_kind text NOT NULL DEFAULT 'unknown';
+ALTER TABLE directives ALTER COLUMN sender_kind DROP DEFAULT;
 
 -- `fingerprint` is of a request's id and contents, by which it is known if it comes again by the other transport.
 ALTER TABLE requests ADD COLUMN sender_kind text, ADD COLUMN fingerprint text;

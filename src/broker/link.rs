@@ -106,7 +106,7 @@ impl Link {
     /// lapin's own recovery gives up after some tries, and a broker that comes back empty needs its topology again.
     /// The channel is closed afterwards, but `serve` should close it first if it has a live consumer: dropping one
     /// while its queue is being deleted can take the whole connection down.
-    pub async fn supervise<F>(&self, what: &str, until: &CancellationToken, serve: impl Fn(Channel) -> F)
+    pub async fn keep_channel<F>(&self, what: &str, until: &CancellationToken, serve: impl Fn(Channel) -> F)
     where
         F: Future<Output = Result<()>>,
     {

@@ -16,19 +16,25 @@ pub use self::objects::tree::{changed_files, conflict_markers_added, read_file, 
 pub use self::program::git;
 pub use self::workspace::commit::CommitRules;
 pub use self::workspace::slot::{Checkout, Slot, SlotClass};
-use crate::run::Oid;
+use crate::run::{BlobId, CommitId, TreeId};
 
-impl From<git2::Oid> for Oid {
-    fn from(oid: git2::Oid) -> Self {
-        Self(oid.as_bytes().try_into().expect("the object store is SHA-1"))
-    }
+macro_rules! same_as_libgit2 {
+    ($($name:ident),+) => {$(
+        impl From<git2::Oid> for $name {
+            fn from(oid: git2::Oid) -> Self {
+                Self(oid.as_bytes().try_into().expect("the object store is SHA-1"))
+            }
+        }
+
+        impl From<$name> for git2::Oid {
+            fn from(id: $name) -> Self {
+                Self::from_bytes(&id.0).expect("twenty bytes are a SHA-1")
+            }
+        }
+    )+};
 }
 
-impl From<Oid> for git2::Oid {
-    fn from(oid: Oid) -> Self {
-        Self::from_bytes(&oid.0).expect("twenty bytes are a SHA-1")
-    }
-}
+same_as_libgit2!(BlobId, CommitId, TreeId);
 
 /// libgit2 blocks, and the async threads also carry the broker's heartbeats.
 pub async fn blocking<T: Send + 'static>(

@@ -9,7 +9,7 @@ use super::program::Git;
 use super::{Checkout, RepoCache, git};
 use crate::home::remove;
 use crate::plan::{Branch, RepoAddress};
-use crate::run::Oid;
+use crate::run::CommitId;
 
 /// A ref for each commit that a run was built on, named by its hash.
 pub(super) const PINS: &str = "refs/bases";
@@ -55,12 +55,12 @@ impl RepoCache {
     }
 
     /// Fetches the branch and returns its tip.
-    pub async fn fetch_branch(&self, branch: &str) -> Result<Oid> {
+    pub async fn fetch_branch(&self, branch: &str) -> Result<CommitId> {
         let _fetching = self.lock("fetch").await?;
         self.fetch_tip(branch).await
     }
 
-    async fn fetch_tip(&self, branch: &str) -> Result<Oid> {
+    async fn fetch_tip(&self, branch: &str) -> Result<CommitId> {
         // By hash, because the branches `a` and `a/b` may each have existed at some time.
         let tip = format!("refs/tips/{}", hex::encode(&Sha256::digest(branch)[..10]));
         let fetched = self.fetch(&self.address, &format!("refs/heads/{branch}"), &tip).await;
@@ -74,7 +74,7 @@ impl RepoCache {
     }
 
     /// Makes sure that the store holds all of `commit`, which was once the tip of `target`.
-    pub async fn ensure_commit(&self, commit: Oid, target: &Branch) -> Result<()> {
+    pub async fn ensure_commit(&self, commit: CommitId, target: &Branch) -> Result<()> {
         if self.is_pinned(commit) {
             return Ok(());
         }
@@ -88,7 +88,7 @@ impl RepoCache {
         by_hash.with_context(|| format!("cannot fetch the base commit {commit} from {}", self.address))
     }
 
-    pub(super) async fn fetch_by_hash(&self, source: &RepoAddress, commit: Oid) -> Result<()> {
+    pub(super) async fn fetch_by_hash(&self, source: &RepoAddress, commit: CommitId) -> Result<()> {
         if !self.is_pinned(commit) {
             let _fetching = self.lock("fetch").await?;
             if !self.is_pinned(commit) {
@@ -99,12 +99,12 @@ impl RepoCache {
     }
 
     /// The pin, not the object: during a rival's fetch a commit can be there before its files are.
-    fn is_pinned(&self, commit: Oid) -> bool {
+    fn is_pinned(&self, commit: CommitId) -> bool {
         self.store().join(pin(commit)).exists()
     }
 
     /// The user's own commit that a workspace is built on: its `HEAD`, or the parent of the one that stands in there.
-    pub(super) async fn base_of(&self, Checkout { head, .. }: Checkout) -> Result<Oid> {
+    pub(super) async fn base_of(&self, Checkout { head, .. }: Checkout) -> Result<CommitId> {
         if self.is_pinned(head) {
             return Ok(head);
         }
@@ -112,7 +112,7 @@ impl RepoCache {
     }
 
     /// Moves the branch from `tip` to `commit`, a descendant. Where it is checked out, its files move with it.
-    pub async fn fast_forward(&self, branch: &Branch, tip: Oid, commit: Oid) -> Result<()> {
+    pub async fn fast_forward(&self, branch: &Branch, tip: CommitId, commit: CommitId) -> Result<()> {
         let Some(checkout) = self.checkout_of(branch).await? else {
             // A plain push would also go through if the branch had just been moved back, and undo that.
             return self.push(branch.as_str(), commit, Some(tip)).await;
@@ -145,7 +145,7 @@ impl RepoCache {
     }
 
     /// With `replacing`, the push may drop that commit, and no other, from the branch.
-    pub async fn push(&self, branch: &str, commit: Oid, replacing: Option<Oid>) -> Result<()> {
+    pub async fn push(&self, branch: &str, commit: CommitId, replacing: Option<CommitId>) -> Result<()> {
         let lease = replacing.map(|old| format!("--force-with-lease=refs/heads/{branch}:{old}"));
         let refspec = format!("{commit}:refs/heads/{branch}");
         let options = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"];
@@ -172,6 +172,6 @@ impl RepoCache {
     }
 }
 
-fn pin(commit: Oid) -> String {
+fn pin(commit: CommitId) -> String {
     format!("{PINS}/{commit}")
 }

@@ -72,7 +72,7 @@ macro_rules! shown_as_written {
         }
     )+};
 }
-shown_as_written!(SubtaskId, AgentName, GateName, Role, TokenName, Branch, RequestId, InnerPath);
+shown_as_written!(SubtaskId, AgentName, GateName, Role, TokenName, Branch, RequestId, InnerPath, RepoId);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} cannot be used: {rule}")]
@@ -101,7 +101,26 @@ impl InnerPath {
     }
 }
 
+/// What tells repositories apart, in lists, notes, requests and the order of deliveries. It holds no password.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RepoId(String);
+
+impl RepoId {
+    /// One that was stored, or that someone took from a run resource.
+    pub fn from_shown(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
 impl RepoAddress {
+    pub fn id(&self) -> RepoId {
+        RepoId(without_password(&self.0))
+    }
+
     /// The folder, when the repository is on this machine's disk.
     pub fn local_path(&self) -> Option<&Path> {
         let path = self.0.strip_prefix("file://").unwrap_or(&self.0);

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::claim::Rotation;
 use super::{LaneSettings, Pool};
+use crate::plan::Agent;
 use crate::run::*;
 use crate::store::{Attachments, Heartbeat};
 use crate::support::output::Log;
@@ -23,7 +24,7 @@ pub struct Claim {
     /// The run as it was when the job was claimed.
     pub run: Arc<Run>,
     pub attempt: Attempt,
-    pub spec: Arc<JobSpec>,
+    pub task: Task,
     /// Cancelled when the job should end now and report what it has as `HandedBack` or `CutShort`.
     pub stop: CancellationToken,
     /// Cancelled as well when the cause is a `redirect`.
@@ -34,6 +35,12 @@ pub struct Claim {
 impl Claim {
     pub fn job(&self) -> &Job {
         &self.run.jobs[self.attempt.job]
+    }
+
+    /// The agent that the job runs.
+    pub fn agent(&self) -> Result<&Agent> {
+        let agent = self.job().spec.agent(&self.run).and_then(|name| self.run.config.agent(name));
+        agent.context("the job's agent is not on the roster")
     }
 }
 
@@ -74,12 +81,12 @@ impl Pool {
         rotation: &Rotation,
         vacated: &CancellationToken,
     ) -> Result<()> {
-        let Some((run, attempt)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
+        let Some((run, attempt, task)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
         let (run_id, spec) = (run.id, Arc::clone(&run.jobs[attempt.job].spec));
         let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
         let others_may_wait = spec.limited_agent(&run).is_some() || run.state.landing_since().is_some();
         let (stop, redirected, log) = (self.handing_back.child_token(), CancellationToken::new(), Log::default());
-        let claim = Claim { run, attempt, spec, stop: stop.clone(), redirected: redirected.clone(), log: log.clone() };
+        let claim = Claim { run, attempt, task, stop: stop.clone(), redirected: redirected.clone(), log: log.clone() };
 
         // A task of its own, so that a panic is a result like any other. Dropping it ends the job's processes.
         let body =

@@ -35,7 +35,7 @@ impl Pool {
         message: JobMessage,
         settings: &LaneSettings,
         rotation: &Rotation,
-    ) -> Result<Option<(Arc<Run>, Attempt)>> {
+    ) -> Result<Option<(Arc<Run>, Attempt, Task)>> {
         let Some(offer) = self.look_at(message, settings).await? else { return Ok(None) };
         if offer.is_crowded
             && let Some(other) = self.next_in_turn(settings.lane, rotation).await?
@@ -74,13 +74,15 @@ impl Pool {
         self.store.patiently(|| self.store.find(message.run_id, look)).await
     }
 
-    async fn claim(&self, offer: &Offer) -> Result<Option<(Arc<Run>, Attempt)>> {
+    async fn claim(&self, offer: &Offer) -> Result<Option<(Arc<Run>, Attempt, Task)>> {
         let (store, JobMessage { run_id, job, .. }) = (&self.store, offer.message.clone());
         if !offer.is_served {
             return store.hold(run_id, job, Hold::RepoNotAllowed).await.map(|()| None);
         }
         match self.apply(run_id, &Input::Claim { job }, &Attachments::default()).await? {
-            Ok(Applied { answer: Answer::Claimed(attempt), claimed_in: Some(run), .. }) => Ok(Some((run, attempt))),
+            Ok(Applied { answer: Answer::Claimed(attempt), claimed_in: Some(run), .. }) => {
+                Ok(run.task(job).map(|task| (run, attempt, task)))
+            }
             Err(NotApplied::Held(hold)) => store.hold(run_id, job, hold).await.map(|()| None),
             Err(NotApplied::Paused(pause)) => self.tell(run_id, Input::Pause { job, pause }).await.map(|_| None),
             Ok(_) | Err(NotApplied::Refused(_) | NotApplied::Repeated(_)) => Ok(None),

@@ -1,16 +1,15 @@
 //! The `coordinator` role's consumers: runs, signals, steers, review decisions and steering jobs.
 
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use futures::StreamExt;
 use futures::channel::oneshot;
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
 use lapin::Channel;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicQosOptions};
@@ -20,6 +19,7 @@ use crate::broker::{Outgoing, Queue, REQUEST_EXCHANGE, STORED_REQUEST_HEADER};
 use crate::plan::{self, Format};
 use crate::run::*;
 use crate::store::{Applied, Attachments, NotApplied};
+use crate::support::tasks::guarded;
 use crate::support::text::Text;
 use crate::wire::{Action, JobMessage, Receipt, Reply, Request, RequestKey, RequestKind};
 
@@ -38,17 +38,15 @@ enum Letter {
 }
 
 impl Pool {
-    /// Serves until the worker drains.
-    pub async fn coordinate(self: &Arc<Self>) {
+    /// Starts its tasks, which serve until the worker drains.
+    pub fn coordinate(self: &Arc<Self>) {
         let requests = RequestKind::ALL.iter().copied().map(Queue::Requests);
-        let queues = requests.chain([Queue::Jobs(Lane::Steer), Queue::Misdirected]);
-        let consumers = queues.map(|queue| {
-            let pool = Arc::clone(self);
-            tokio::spawn(async move {
-                pool.link.supervise(&queue.name(), &pool.draining, |channel| pool.consume(queue, channel)).await
-            })
-        });
-        tokio::join!(futures::future::join_all(consumers), self.sweep_for_ever());
+        for queue in requests.chain([Queue::Jobs(Lane::Steer), Queue::Misdirected]) {
+            self.tasks.keep_until_drained(&queue.name(), self, move |pool| async move {
+                pool.link.keep_channel(&queue.name(), &pool.draining, |channel| pool.consume(queue, channel)).await
+            });
+        }
+        self.tasks.keep_until_drained("sweeper", self, |pool| async move { pool.sweep_until_drained().await });
     }
 
     /// Messages are handled side by side, except that those for one run keep their order.
@@ -85,7 +83,7 @@ impl Pool {
             });
         };
         while handling.next().await.is_some() {}
-        // Closed before the consumer is dropped, as `Link::supervise` asks.
+        // Closed before the consumer is dropped, as `Link::keep_channel` asks.
         let _ = channel.close(200, "done".into()).await;
         ended
     }
@@ -188,8 +186,7 @@ impl Pool {
             let applied = match &request.action {
                 Action::Apply(input) => store.apply(run_id, input, &attachments).await?,
                 Action::Submit { repo, plan } => {
-                    let mut run = Run::blank(run_id, repo.clone(), (**plan).clone());
-                    run.submitter = Some(request.sender.clone());
+                    let run = Run::new(run_id, repo.clone(), (**plan).clone(), request.sender.clone());
                     store.create(run, &attachments).await?
                 }
             };
@@ -208,10 +205,6 @@ impl Pool {
 /// Shows that the channel is still open, and that the broker has all that was sent on it.
 async fn round_trip(channel: &Channel) -> lapin::Result<()> {
     channel.basic_qos(PREFETCH, BasicQosOptions::default()).await
-}
-
-pub(super) async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("the worker panicked")))
 }
 
 fn open(queue: Queue, delivery: &Delivery) -> Letter {

@@ -47,25 +47,34 @@ struct Slots {
 }
 
 impl Pool {
-    /// Serves until the worker drains.
-    pub async fn serve_lane(self: Arc<Self>, settings: LaneSettings) {
+    /// Starts its tasks, which serve until the worker drains.
+    pub fn serve_lane(self: &Arc<Self>, settings: LaneSettings) {
         let free = Arc::new(Semaphore::new(settings.slots));
         let slots = Arc::new(Slots { settings, free, recount: Notify::new(), rotation: Rotation::default() });
         let settings = &slots.settings;
         metrics::gauge!("reconvene_slots", "lane" => settings.lane.as_str()).set(settings.slots as f64);
         settings.busy_slots().set(0);
-        let name = Queue::Jobs(settings.lane).name();
-        let take = self.link.supervise(&name, &self.draining, |channel| self.take_jobs(channel, &slots));
-        let show_life = async {
-            let Some(host) = settings.host else { return std::future::pending().await };
-            loop {
-                if (settings.has_room)() {
-                    let _ = self.store.host_is_alive(host).await;
-                }
-                tokio::time::sleep(self.lease / 5).await;
+        let (queue, host) = (Queue::Jobs(settings.lane), settings.host);
+        let shared = Arc::new((Arc::clone(self), slots));
+        self.tasks.keep_until_drained(&queue.name(), &shared, move |shared| async move {
+            let (pool, slots) = &*shared;
+            pool.link.keep_channel(&queue.name(), &pool.draining, |channel| pool.take_jobs(channel, slots)).await
+        });
+        if let Some(host) = host {
+            self.tasks.keep_until_drained("host heartbeat", &shared, move |shared| async move {
+                let (pool, slots) = &*shared;
+                pool.draining.run_until_cancelled(pool.show_life(host, &slots.settings)).await
+            });
+        }
+    }
+
+    async fn show_life(&self, host: HostId, settings: &LaneSettings) {
+        loop {
+            if (settings.has_room)() {
+                let _ = self.store.host_is_alive(host).await;
             }
-        };
-        tokio::select! { () = take => {}, () = show_life => {} }
+            tokio::time::sleep(self.lease / 5).await;
+        }
     }
 
     /// The broker's prefetch counts the free slots for as long as jobs are brief. A job that lasts has its message
@@ -90,7 +99,7 @@ impl Pool {
             let unacknowledged = tokio::select! {
                 biased;
                 taken = self.take_until_recount(&consumers, slots) => taken?,
-                // Closed before the consumers are dropped, as `Link::supervise` asks.
+                // Closed before the consumers are dropped, as `Link::keep_channel` asks.
                 () = &mut life => return Ok(channel.close(200, "done".into()).await?),
             };
             stop_consuming(&channel, consumers).await?;

@@ -25,6 +25,7 @@ use self::outbox::Outlet;
 use crate::broker::{Link, Publisher};
 use crate::run::{Answer, Event, Input, RunId};
 use crate::store::{Applied, Attachments, NotApplied, Outbox, Store};
+use crate::support::tasks::Tasks;
 use crate::wire::JobMessage;
 
 pub struct Pool {
@@ -40,36 +41,40 @@ pub struct Pool {
     pub draining: CancellationToken,
     /// Cancelled when running jobs are to save their files and go back to the queue.
     handing_back: CancellationToken,
+    pub tasks: Tasks,
     attempts: TaskTracker,
     is_set_up: AtomicBool,
     jobs: Outlet<JobMessage>,
     events: Outlet<Event>,
     /// Events that the broker has, and that are yet to be marked so in Postgres.
     confirmed: tokio::sync::Mutex<Vec<(RunId, u64)>>,
+    /// Held by the task that is about to mark them.
+    gathering_marks: tokio::sync::Mutex<()>,
 }
 
 impl Pool {
     /// Connects to nothing yet. `set_up` comes next.
     pub fn new(database_url: &str, amqp_url: &str, lease: Duration) -> Result<Arc<Self>> {
-        let ((jobs, job_pump), (events, event_pump)) = (Outlet::new(), Outlet::new());
+        let draining = CancellationToken::new();
         let pool = Arc::new(Self {
             store: Store::new(database_url, 10)?,
             publisher: Publisher::new(amqp_url, "publishing jobs")?,
             announcer: Publisher::new(amqp_url, "publishing events")?,
             link: Link::new(amqp_url, "consuming")?,
             lease,
-            draining: CancellationToken::new(),
+            tasks: Tasks::new(draining.clone()),
+            draining,
             handing_back: CancellationToken::new(),
             attempts: TaskTracker::new(),
             is_set_up: AtomicBool::new(false),
-            jobs,
-            events,
+            jobs: Outlet::new(),
+            events: Outlet::new(),
+            gathering_marks: Default::default(),
             confirmed: Default::default(),
         });
-        tokio::spawn(job_pump.run(Arc::clone(&pool), Self::send_jobs));
-        tokio::spawn(event_pump.run(Arc::clone(&pool), Self::send_events));
-        let keeper = Arc::clone(&pool);
-        tokio::spawn(async move { keeper.store.forget_idle_runs().await });
+        pool.tasks.keep("job outbox", &pool, |pool| async move { pool.jobs.pump(&pool, Self::send_jobs).await });
+        pool.tasks.keep("event outbox", &pool, |pool| async move { pool.events.pump(&pool, Self::send_events).await });
+        pool.tasks.keep("run cache", &pool, |pool| async move { pool.store.forget_idle_runs().await });
         Ok(pool)
     }
 

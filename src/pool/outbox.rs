@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::Pool;
 use crate::broker::Outgoing;
@@ -21,9 +21,11 @@ const MARKING_DELAY: Duration = Duration::from_millis(100);
 /// Ends once the broker has all of a batch.
 type Confirmed = BoxFuture<'static, Result<()>>;
 
-pub(super) struct Outlet<T>(mpsc::Sender<Item<T>>);
-
-pub(super) struct Pump<T>(mpsc::Receiver<Item<T>>);
+pub(super) struct Outlet<T> {
+    sender: mpsc::Sender<Item<T>>,
+    /// Kept here, so that it outlives a pump that ends.
+    receiver: Mutex<mpsc::Receiver<Item<T>>>,
+}
 
 enum Item<T> {
     Publish(Vec<T>),
@@ -32,32 +34,32 @@ enum Item<T> {
 }
 
 impl<T> Outlet<T> {
-    pub fn new() -> (Self, Pump<T>) {
+    pub fn new() -> Self {
         let (sender, receiver) = mpsc::channel(4_096);
-        (Self(sender), Pump(receiver))
+        Self { sender, receiver: Mutex::new(receiver) }
     }
 
     /// Never waits: what does not fit, or is not confirmed, is in Postgres for the sweeper.
     pub fn post(&self, messages: Vec<T>) {
         if !messages.is_empty() {
-            let _ = self.0.try_send(Item::Publish(messages));
+            let _ = self.sender.try_send(Item::Publish(messages));
         }
     }
 
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
-        let _ = self.0.send(Item::Flush(done)).await;
+        let _ = self.sender.send(Item::Flush(done)).await;
         let _ = flushed.await;
     }
-}
 
-impl<T> Pump<T> {
-    pub async fn run<F>(mut self, pool: Arc<Pool>, send: impl Fn(Arc<Pool>, Vec<T>) -> F)
+    /// Runs for ever.
+    pub async fn pump<F>(&self, pool: &Arc<Pool>, send: impl Fn(Arc<Pool>, Vec<T>) -> F)
     where
         F: Future<Output = Result<Confirmed>>,
     {
+        let mut receiver = self.receiver.lock().await;
         let (mut items, mut unconfirmed) = (Vec::new(), tokio::task::JoinSet::new());
-        while self.0.recv_many(&mut items, 64).await > 0 {
+        while receiver.recv_many(&mut items, 64).await > 0 {
             let (mut batch, mut flushes) = (Vec::new(), Vec::new());
             for item in items.drain(..) {
                 match item {
@@ -66,7 +68,7 @@ impl<T> Pump<T> {
                 }
             }
             if !batch.is_empty() {
-                let sent = send(Arc::clone(&pool), batch).await;
+                let sent = send(Arc::clone(pool), batch).await;
                 unconfirmed.spawn(async move {
                     if let Err(error) = async { sent?.await }.await {
                         tracing::warn!("left for the sweeper to publish: {error:#}");
@@ -93,13 +95,11 @@ impl Pool {
         let events: Vec<_> = events.iter().map(|event| (event.run_id, event.sequence)).collect();
         Ok(Box::pin(async move {
             confirms.all().await?;
-            let starts_a_batch = {
-                let mut confirmed = self.confirmed.lock().await;
-                confirmed.extend(&events);
-                confirmed.len() == events.len()
-            };
-            if starts_a_batch {
+            self.confirmed.lock().await.extend(&events);
+            if let Ok(gathering) = self.gathering_marks.try_lock() {
                 tokio::time::sleep(MARKING_DELAY).await;
+                // First, so that whoever adds to the list after it is taken starts the next batch.
+                drop(gathering);
                 let batch = std::mem::take(&mut *self.confirmed.lock().await);
                 self.store.mark_published(&batch).await?;
             }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Pool;
-use super::coordinator::guarded;
 use crate::broker::{Outgoing, Queue};
 use crate::run::{Input, RunId};
 use crate::support::retry::Delays;
+use crate::support::tasks::guarded;
 
 impl Pool {
-    pub(super) async fn sweep_for_ever(self: &Arc<Self>) {
+    pub(super) async fn sweep_until_drained(self: &Arc<Self>) {
         let period = (self.lease / 10).min(Duration::from_secs(1));
         let (mut watching_since, mut last_seen) = (Instant::now(), Instant::now());
         // From zero, so that the first one shows as an increase.

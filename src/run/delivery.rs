@@ -11,83 +11,102 @@ const MAX_MOVES: u32 = 3;
 impl Run {
     /// For an approval that does not say. Whoever chose a branch, and was blocked, has not agreed to move the target.
     pub fn default_delivery(&self) -> Deliver {
-        let chosen = self.state.delivery.as_ref().map(|approval| approval.deliver);
+        let chosen = self.state.approval().map(|approval| approval.deliver);
         chosen.filter(|&it| it == Deliver::Branch).unwrap_or(self.config.delivery.deliver)
     }
 }
 
 impl Step<'_> {
     /// Always from the approved round itself: a carried tree is only ever pushed straight after its checks.
-    pub(super) fn start_delivery(&mut self, reason: DeliveryReason) {
-        let Some(approval) = &mut self.run.state.delivery else { return };
-        let (base, tree) = (self.run.rounds[approval.round].base, self.run.rounds[approval.round].tree);
-        (approval.base, approval.tree, approval.moves, approval.started_at) = (base, tree, 0, self.now);
-        self.run.state.card = None;
-        self.run.state.stage = Stage::Merge;
+    pub(super) fn start_delivery(&mut self, approval: Approval, reason: DeliveryReason) {
+        let Round { base, tree, .. } = self.run.rounds[approval.round];
         self.emit(EventKind::MergeStarted { tree_hash: tree, reason });
-        self.enqueue(JobSpec::Merge);
+        self.enter(Phase::Merge(Approval { base, tree, moves: 0, started_at: self.now, ..approval }));
     }
 
-    pub(super) fn record_candidate(&mut self, attempt: Attempt, commit: Oid) -> Answer {
-        let current = self.run.is_current(attempt);
-        let Some(approval) = self.run.state.delivery.as_mut().filter(|_| current) else { return Answer::Ignored };
+    /// What lands must have been gated, so the `build-test` gates run on a carried tree first.
+    pub(super) fn check_or_merge(&mut self, &Approval { round, base, tree, moves, .. }: &Approval) {
+        let gates = self.run.gates().filter(|(_, gate)| moves > 0 && gate.kind == GateKind::BuildTest);
+        let gates: Vec<_> = gates.map(|(gate, _)| gate).collect();
+        if gates.is_empty() {
+            self.enqueue(JobSpec::Merge);
+        }
+        for gate in gates {
+            self.request_check(Check { gate, round, base, tree, reason: CheckReason::Delivery });
+        }
+    }
+
+    pub(super) fn record_candidate(&mut self, attempt: Attempt, commit: CommitId) -> Answer {
+        let (true, Phase::Merge(approval)) = (self.run.is_current(attempt), &mut self.run.state.phase) else {
+            return Answer::Ignored;
+        };
         if !approval.candidates.contains(&commit) {
             approval.candidates.push(commit);
         }
         Answer::Done
     }
 
-    pub(super) fn delivered(&mut self, commit: Oid, pull_request_url: Option<Text>) {
-        (self.run.state.merged_commit, self.run.state.pull_request_url) = (Some(commit), pull_request_url);
-        self.emit(EventKind::MergeCompleted { commit_hash: commit });
+    pub(super) fn merge_finished(&mut self, claimed: &Approval, result: &MergeResult) {
+        // The job may have recorded a candidate since it was claimed.
+        let approval = self.run.state.approval().unwrap_or(claimed).clone();
+        match *result {
+            MergeResult::Delivered { commit, ref pull_request_url } => {
+                self.delivered(Delivered { approval, commit, pull_request_url: pull_request_url.clone() });
+            }
+            MergeResult::Carried { tip, tree } => {
+                self.carried(Approval { base: tip, tree, moves: approval.moves + 1, checks: Vec::new(), ..approval });
+            }
+            MergeResult::Conflicted { tip, ref paths } => self.conflicts_with_target(tip, paths),
+        }
+    }
+
+    fn delivered(&mut self, delivered: Delivered) {
+        self.emit(EventKind::MergeCompleted { commit_hash: delivered.commit });
         if self.run.config.scribe.agent.is_some() {
-            self.run.state.stage = Stage::Scribe;
-            self.enqueue(JobSpec::Scribe);
+            self.enter(Phase::Scribe(delivered))
         } else {
-            self.complete();
+            self.complete(delivered)
         }
     }
 
     /// A scribe's failure never undoes the delivery.
-    pub(super) fn scribed(&mut self, failure: Option<Text>) {
-        self.emit(EventKind::ScribeCompleted { commit_hash: self.run.state.merged_commit, reason: failure });
-        self.complete();
+    pub(super) fn scribed(&mut self, delivered: &Delivered, failure: Option<Text>) {
+        self.emit(EventKind::ScribeCompleted { commit_hash: Some(delivered.commit), reason: failure });
+        self.complete(delivered.clone());
     }
 
-    fn complete(&mut self) {
-        self.end(Ending::Completed, EventKind::RunCompleted { commit_hash: self.run.state.merged_commit });
+    fn complete(&mut self, delivered: Delivered) {
+        let commit_hash = Some(delivered.commit);
+        self.enter(Phase::Completed(delivered));
+        self.emit(EventKind::RunCompleted { commit_hash });
     }
 
-    pub(super) fn merge_blocked(&mut self, detail: Text) {
+    pub(super) fn merge_blocked(&mut self, approval: Approval, detail: Text) {
         self.emit(EventKind::MergeFailed { reason: detail.clone() });
-        self.open_card(CardReason::MergeBlocked, detail);
+        self.enter(Phase::MergeBlocked(self.card(CardReason::MergeBlocked, detail), approval));
     }
 
-    /// What lands must have been gated, so the `build-test` gates run on the carried tree first.
-    pub(super) fn carried(&mut self, tip: Oid, tree: Oid) {
-        let gates = self.run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest);
-        let gates: Vec<_> = gates.map(|(gate, _)| gate).collect();
-        let Some(approval) = &mut self.run.state.delivery else { return };
-        (approval.base, approval.tree, approval.moves, approval.checks) = (tip, tree, approval.moves + 1, Vec::new());
-        let round = approval.round;
-        if approval.moves >= MAX_MOVES {
-            return self.merge_blocked(format!("The target moved {MAX_MOVES} times during this delivery.").into());
-        }
-        for &gate in &gates {
-            self.enqueue(JobSpec::Gate(GateSpec { gate, round, base: tip, tree }));
-        }
-        if gates.is_empty() {
-            self.enqueue(JobSpec::Merge);
+    fn carried(&mut self, approval: Approval) {
+        if approval.moves < MAX_MOVES {
+            self.enter(Phase::Merge(approval));
+        } else {
+            self.merge_blocked(approval, format!("The target moved {MAX_MOVES} times during this delivery.").into());
         }
     }
 
     pub(super) fn carried_tree_checked(&mut self, result: GateResult) {
-        let Some(approval) = &mut self.run.state.delivery else { return };
-        approval.checks.push(result);
-        let (tip, tree, round, checks) = (approval.base, approval.tree, approval.round, approval.checks.clone());
-        if !self.run.open_jobs().is_empty() {
-            return;
+        let is_the_last = self.run.open_jobs().is_empty();
+        if let Phase::Merge(approval) = &mut self.run.state.phase {
+            approval.checks.push(result);
+            if is_the_last {
+                let approval = approval.clone();
+                self.judge_carried_tree(&approval);
+            }
         }
+    }
+
+    fn judge_carried_tree(&mut self, approval: &Approval) {
+        let &Approval { base: tip, tree, round, ref checks, .. } = approval;
         // The person accepted the failures that they saw, and no others.
         let seen = |check: &GateResult| self.run.rounds[round].result(check.gate).map(|was| was.finding.verdict);
         let has_broken =
@@ -95,7 +114,7 @@ impl Step<'_> {
         if let Some(broken) = checks.iter().find(has_broken) {
             let name = &self.run.gate(broken.gate).name;
             let detail = format!("The target has moved, and `{name}` could not run on it: {}", broken.finding.feedback);
-            return self.merge_blocked(detail.into());
+            return self.merge_blocked(approval.clone(), detail.into());
         }
         let regressed = |check: &&GateResult| {
             check.finding.verdict != Verdict::Pass && seen(check).is_none_or(|was| was == Verdict::Pass)
@@ -110,28 +129,22 @@ impl Step<'_> {
         // As a round of its own, the failure is looked into like any other.
         let carried = Round::new(tip, tree, self.run.rounds[round].included.clone(), self.now);
         self.announce_assembly(carried.subtasks());
-        self.start_round(carried, &checks);
+        self.start_round(carried, checks);
     }
 
-    pub(super) fn overtaken(&mut self, tip: Oid, paths: &[RepoPath]) {
+    fn conflicts_with_target(&mut self, tip: CommitId, paths: &[RepoPath]) {
         let feedback = format!("The target has moved, and the work conflicts with it in {}.", list(paths));
         self.rebase(tip, feedback.clone());
         self.store_signal(Directive {
             target_files: Some(paths.iter().take(limits::FILE_HINTS).map(|path| path.as_str().into()).collect()),
-            ..Directive::signal(
-                self.run,
-                Source::Coordinator,
-                Severity::RequestChanges,
-                "delivery".into(),
-                feedback.into(),
-            )
+            ..Directive::from_coordinator(self.run, "delivery", feedback.into())
         });
         self.await_decision();
     }
 
     /// The approval is spent: whatever is revised on the new base needs a new one.
-    fn rebase(&mut self, tip: Oid, reason: String) {
-        (self.run.state.base, self.run.state.delivery) = (Some(tip), None);
+    fn rebase(&mut self, tip: CommitId, reason: String) {
+        self.run.state.base = Some(tip);
         self.emit(EventKind::MergeFailed { reason: reason.into() });
     }
 }

@@ -70,22 +70,9 @@ impl Step<'_> {
         })
     }
 
-    /// Ends the run, with whatever it still has under way.
-    pub fn end(&mut self, ending: Ending, last: EventKind) {
-        self.cancel_open_jobs();
-        self.cancel_preview();
-        let unsettled = |d: &Directive| matches!(d.status, DirectiveStatus::Queued | DirectiveStatus::Executing);
-        for id in self.run.directives.ids_where(unsettled) {
-            self.run.directives[id].status = DirectiveStatus::Superseded;
-        }
-        let state = &mut self.run.state;
-        (state.stage, state.ending, state.card, state.halt) = (Stage::Done, Some(ending), None, None);
-        self.emit(last);
-    }
-
     /// Refuses whatever would change the work, once it has been approved or the run has ended.
     pub fn require_steerable(&self) -> Result<(), Refusal> {
-        match self.run.state.stage {
+        match self.run.state.stage() {
             Stage::Merge | Stage::Scribe => {
                 Err(RefusalKind::TooLate.because("the run is approved and being delivered"))
             }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
+use crate::plan::{AgentName, Branch, GateKind, GateName, RepoId, SubtaskId};
 use crate::support::text::Text;
 
 /// What a list shows of a run.
@@ -29,8 +29,8 @@ pub struct RunSummary {
     pub steering_iterations: u32,
     pub human_review_round_trips: u32,
     pub integration_branch: String,
-    pub base_commit: Option<Oid>,
-    pub merged_commit: Option<Oid>,
+    pub base_commit: Option<CommitId>,
+    pub merged_commit: Option<CommitId>,
     pub pull_request_url: Option<Text>,
     #[serde(flatten)]
     pub usage: UsageView,
@@ -45,7 +45,7 @@ pub struct RunSummary {
 pub struct RunView {
     #[serde(flatten)]
     pub summary: RunSummary,
-    pub tree_hash: Option<Oid>,
+    pub tree_hash: Option<TreeId>,
     pub waiting: Option<Waiting>,
     pub max_plan_iterations: u32,
     pub subtasks: Vec<SubtaskView>,
@@ -103,7 +103,7 @@ pub struct CardView {
     pub reason: CardReason,
     pub detail: Text,
     pub opened_at: Time,
-    pub tree_hash: Option<Oid>,
+    pub tree_hash: Option<TreeId>,
     pub gates: Vec<GateView>,
     pub feedback: Vec<FeedbackEntry>,
     /// How many older entries `feedback` leaves out.
@@ -119,7 +119,7 @@ pub struct CardView {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RoundView {
     pub round: RoundNo,
-    pub tree_hash: Oid,
+    pub tree_hash: TreeId,
     pub gates: Vec<GateView>,
     /// What an approval of this round must accept.
     pub risks: Vec<Risk>,
@@ -150,25 +150,25 @@ impl From<Usage> for UsageView {
 }
 
 impl RunSummary {
-    pub fn new(id: RunId, goal: Text, repo: String, labels: BTreeMap<Text, Text>, state: &RunState) -> Self {
+    pub fn new(id: RunId, goal: Text, repo: &RepoId, labels: BTreeMap<Text, Text>, state: &RunState) -> Self {
         Self {
             id,
             goal,
-            repo,
+            repo: repo.to_string(),
             target: state.target.clone(),
             labels,
             status: state.status(),
             plan_status: state.plan_status(),
-            stage: state.stage,
-            coordinator_steerable: state.stage != Stage::Done,
+            stage: state.stage(),
+            coordinator_steerable: state.stage() != Stage::Done,
             round: state.round.map_or(0, |round| round.0),
-            review_reason: state.card.as_ref().map(|card| card.reason),
+            review_reason: state.card().map(|card| card.reason),
             steering_iterations: state.steering_iterations,
             human_review_round_trips: state.human_review_round_trips,
             integration_branch: id.integration_branch(),
             base_commit: state.base,
-            merged_commit: state.merged_commit,
-            pull_request_url: state.pull_request_url.clone(),
+            merged_commit: state.delivered().map(|delivered| delivered.commit),
+            pull_request_url: state.delivered().and_then(|delivered| delivered.pull_request_url.clone()),
             usage: state.usage.into(),
             created_at: state.created_at,
             sequence: state.last_sequence,
@@ -183,21 +183,15 @@ impl Run {
         for job in self.jobs.values().filter(|job| job.usage != Usage::default()) {
             match &*job.spec {
                 JobSpec::Turn(turn) => *by_subtask.entry(turn.subtask).or_default() += job.usage,
-                JobSpec::Gate(spec) => *by_gate.entry((spec.round, spec.gate)).or_default() += job.usage,
+                JobSpec::Check(check) => *by_gate.entry((check.round, check.gate)).or_default() += job.usage,
                 _ => {}
             }
         }
         let gates = self.state.round.map(|round| self.gate_views(round, &by_gate)).unwrap_or_default();
         let pause = self.jobs.values().filter_map(|job| job.pause.as_ref()).min_by_key(|pause| pause.until);
-        let plan = &self.plan;
+        let plan = &self.submission;
         RunView {
-            summary: RunSummary::new(
-                self.id,
-                plan.goal.clone(),
-                self.repo.to_string(),
-                plan.labels.clone(),
-                &self.state,
-            ),
+            summary: RunSummary::new(self.id, plan.goal.clone(), &self.repo.id(), plan.labels.clone(), &self.state),
             tree_hash: self.tree(),
             waiting: match self.trouble() {
                 Some(reason) => Some(Waiting { reason, until: None }),
@@ -210,7 +204,7 @@ impl Run {
                 .map(|n| self.subtask_view(n, by_subtask.remove(&n).unwrap_or_default()))
                 .collect(),
             directives: self.directives.ids().map(|id| self.directive_view(id)).collect(),
-            review: self.state.card.as_ref().map(|card| self.card_view(card, gates.clone(), &by_gate)),
+            review: self.state.card().map(|card| self.card_view(card, gates.clone(), &by_gate)),
             gates,
         }
     }
@@ -219,15 +213,15 @@ impl Run {
         let directive = &self.directives[id];
         DirectiveView {
             id,
-            source: directive.source,
-            severity: directive.severity,
+            source: directive.source(),
+            severity: directive.severity(),
             status: directive.status,
-            kind: directive.verb,
+            kind: directive.verb(),
         }
     }
 
     fn subtask_view(&self, number: SubtaskNo, usage: Usage) -> SubtaskView {
-        let (planned, subtask) = (self.planned(number), &self.subtasks[number]);
+        let (planned, subtask) = (self.definition(number), &self.subtasks[number]);
         SubtaskView {
             id: planned.id.clone(),
             title: planned.title(),

@@ -39,8 +39,8 @@ diesel::table! {
         run_id -> Uuid,
         repo -> Text,
         plan -> Jsonb,
-        submitter -> Nullable<Text>,
-        submitter_kind -> Nullable<Text>,
+        submitter -> Text,
+        submitter_kind -> Text,
     }
 }
 
@@ -73,6 +73,11 @@ diesel::table! {
         draft -> Nullable<Jsonb>,
         instructions -> Array<Int4>,
         job -> Nullable<Int4>,
+        title -> Nullable<Text>,
+        prompt -> Text,
+        role -> Text,
+        first_agent -> Nullable<Text>,
+        planned_after -> Array<Text>,
     }
 }
 
@@ -93,6 +98,7 @@ diesel::table! {
         named -> Array<Int4>,
         target_files -> Nullable<Array<Text>>,
         implicated -> Array<Int4>,
+        sender_kind -> Text,
     }
 }
 

@@ -28,17 +28,17 @@ macro_rules! keywords {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $self::UnknownKeyword;
+            type Err = $crate::support::keyword::UnknownKeyword;
 
             fn from_str(word: &str) -> Result<Self, Self::Err> {
-                $self::position(&[$($word),+], word).map(|at| Self::ALL[at])
+                $crate::support::keyword::position(&[$($word),+], word).map(|at| Self::ALL[at])
             }
         }
 
         impl TryFrom<String> for $name {
-            type Error = $self::UnknownKeyword;
+            type Error = $crate::support::keyword::UnknownKeyword;
 
-            fn try_from(word: String) -> Result<Self, $self::UnknownKeyword> {
+            fn try_from(word: String) -> Result<Self, $crate::support::keyword::UnknownKeyword> {
                 word.parse()
             }
         }

@@ -7,4 +7,5 @@ pub mod limits;
 pub mod output;
 pub mod recent;
 pub mod retry;
+pub mod tasks;
 pub mod text;

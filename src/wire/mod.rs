@@ -77,16 +77,3 @@ impl JobMessage {
         }
     }
 }
-
-impl RunStatus {
-    pub fn has_ended(self) -> bool {
-        !matches!(self, Self::InProgress | Self::AwaitingReview)
-    }
-}
-
-impl EventKind {
-    /// No event follows one of these.
-    pub fn ends_the_run(&self) -> bool {
-        matches!(self, Self::RunCompleted { .. } | Self::Declined { .. } | Self::Stopped { .. })
-    }
-}

@@ -63,7 +63,6 @@ impl Request {
         if body.len() > limits::MESSAGE_BYTES {
             return Err(RefusalKind::TooLarge.because(format!("{} bytes is over the limit of 4 MiB", body.len())));
         }
-        let name = sender.name.clone();
         let (named_run, id, contents, input) = match kind {
             RequestKind::Run => return Self::read_run(body, known_run, sender),
             RequestKind::Signal => {
@@ -73,7 +72,7 @@ impl Request {
                     signal.run_id.take(),
                     signal.id.take(),
                     RequestKey::of_json(&signal),
-                    Input::Signal { signal, sender: name },
+                    Input::Signal { signal, sender: sender.clone() },
                 )
             }
             RequestKind::Steer => {
@@ -83,18 +82,13 @@ impl Request {
                     steer.run_id.take(),
                     steer.id.take(),
                     RequestKey::of_json(&steer),
-                    Input::Steer { steer, sender: name },
+                    Input::Steer { steer, sender: sender.clone() },
                 )
             }
             RequestKind::Review => {
                 let mut review: Review = plan::parse(body, Format::Json)?;
-                review.validate()?;
-                (
-                    review.run_id.take(),
-                    review.id.take(),
-                    RequestKey::of_json(&review),
-                    Input::Review { review, sender: name },
-                )
+                let (run, id, contents) = (review.run_id.take(), review.id.take(), RequestKey::of_json(&review));
+                (run, id, contents, Input::Review { review: review.try_into()?, sender: sender.clone() })
             }
         };
         let run_id = match (known_run, named_run) {
@@ -118,7 +112,7 @@ impl Request {
             run_id: named_run.or(known_run).unwrap_or_else(|| RunId(Uuid::new_v4())),
             id: plan.id.take(),
             sender: sender.clone(),
-            subject: named_run.map_or_else(|| repo.to_string(), |run| format!("{repo}\n{run}")),
+            subject: named_run.map_or_else(|| repo.id().to_string(), |run| format!("{}\n{run}", repo.id())),
             contents: RequestKey::of_json(&plan),
             action: Action::Submit { repo, plan: Box::new(plan) },
         })

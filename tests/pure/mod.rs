@@ -2,6 +2,7 @@
 
 mod parsers;
 mod planted;
+mod recent;
 mod rules;
 mod savings;
 mod scene;

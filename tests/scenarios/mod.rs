@@ -14,6 +14,7 @@ mod repositories;
 mod stack;
 mod steering;
 mod targets;
+mod tasks;
 mod unreadable;
 mod upgrade;
 mod whole_run;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use reconvene::plan::{Format, parse};
-use reconvene::run::{Answer, Attempt, Input, JobId, JobSpec, Outcome, RunId};
+use reconvene::run::{
+    Answer, Attempt, Finding, Ground, Input, JobId, JobSpec, Outcome, Review, RunId, SenderKind, Task, Verdict,
+};
 use reconvene::store::{Attachments, Store};
 
 use crate::harness::*;
@@ -27,7 +29,8 @@ fn race(world: &World, run: &Run, input: impl Fn(usize) -> Input) -> usize {
 }
 
 fn review(body: Value) -> Input {
-    Input::Review { review: parse(body.to_string().as_bytes(), Format::Json).unwrap(), sender: "tester".into() }
+    let review: Review = parse(body.to_string().as_bytes(), Format::Json).unwrap();
+    Input::Review { review: review.try_into().unwrap(), sender: SenderKind::Token.named("tester") }
 }
 
 /// A run at a card, with no coordinator left to act on what follows.
@@ -53,8 +56,11 @@ fn of_32_workers_that_race_one_escalation_one_opens_the_card() {
 
     let (job, _) = open_job();
     assert_eq!(race(&world, &run, |_| Input::Claim { job }), 1);
-    let red = json!({ "verdict": "blocking", "feedback": "a secret", "target_files": null, "ground": "answer" });
-    let outcome = Outcome::Gated { finding: serde_json::from_value(red).unwrap() };
+    let red =
+        Finding { verdict: Verdict::Blocking, feedback: "a secret".into(), target_files: None, ground: Ground::Answer };
+    let task = block_on(store.read(RunId(run.id.parse().unwrap()), |run| run.task(job))).unwrap().flatten();
+    let Some(Task::Check(check)) = task else { panic!("not a check: {task:?}") };
+    let outcome = Outcome::Checked(check, red);
     let finish = Input::Finish { attempt: Attempt { job, number: 1 }, outcome, usage: Default::default() };
     assert_eq!(race(&world, &run, |_| finish.clone()), 1);
 

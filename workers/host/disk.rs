@@ -8,7 +8,7 @@ use anyhow::Result;
 use reconvene::git::blocking;
 use reconvene::home::{Home, private_dir, remove};
 use reconvene::pool::{Report, Spoiled};
-use reconvene::run::{FailureReason, Outcome};
+use reconvene::run::{FailureReason, MergeResult, Outcome};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use tokio_util::sync::CancellationToken;
 
@@ -63,7 +63,7 @@ impl Disk {
             }
         };
         match report {
-            Ok(Report { outcome: Outcome::Delivered { .. }, .. }) => report,
+            Ok(Report { outcome: Outcome::Merge(_, MergeResult::Delivered { .. }), .. }) => report,
             _ if !self.is_in_place(&cache) => Err(Spoiled("the worker's cache was deleted").into()),
             _ if !self.has_room() => Err(Spoiled(FULL).into()),
             _ if may_be_the_caches_fault(&report) && is_damaged.await.unwrap_or(false) => {

@@ -1,21 +1,19 @@
-//! What all of this process's jobs share, and the way from a claimed job to its body.
+//! What all of this process's jobs share.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use futures::FutureExt;
+use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
 use reconvene::git::RepoCache;
 use reconvene::home::Home;
 use reconvene::plan::RepoAddress;
-use reconvene::pool::{Claim, LaneSettings, Pool, Report};
+use reconvene::pool::Pool;
 use reconvene::run::*;
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
 
 use super::disk::Disk;
-use crate::jobs::{assemble, experiment, gate, merge, prepare, preview, scribe, turn};
 
 pub struct Worker {
     pub pool: Arc<Pool>,
@@ -47,29 +45,13 @@ impl Worker {
         Ok(Self { pool, host: home.host_id()?, disk: Disk::new(home.clone()), home, sandbox, settings, allowed })
     }
 
-    pub fn lane(self: &Arc<Self>, lane: Lane) -> LaneSettings {
-        let [judge, keeper, doer] = [self; 3].map(Arc::clone);
-        LaneSettings {
-            lane,
-            slots: self.settings.slots(),
-            host: (lane == Lane::Turn).then_some(self.host),
-            serves: Box::new(move |repo| judge.serves(repo)),
-            has_room: Box::new(move || keeper.disk.has_room()),
-            body: Arc::new(move |claim| Arc::clone(&doer).perform(claim).boxed()),
-        }
-    }
-
     /// Globs see the address without its credentials, so `https://host*` is not met by `https://host@elsewhere`.
     pub fn serves(&self, repo: &RepoAddress) -> bool {
         self.allowed.is_match(repo.to_string()) || repo.local_path().is_some_and(|path| self.allowed.is_match(path))
     }
 
-    async fn perform(self: Arc<Self>, claim: Claim) -> Result<Report> {
-        self.disk.guard(&claim.stop, self.body(&claim), self.lacks_objects(&claim.run)).await
-    }
-
     /// Whether the store has lost objects that it was given: the repository's, or the run's.
-    async fn lacks_objects(&self, run: &Run) -> Result<bool> {
+    pub async fn lacks_objects(&self, run: &Run) -> Result<bool> {
         if RepoCache::is_damaged(&self.home, &run.repo).await {
             return Ok(true);
         }
@@ -86,29 +68,15 @@ impl Worker {
         Ok(false)
     }
 
-    async fn body(&self, claim: &Claim) -> Result<Report> {
-        match &*claim.spec {
-            JobSpec::Prepare => prepare::run(self, claim).await,
-            JobSpec::Turn(spec) => turn::run(self, claim, spec).await,
-            JobSpec::Assemble { base, layers } => assemble::run(self, claim, *base, layers).await,
-            JobSpec::Gate(spec) => gate::run(self, claim, spec).await,
-            JobSpec::Experiment { of, variation } => experiment::run(self, claim, of, variation).await,
-            JobSpec::Merge => merge::run(self, claim).await,
-            JobSpec::Scribe => scribe::run(self, claim).await,
-            JobSpec::Preview { round } => preview::run(self, claim, *round).await,
-            JobSpec::Steer => bail!("a steering job is the coordinator's"),
-        }
-    }
-
     /// The repository's object store, holding the commit `base`.
-    pub async fn base_objects(&self, run: &Run, base: Oid) -> Result<RepoCache> {
+    pub async fn base_objects(&self, run: &Run, base: CommitId) -> Result<RepoCache> {
         let cache = RepoCache::open(&self.home, &run.repo).await?;
         cache.ensure_commit(base, target(run)?).await?;
         Ok(cache)
     }
 
     /// The same, holding all of the run's work too.
-    pub async fn objects(&self, run: &Run, base: Oid) -> Result<RepoCache> {
+    pub async fn objects(&self, run: &Run, base: CommitId) -> Result<RepoCache> {
         let cache = self.base_objects(run, base).await?;
         let roots = run.subtasks.values().filter_map(|subtask| Some(subtask.work.as_ref()?.root));
         for earlier in roots.chain(run.rounds.values().map(|round| round.base)).collect::<BTreeSet<_>>() {

@@ -5,22 +5,21 @@ use std::sync::Arc;
 use anyhow::Result;
 use reconvene::git::{merge_layers, pack_spans, tree_of};
 use reconvene::pool::{Claim, Report};
-use reconvene::run::{Layer, Oid, Outcome, Span};
+use reconvene::run::{AssembleSpec, Claimed, Outcome, Span};
 
 use crate::host::worker::Worker;
 
-pub async fn run(worker: &Worker, claim: &Claim, base: Oid, layers: &[Layer]) -> Result<Report> {
-    let (run, layers) = (Arc::clone(&claim.run), layers.to_vec());
-    let cache = worker.objects(&run, base).await?;
+pub async fn run(worker: &Worker, claim: &Claim, assembly: &Claimed<AssembleSpec>) -> Result<Report> {
+    let (run, assembly) = (Arc::clone(&claim.run), assembly.clone());
+    let cache = worker.objects(&run, assembly.base).await?;
     let assemble = move |store: &git2::Repository| {
-        let base = tree_of(store, base)?;
-        Ok(match merge_layers(store, base, &layers, &run)? {
-            Ok(tree) => {
-                let pack = pack_spans(store, &[Span { base, tree }], &layers)?;
-                Report { pack, ..Outcome::Assembled { tree }.into() }
-            }
-            Err(conflicts) => Outcome::Conflicted { conflicts }.into(),
-        })
+        let base = tree_of(store, assembly.base)?;
+        let merged = merge_layers(store, base, &assembly.layers, &run)?;
+        let pack = match merged {
+            Ok(tree) => pack_spans(store, &[Span { base, tree }], &assembly.layers)?,
+            Err(_) => Vec::new(),
+        };
+        Ok(Report { pack, ..Outcome::Assembled(assembly, merged).into() })
     };
     cache.with(assemble).await
 }

@@ -1,36 +1,14 @@
-//! An experiment: an ordinary run of a gate, on a variation of its round's tree.
+//! The tree that an experiment runs its gate on.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use git2::Repository;
 use reconvene::git::{merge_layers, put_back, tree_of};
-use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
 
-use super::gate;
-use crate::host::worker::Worker;
-
-pub async fn run(worker: &Worker, claim: &Claim, of: &GateSpec, variation: &Variation) -> Result<Report> {
-    let (run, number, wanted) = (Arc::clone(&claim.run), of.round, variation.clone());
-    let cache = worker.objects(&run, of.base).await?;
-    let tree = cache.with(move |store| vary(store, &run, &run.rounds[number], &wanted)).await?;
-    if *variation == Variation::Restored && tree == of.tree {
-        // There was nothing to put back, and this tree has passed.
-        let finding = Finding {
-            verdict: Verdict::Pass,
-            feedback: Default::default(),
-            target_files: None,
-            ground: Ground::Answer,
-        };
-        return Ok(Outcome::Gated { finding }.into());
-    }
-    gate::run(worker, claim, &GateSpec { tree, ..*of }).await
-}
-
 /// The result stays in this worker's cache: any other worker can build it again.
-fn vary(store: &Repository, run: &Run, round: &Round, variation: &Variation) -> Result<Oid> {
+pub fn vary(store: &Repository, run: &Run, round: &Round, variation: &Variation) -> Result<TreeId> {
     let base = tree_of(store, round.base)?;
     match variation {
         Variation::Again => Ok(round.tree),

@@ -17,25 +17,37 @@ use crate::host::worker::{Worker, target};
 
 const PULL_REQUEST_DEADLINE: Duration = Duration::from_secs(300);
 
-pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
-    let approval = claim.run.state.delivery.as_ref().context("nothing is approved")?;
+pub async fn run(worker: &Worker, claim: &Claim, approval: &Claimed<Approval>) -> Result<Report> {
     let cache = worker.objects(&claim.run, approval.base).await?;
-    let (run, Approval { round, base, tree, .. }) = (Arc::clone(&claim.run), approval.clone());
+    let (run, Approval { round, base, tree, .. }) = (Arc::clone(&claim.run), Approval::clone(approval));
     let commit = cache.with(move |store| round_commits(store, &run, &run.rounds[round], base, tree)).await?;
-    match approval.deliver {
-        Deliver::Merge => land(worker, claim, &cache, approval, commit).await,
+    let (result, pack) = match approval.deliver {
+        Deliver::Merge => land(worker, claim, &cache, approval, commit).await?,
         Deliver::Branch => {
             cache.push_large(base, tree).await?;
             push_branch(&cache, &claim.run.id.integration_branch(), commit).await?;
-            Ok(Outcome::Delivered { commit, pull_request_url: open_pull_request(worker, claim, commit).await? }.into())
+            (
+                MergeResult::Delivered { commit, pull_request_url: open_pull_request(worker, claim, commit).await? },
+                Vec::new(),
+            )
         }
-    }
+    };
+    Ok(Report { pack, ..Outcome::Merge(approval.clone(), result).into() })
 }
 
+/// With the pack of a carried tree.
+type Merged = (MergeResult, Vec<u8>);
+
 /// The target is looked at before the push and again after a refusal, which may be a rival's commit or a lost answer.
-async fn land(worker: &Worker, claim: &Claim, cache: &RepoCache, approval: &Approval, commit: Oid) -> Result<Report> {
+async fn land(
+    worker: &Worker,
+    claim: &Claim,
+    cache: &RepoCache,
+    approval: &Approval,
+    commit: CommitId,
+) -> Result<Merged> {
     let (run, target) = (&claim.run, target(&claim.run)?);
-    let delivered = |commit| Ok(Outcome::Delivered { commit, pull_request_url: None }.into());
+    let delivered = |commit| Ok((MergeResult::Delivered { commit, pull_request_url: None }, Vec::new()));
     let (mut candidates, mut refusal) = (approval.candidates.clone(), None);
     loop {
         let (tip, recorded) = (cache.fetch_branch(target.as_str()).await?, candidates.clone());
@@ -65,22 +77,25 @@ async fn land(worker: &Worker, claim: &Claim, cache: &RepoCache, approval: &Appr
     }
 }
 
-fn contains(store: &Repository, tip: Oid, commit: Oid) -> bool {
+fn contains(store: &Repository, tip: CommitId, commit: CommitId) -> bool {
     tip == commit || store.graph_descendant_of(tip.into(), commit.into()).unwrap_or(false)
 }
 
-fn carry_onto(store: &Repository, round: &Round, tip: Oid) -> Result<Report> {
+fn carry_onto(store: &Repository, round: &Round, tip: CommitId) -> Result<Merged> {
     let (onto, approved) = (tree_of(store, tip)?, Span { base: tree_of(store, round.base)?, tree: round.tree });
     let Carried { tree, clashes } = carry(store, onto, approved)?;
     if !clashes.is_empty() {
-        return Ok(Outcome::Overtaken { tip, paths: clashes.into_iter().map(|clash| clash.path).collect() }.into());
+        return Ok((
+            MergeResult::Conflicted { tip, paths: clashes.into_iter().map(|clash| clash.path).collect() },
+            Vec::new(),
+        ));
     }
     let pack = pack_spans(store, &[Span { base: onto, tree }], &[])?;
-    Ok(Report { pack, ..Outcome::Carried { tip, tree }.into() })
+    Ok((MergeResult::Carried { tip, tree }, pack))
 }
 
 /// The branch may hold an earlier round, which is replaced. What a person has committed to it never is.
-async fn push_branch(cache: &RepoCache, branch: &str, commit: Oid) -> Result<()> {
+async fn push_branch(cache: &RepoCache, branch: &str, commit: CommitId) -> Result<()> {
     match cache.fetch_branch(branch).await.ok() {
         Some(tip) if tip == commit => Ok(()),
         Some(tip) => {
@@ -98,7 +113,7 @@ async fn push_branch(cache: &RepoCache, branch: &str, commit: Oid) -> Result<()>
 }
 
 /// The operator's own command, so it runs unconfined and with the worker's credentials.
-async fn open_pull_request(worker: &Worker, claim: &Claim, commit: Oid) -> Result<Option<Text>> {
+async fn open_pull_request(worker: &Worker, claim: &Claim, commit: CommitId) -> Result<Option<Text>> {
     let Some(script) = &worker.settings.pull_request_command else { return Ok(None) };
     let mut view = claim.run.view();
     view.summary.merged_commit = Some(commit);

@@ -1,11 +1,12 @@
 //! The body of each kind of job.
 
-pub(crate) mod assemble;
-pub(crate) mod experiment;
-pub(crate) mod gate;
-pub(crate) mod merge;
-pub(crate) mod prepare;
-pub(crate) mod preview;
-pub(crate) mod scribe;
-pub(crate) mod turn;
-pub(crate) mod workspace;
+mod assemble;
+mod check;
+pub mod dispatch;
+mod experiment;
+mod merge;
+mod prepare;
+mod preview;
+mod scribe;
+mod turn;
+mod workspace;

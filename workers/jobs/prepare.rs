@@ -4,13 +4,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use reconvene::git::{RepoCache, read_file, tree_of};
 use reconvene::plan::{self, CONFIG_FILE, Config, Format};
 use reconvene::pool::{Claim, Report};
-use reconvene::run::{Outcome, SenderKind};
+use reconvene::run::{Claimed, Outcome, Preparation, Prepared, SenderKind};
 use reconvene::support::text::list;
 
 use crate::host::worker::Worker;
 
-pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
-    let (run, plan) = (&claim.run, &claim.run.plan);
+pub async fn run(worker: &Worker, claim: &Claim, preparation: &Claimed<Preparation>) -> Result<Report> {
+    let (run, plan) = (&claim.run, claim.run.plan());
     let cache = RepoCache::open(&worker.home, &run.repo).await?;
     let target = match &plan.target {
         Some(target) => target.clone(),
@@ -20,7 +20,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     let base = cache.fetch_branch(target.as_str()).await.map_err(|error| anyhow!("{error:#}\n{cure}"))?;
 
     // Whoever submits chooses the agents, so what they may read of the checkout is not theirs to choose.
-    let is_owners = run.submitter.as_ref().is_some_and(|sender| sender.kind == SenderKind::StackToken);
+    let is_owners = run.submitter.kind == SenderKind::StackToken;
     let asked = plan.workspace.iter().flat_map(|workspace| &workspace.copy);
     let needs_leave: Vec<_> = asked.filter(|_| !is_owners && run.repo.local_path().is_some()).collect();
 
@@ -40,5 +40,5 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     );
     let config = plan.config_over(file);
     plan.validate_with(&config).with_context(|| format!("the plan does not fit {CONFIG_FILE} on {target}"))?;
-    Ok(Outcome::Prepared { base, target, config: config.into() }.into())
+    Ok(Outcome::Prepared(preparation.clone(), Prepared { base, target, config: config.into() }).into())
 }

@@ -18,9 +18,9 @@ use crate::host::worker::Worker;
 
 const LIFE: Duration = Duration::from_secs(30 * 60);
 
-pub async fn run(worker: &Worker, claim: &Claim, round: RoundNo) -> Result<Report> {
+pub async fn run(worker: &Worker, claim: &Claim, round: &Claimed<RoundNo>) -> Result<Report> {
     let command = claim.run.config.preview.command.as_ref().context("there is no preview command")?;
-    let Round { base, tree, .. } = claim.run.rounds[round];
+    let Round { base, tree, .. } = claim.run.rounds[**round];
     let cache = worker.objects(&claim.run, base).await?;
     let head = cache.with(move |store| stand_in_commit(store, base, tree, "The work under review")).await?;
     let variables = [("RECONVENE_ROUND", round.to_string())];
@@ -67,7 +67,7 @@ pub async fn run(worker: &Worker, claim: &Claim, round: RoundNo) -> Result<Repor
 
     let (reason, how) = match exit {
         Exit::Stopped => return Ok(Outcome::HandedBack { draft: None }.into()),
-        Exit::TimedOut | Exit::FellSilent if has_listened => return Ok(Outcome::Previewed.into()),
+        Exit::TimedOut | Exit::FellSilent if has_listened => return Ok(Outcome::Previewed(round.clone()).into()),
         Exit::TimedOut | Exit::FellSilent => (FailureReason::Timeout, "never listened on $PORT".to_owned()),
         Exit::Status(status) => (FailureReason::ExitStatus, format!("exited with status {status}")),
     };

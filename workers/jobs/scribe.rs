@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reconvene::agent::prompt::LESSON_MARK;
 use reconvene::agent::{Ending, Session, Talk};
 use reconvene::git::{SlotClass, stand_in_commit};
 use reconvene::pool::{Claim, Report};
-use reconvene::run::Outcome;
+use reconvene::run::{Approval, Claimed, Delivered, Outcome};
 use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;
 use uuid::Uuid;
@@ -18,10 +18,8 @@ use crate::host::worker::Worker;
 const MOST_LESSONS: usize = 5;
 const LONGEST_LESSON: usize = 400;
 
-pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
-    let run = &claim.run;
-    let agent = claim.spec.agent(run).and_then(|name| run.config.agent(name)).context("there is no scribe")?;
-    let (base, tree) = run.state.delivery.as_ref().map(|it| (it.base, it.tree)).context("nothing was delivered")?;
+pub async fn run(worker: &Worker, claim: &Claim, delivered: &Claimed<Delivered>) -> Result<Report> {
+    let (run, agent, Approval { base, tree, .. }) = (&claim.run, claim.agent()?, delivered.approval.clone());
     let cache = worker.objects(run, base).await?;
     let head = cache.with(move |store| stand_in_commit(store, base, tree, "The delivered work")).await?;
     let mut workspace =
@@ -36,7 +34,7 @@ pub async fn run(worker: &Worker, claim: &Claim) -> Result<Report> {
     let (outcome, notes) = match reply.ending.unless_limited(reply.suspected_limit.filter(|_| lessons.is_empty())) {
         Ending::Finished => {
             let new = lessons.into_iter().filter(|lesson| known.insert(lesson.clone()));
-            (Outcome::Scribed, new.take(MOST_LESSONS).collect())
+            (Outcome::Scribed(delivered.clone()), new.take(MOST_LESSONS).collect())
         }
         ending => (ending.without_work(claim.job(), &agent.name), Vec::new()),
     };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use git2::Repository;
 use reconvene::agent::{Ending, Reply, Session, Talk};
 use reconvene::git::*;
@@ -17,8 +17,8 @@ use crate::host::worker::Worker;
 /// Where a turn begins.
 struct Start {
     /// The tree that the subtask's base was merged onto.
-    origin: Oid,
-    base: Oid,
+    origin: TreeId,
+    base: TreeId,
     /// The earlier work on that base, or just the base.
     checkout: Checkout,
     clashes: Vec<Clash>,
@@ -32,15 +32,16 @@ struct Saved {
     pack: Vec<u8>,
 }
 
-pub async fn run(worker: &Worker, claim: &Claim, turn: &TurnSpec) -> Result<Report> {
-    let agent = claim.run.config.agent(&turn.agent).context("the agent is not on the roster")?;
+pub async fn run(worker: &Worker, claim: &Claim, turn: &Claimed<TurnSpec>) -> Result<Report> {
+    let agent = claim.agent()?;
+    let ended = |result| Outcome::Turn(turn.clone(), result);
     let Some(session) = session(worker, claim, turn, agent)? else {
-        return Ok(Outcome::Unresumable { detail: "the conversation is no longer on its host".into() }.into());
+        return Ok(ended(TurnResult::Unresumable { detail: "the conversation is no longer on its host".into() }).into());
     };
     let (cache, start, mut workspace) = match set_up(worker, claim, turn).await {
         Ok(Ok(ready)) => ready,
-        Ok(Err(conflicts)) => return Ok(Outcome::Conflicted { conflicts }.into()),
-        Err(_) if claim.stop.is_cancelled() => return Ok(stopped(claim, None, None).into()),
+        Ok(Err(conflicts)) => return Ok(ended(TurnResult::Conflicted { conflicts }).into()),
+        Err(_) if claim.stop.is_cancelled() => return Ok(stopped(claim, turn, None, None).into()),
         Err(error) => return Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
     };
     let briefing = workspace.brief(worker, claim).await?;
@@ -54,30 +55,34 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &TurnSpec) -> Result<Repo
     let failed = |failure| report(Outcome::Failed { failure }, Vec::new());
     let (is_stopped, limit) = match ending {
         Ending::Failed(failure) => return failed(failure),
-        Ending::Unresumable(detail) => return report(Outcome::Unresumable { detail }, Vec::new()),
+        Ending::Unresumable(detail) => return report(ended(TurnResult::Unresumable { detail }), Vec::new()),
         Ending::Finished => (false, None),
         Ending::Stopped => (true, None),
         Ending::RateLimited(limit) => (false, Some(limit)),
     };
     let Saved { span, files, marked, pack } = match save(worker, claim, &cache, workspace.slot, &start, turn).await? {
         Ok(saved) => saved,
-        Err(_) if is_stopped => return report(stopped(claim, None, Some(worker.host)), Vec::new()),
+        Err(_) if is_stopped => return report(stopped(claim, turn, None, Some(worker.host)), Vec::new()),
         Err(failure) => return failed(failure),
     };
     let draft = Some(span).filter(|span| span.tree != start.checkout.tree);
     if is_stopped {
-        report(stopped(claim, draft, Some(worker.host)), pack)
+        report(stopped(claim, turn, draft, Some(worker.host)), pack)
     } else if let Some(limit) = limit.or(suspected_limit.filter(|_| draft.is_none())) {
         report(Outcome::RateLimited { pause: limit.pause(claim.job(), &agent.name), draft }, pack)
     } else if marked.is_empty() {
-        report(Outcome::Worked { span, files, summary, host: worker.host }, pack)
+        report(ended(TurnResult::Worked { span, files, summary, host: worker.host }), pack)
     } else {
         failed(Failure::new(FailureReason::ConflictMarkers, format!("conflict markers are left in {}", list(marked))))
     }
 }
 
-fn stopped(claim: &Claim, draft: Option<Span>, host: Option<HostId>) -> Outcome {
-    if claim.redirected.is_cancelled() { Outcome::CutShort { draft, host } } else { Outcome::HandedBack { draft } }
+fn stopped(claim: &Claim, turn: &Claimed<TurnSpec>, draft: Option<Span>, host: Option<HostId>) -> Outcome {
+    if claim.redirected.is_cancelled() {
+        Outcome::Turn(turn.clone(), TurnResult::CutShort { draft, host })
+    } else {
+        Outcome::HandedBack { draft }
+    }
 }
 
 fn session(worker: &Worker, claim: &Claim, turn: &TurnSpec, agent: &Agent) -> Result<Option<Session>> {
@@ -110,12 +115,12 @@ async fn set_up(
         Err(conflicts) => return Ok(Err(conflicts)),
     };
     let variables = [
-        ("RECONVENE_SUBTASK", claim.run.planned(turn.subtask).id.to_string()),
+        ("RECONVENE_SUBTASK", claim.run.definition(turn.subtask).id.to_string()),
         ("RECONVENE_TURN", turn.turn.to_string()),
     ];
     let workspace = Workspace::open(worker, claim, (&cache, SlotClass::Author), start.checkout, &variables).await?;
     // An agent may have broken a manifest, and then only an agent can mend it. Whether it has is for a person to say.
-    let is_sent_by_a_person = turn.consumes.iter().any(|&id| claim.run.directives[id].source == Source::HumanReview);
+    let is_sent_by_a_person = turn.consumes.iter().any(|&id| claim.run.directives[id].source() == Source::HumanReview);
     match &workspace.setup_fault {
         Some(fault) if !is_on_agents_work || claim.stop.is_cancelled() => bail!("{fault}"),
         Some(fault) if !is_sent_by_a_person => bail!("{fault}\n{MAY_BE_THE_WORK}"),

@@ -86,7 +86,7 @@ impl Workspace {
 
     /// Shares a folder with the texts that are too long for a prompt.
     pub async fn brief(&mut self, worker: &Worker, claim: &Claim) -> Result<Briefing> {
-        let (folder, store, repo) = (worker.home.scratch()?, &worker.pool.store, claim.run.repo.to_string());
+        let (folder, store, repo) = (worker.home.scratch()?, &worker.pool.store, claim.run.repo.id());
         std::fs::write(folder.path().join(FEEDBACK_FILE), full_feedback(&claim.run))?;
         let inside = worker.sandbox.share(&mut self.place, Mount::read_only(folder.path(), "/reconvene/brief"));
         let notes = store.patiently(|| store.notes(Some(&repo), None, LESSONS_IN_A_PROMPT)).await?;

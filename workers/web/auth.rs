@@ -14,7 +14,7 @@ use reconvene::store::{SignInKind, Token};
 use reconvene::wire::{Scope, SignIn};
 
 use super::error::{Answer, ApiError};
-use super::{State, Web};
+use super::state::{State, Web};
 
 const UNKNOWN: &str = "the token is unknown or revoked; make one with `reconvene token create`";
 

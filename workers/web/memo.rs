@@ -12,9 +12,12 @@ pub struct Memo<K, V>(Recent<K, OnceCell<V>>);
 
 impl<K: Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Memo<K, V> {
     pub fn new(capacity: usize) -> Self {
-        let recent = Recent::new(capacity);
-        tokio::spawn(recent.forget_idle(Duration::from_secs(60)));
-        Self(recent)
+        Self(Recent::new(capacity))
+    }
+
+    /// Runs for ever.
+    pub async fn forget_idle(&self) {
+        self.0.forget_idle(Duration::from_secs(60)).await
     }
 
     /// Those who ask at the same time share one `work`. A failure is not kept.

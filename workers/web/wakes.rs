@@ -81,8 +81,8 @@ impl Wakes {
         self.queue.borrow().clone()
     }
 
-    pub async fn listen(self: Arc<Self>, pool: Arc<Pool>) {
-        pool.link.supervise("the web role's queue", &pool.draining, |channel| self.consume(channel)).await;
+    pub async fn listen(&self, pool: &Pool) {
+        pool.link.keep_channel("the web role's queue", &pool.draining, |channel| self.consume(channel)).await;
     }
 
     /// The queue gets every run's events, so it is bound only while somebody is watching.

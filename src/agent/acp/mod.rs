@@ -23,6 +23,7 @@ use super::presets::PresetData;
 use super::{Ending, RateLimit, Reply, Talk, complaint};
 use crate::run::{Cost, Failure, FailureReason, Usage};
 use crate::sandbox::{Deadlines, Exit, Stream};
+use crate::support::output::{Excerpt, Log};
 use crate::support::text::Text;
 
 /// How long an agent gets to honour a cancel, and then to save its conversation and exit.

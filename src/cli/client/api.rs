@@ -12,7 +12,7 @@ use crate::cli::misuse;
 use crate::cli::render::output;
 use crate::plan::without_password;
 use crate::run::view::RunView;
-use crate::run::{Refusal, RefusalKind, Review, RunId};
+use crate::run::{CardDecision, Refusal, RefusalKind, Review, RunId};
 use crate::stack::Addresses;
 use crate::support::limits;
 use crate::support::text::list;
@@ -124,7 +124,7 @@ impl Api {
     }
 
     pub async fn review(&self, id: RunId, review: Review) -> Result<RunView> {
-        review.validate().map_err(misuse)?;
+        CardDecision::try_from(review.clone()).map_err(misuse)?;
         self.post(&format!("runs/{id}/assembly/review"), &review).await
     }
 

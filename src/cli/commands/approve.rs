@@ -6,7 +6,7 @@ use crate::cli::misuse;
 use crate::cli::render::{output, show};
 use crate::plan::Deliver;
 use crate::run::view::RunView;
-use crate::run::{Oid, RefusalKind, Review, RiskKind, RoundNo};
+use crate::run::{RefusalKind, Review, RiskKind, RoundNo, TreeId};
 use crate::support::flag::OneOf;
 
 /// Approve the card's tree, which delivers it
@@ -56,7 +56,7 @@ impl Approve {
     }
 }
 
-fn tree_of(view: &RunView, round: Option<RoundNo>) -> Result<Oid> {
+fn tree_of(view: &RunView, round: Option<RoundNo>) -> Result<TreeId> {
     let closed = || RefusalKind::NoOpenCard.because(format!("no card is open: the run is {}", view.summary.status));
     let card = view.review.as_ref().ok_or_else(closed)?;
     let (tree, lack) = match round {
@@ -69,7 +69,7 @@ fn tree_of(view: &RunView, round: Option<RoundNo>) -> Result<Oid> {
     Ok(tree.ok_or_else(|| RefusalKind::NoRound.because(lack))?)
 }
 
-fn confirm(view: &RunView, tree: Oid) -> Result<()> {
+fn confirm(view: &RunView, tree: TreeId) -> Result<()> {
     output::note(format!("{}\n\nApprove the tree {tree}? [y/N]", show::run(view)));
     let mut answer = String::new();
     if std::io::stdin().read_line(&mut answer)? == 0 {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use git2::{Repository, Tree};
 
 use crate::git::objects::tree::{Change, Difference, Edits, Entry, difference, edit, entry_at, has_any_below, parent};
-use crate::run::{Oid, Span};
+use crate::run::{Span, TreeId};
 
 /// A tree with edits that are not written yet, so that a thousand disjoint layers cost one write.
 pub(crate) struct Overlay<'a> {
@@ -14,7 +14,7 @@ pub(crate) struct Overlay<'a> {
 }
 
 impl<'a> Overlay<'a> {
-    pub fn new(repository: &'a Repository, tree: Oid) -> Result<Self> {
+    pub fn new(repository: &'a Repository, tree: TreeId) -> Result<Self> {
         Ok(Self { repository, tree: repository.find_tree(tree.into())?, edits: Edits::new() })
     }
 
@@ -54,7 +54,7 @@ impl<'a> Overlay<'a> {
                 && !has_any_below(&self.edits, path)
     }
 
-    pub fn write(&mut self) -> Result<Oid> {
+    pub fn write(&mut self) -> Result<TreeId> {
         if !self.edits.is_empty() {
             let written = edit(self.repository, self.tree.id(), &std::mem::take(&mut self.edits))?;
             self.tree = self.repository.find_tree(written)?;

@@ -7,10 +7,10 @@ use git2::Repository;
 use serde_json::{Map, Value};
 
 use crate::git::objects::tree::{Edits, Entry, difference, edit};
-use crate::run::{Oid, Protection, RepoPath, Span};
+use crate::run::{Protection, RepoPath, Span, TreeId};
 
 /// The span's tree, with each protected file as the span's base has it.
-pub fn put_back(repository: &Repository, span: Span, protected: &BTreeMap<&RepoPath, Protection>) -> Result<Oid> {
+pub fn put_back(repository: &Repository, span: Span, protected: &BTreeMap<&RepoPath, Protection>) -> Result<TreeId> {
     let mut edits = Edits::new();
     for change in difference(repository, span)?.files {
         let (Some(old), Some(protection)) = (change.old, protected.get(&RepoPath::from_bytes(&change.path))) else {

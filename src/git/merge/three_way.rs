@@ -8,7 +8,7 @@ use git2::{Index, IndexConflict, MergeFileInput, MergeFileOptions, Repository, T
 use super::moved_folders::left_behind;
 use super::overlay::Overlay;
 use crate::git::objects::tree::{Edits, Entry, as_path, difference, edit, entry_at, has_any_below};
-use crate::run::{Conflict, Layer, Oid, RepoPath, Run, Span};
+use crate::run::{Conflict, Layer, RepoPath, Run, Span, TreeId};
 
 const FILE_AND_FOLDER: &str = "a file on one side and a folder on the other; the file has `~file` added";
 
@@ -21,17 +21,17 @@ pub struct Clash {
 
 pub struct Carried {
     /// With conflict markers in the files, if there are clashes.
-    pub tree: Oid,
+    pub tree: TreeId,
     pub clashes: Vec<Clash>,
 }
 
 /// Merges the layers onto `start`, in order. One that conflicts is left out, with all that depends on it.
 pub fn merge_layers(
     repository: &Repository,
-    start: Oid,
+    start: TreeId,
     layers: &[Layer],
     run: &Run,
-) -> Result<Result<Oid, Vec<Conflict>>> {
+) -> Result<Result<TreeId, Vec<Conflict>>> {
     let mut merged = Overlay::new(repository, start)?;
     let (mut conflicts, mut left_out) = (Vec::new(), BTreeSet::new());
     for &Layer { subtask, span } in layers {
@@ -54,7 +54,7 @@ pub fn merge_layers(
 }
 
 /// The change `span`, made to the tree `onto` instead of to its own base.
-pub fn carry(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> {
+pub fn carry(repository: &Repository, onto: TreeId, span: Span) -> Result<Carried> {
     if onto == span.base {
         return Ok(Carried { tree: span.tree, clashes: Vec::new() });
     }
@@ -65,7 +65,7 @@ pub fn carry(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
     three_way(repository, onto, span)
 }
 
-fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> {
+fn three_way(repository: &Repository, onto: TreeId, span: Span) -> Result<Carried> {
     let base = repository.find_tree(span.base.into())?;
     let (mut clashes, mut leftovers) = (BTreeSet::new(), Vec::new());
     let [ours, theirs] = make_way_for_folders(repository, span.base, [onto, span.tree], &mut clashes)?;
@@ -106,8 +106,8 @@ fn three_way(repository: &Repository, onto: Oid, span: Span) -> Result<Carried> 
 /// Renames a file that one side adds where the other adds files to a folder. libgit2 may drop either, and call it clean.
 fn make_way_for_folders<'a>(
     repository: &'a Repository,
-    base: Oid,
-    sides: [Oid; 2],
+    base: TreeId,
+    sides: [TreeId; 2],
     clashes: &mut BTreeSet<Clash>,
 ) -> Result<[Tree<'a>; 2]> {
     let added = |tree| -> Result<Edits> {

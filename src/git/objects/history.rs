@@ -7,12 +7,18 @@ use git2::{Delta, Diff, DiffOptions, Index, IndexEntry, IndexTime, Patch, Reposi
 
 use super::tree::{Edits, Entry, difference, edit, tree_of};
 use crate::plan::History;
-use crate::run::{Oid, Round, Run, Span};
+use crate::run::{CommitId, Round, Run, Span, TreeId};
 
 pub const COMMITTER_EMAIL: &str = "reconvene@localhost";
 
 /// Commits `tree` on top of `parent`, and returns the tip. The same arguments give the same commits on any worker.
-pub fn round_commits(repository: &Repository, run: &Run, round: &Round, parent: Oid, tree: Oid) -> Result<Oid> {
+pub fn round_commits(
+    repository: &Repository,
+    run: &Run,
+    round: &Round,
+    parent: CommitId,
+    tree: TreeId,
+) -> Result<CommitId> {
     let mut tip = repository.find_commit(parent.into())?;
     let changes = difference(repository, Span { base: tip.tree_id().into(), tree })?.files;
     let mut groups = Vec::new();
@@ -21,11 +27,11 @@ pub fn round_commits(repository: &Repository, run: &Run, round: &Round, parent: 
         for (subtask, work) in round.included.iter().filter(|(_, work)| !work.files.is_empty()) {
             last_author
                 .extend(difference(repository, work.span)?.files.into_iter().map(|change| (change.path, groups.len())));
-            groups.push((run.planned(*subtask).title(), format!("{} (Reconvene)", work.author), Edits::new()));
+            groups.push((run.definition(*subtask).title(), format!("{} (Reconvene)", work.author), Edits::new()));
         }
     }
     if groups.is_empty() {
-        groups.push((run.plan.goal.headline(200), "Reconvene".to_owned(), Edits::new()));
+        groups.push((run.submission.goal.headline(200), "Reconvene".to_owned(), Edits::new()));
     }
     for change in changes {
         // A path has no author when a merge followed a rename to it.
@@ -50,7 +56,7 @@ pub fn round_commits(repository: &Repository, run: &Run, round: &Round, parent: 
 }
 
 /// A commit for a workspace's `HEAD`, so that git makes sense there. It never leaves this worker.
-pub fn stand_in_commit(repository: &Repository, parent: Oid, tree: Oid, message: &str) -> Result<Oid> {
+pub fn stand_in_commit(repository: &Repository, parent: CommitId, tree: TreeId, message: &str) -> Result<CommitId> {
     if tree_of(repository, parent)? == tree {
         return Ok(parent);
     }

@@ -15,7 +15,7 @@ use crate::git::workspace::submodule::Submodule;
 use crate::git::{Checkout, RepoCache, git, stand_in_commit, tree_of};
 use crate::home::{private_dir, write_private};
 use crate::plan::RepoAddress;
-use crate::run::{Oid, Span};
+use crate::run::{CommitId, Span, TreeId};
 
 const VERSION_LINE: &str = "version https://git-lfs.github.com/spec/v1\n";
 const LONGEST_POINTER: usize = 1_024;
@@ -172,7 +172,7 @@ impl RepoCache {
     }
 
     /// Uploads the contents that `tree` adds to the commit `base`.
-    pub async fn push_large(&self, base: Oid, tree: Oid) -> Result<()> {
+    pub async fn push_large(&self, base: CommitId, tree: TreeId) -> Result<()> {
         let made = self.with(move |store| {
             let files = difference(store, Span { base: tree_of(store, base)?, tree })?.files;
             made_by_runs(store, files.into_iter().filter_map(|change| Some(change.new?.oid)))
@@ -187,7 +187,7 @@ impl RepoCache {
     }
 
     /// The server may be named in `.lfsconfig`, which is read from `trusted` and never from an agent's work.
-    async fn lfs(&self, source: &RepoAddress, trusted: Oid, arguments: &[&str]) -> Result<()> {
+    async fn lfs(&self, source: &RepoAddress, trusted: CommitId, arguments: &[&str]) -> Result<()> {
         let is_installed = git(&self.store(), &["lfs", "version"], b"").await.is_ok();
         ensure!(is_installed, "git-lfs is not installed; install it on the workers (`sudo apt-get install git-lfs`)");
         let named = self.settings_in(trusted, ".lfsconfig").await?.remove("lfs.url");

@@ -7,7 +7,7 @@ use git2::{Buf, Repository};
 
 use super::lfs::contents_for;
 use super::tree::{SUBMODULE, difference};
-use crate::run::{Layer, Oid, Span};
+use crate::run::{CommitId, Layer, Span};
 
 /// The objects that `spans` add to their bases, less those that the `known` layers add. Empty if there are none.
 pub fn pack_spans(repository: &Repository, spans: &[Span], known: &[Layer]) -> Result<Vec<u8>> {
@@ -21,7 +21,7 @@ pub fn pack_spans(repository: &Repository, spans: &[Span], known: &[Layer]) -> R
 }
 
 /// All that a clone which has `base` needs for `tip`, a line of commits on top of it.
-pub fn pack_commits(repository: &Repository, base: Oid, tip: Oid) -> Result<Vec<u8>> {
+pub fn pack_commits(repository: &Repository, base: CommitId, tip: CommitId) -> Result<Vec<u8>> {
     let (mut commits, mut spans) = (BTreeSet::new(), Vec::new());
     let mut commit = repository.find_commit(tip.into())?;
     while commit.id() != base.into() {

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use git2::{Repository, Tree};
 
-use crate::run::{FileChange, Oid, RepoPath, Span};
+use crate::run::{CommitId, FileChange, RepoPath, Span, TreeId};
 
 pub(crate) const FOLDER: i32 = 0o040_000;
 pub(crate) const SUBMODULE: i32 = 0o160_000;
@@ -152,11 +152,11 @@ fn edit_folder(
     Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
 }
 
-pub fn tree_of(repository: &Repository, commit: Oid) -> Result<Oid> {
+pub fn tree_of(repository: &Repository, commit: CommitId) -> Result<TreeId> {
     Ok(repository.find_commit(commit.into())?.tree_id().into())
 }
 
-pub fn read_file(repository: &Repository, tree: Oid, path: &str) -> Result<Option<Vec<u8>>> {
+pub fn read_file(repository: &Repository, tree: TreeId, path: &str) -> Result<Option<Vec<u8>>> {
     let entry = entry_at(&repository.find_tree(tree.into())?, path.as_bytes()).filter(|entry| entry.is_regular_file());
     Ok(entry.map(|entry| repository.find_blob(entry.oid)).transpose()?.map(|blob| blob.content().to_vec()))
 }

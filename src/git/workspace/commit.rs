@@ -14,7 +14,7 @@ use crate::git::Slot;
 use crate::git::objects::lfs::{self, Pointer};
 use crate::git::objects::tree::{Edits, Entry, SUBMODULE, as_path, edit, entry_at};
 use crate::plan::InnerPath;
-use crate::run::{Evidence, Failure, FailureReason, Oid, RepoPath};
+use crate::run::{Evidence, Failure, FailureReason, RepoPath, TreeId};
 use crate::support::retry::Delays;
 
 const ATTEMPTS: usize = 3;
@@ -31,7 +31,7 @@ pub struct CommitRules {
 }
 
 /// A failed commit is a failure, never "no changes".
-pub type Snapshot = Result<Oid, Failure>;
+pub type Snapshot = Result<TreeId, Failure>;
 
 impl Slot {
     pub fn commit(&self, rules: &CommitRules) -> Snapshot {

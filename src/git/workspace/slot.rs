@@ -21,7 +21,7 @@ use crate::git::objects::tree::as_path;
 use crate::git::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
 use crate::plan::InnerPath;
-use crate::run::Oid;
+use crate::run::{CommitId, TreeId};
 use crate::support::keyword::keywords;
 
 keywords! {
@@ -42,8 +42,8 @@ const PRIVATE_CONFIG: &str = "[core]\nrepositoryformatversion = 0\nbare = false\
 /// What to check out: the files, and the commit that git shows as `HEAD`.
 #[derive(Clone, Copy)]
 pub struct Checkout {
-    pub tree: Oid,
-    pub head: Oid,
+    pub tree: TreeId,
+    pub head: CommitId,
 }
 
 pub struct Slot {

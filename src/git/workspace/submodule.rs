@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::git::objects::tree::{Edits, Entry, FOLDER, SUBMODULE, as_path, edit, entry_at, read_file, tree_of};
 use crate::git::{Checkout, RepoCache, git};
 use crate::plan::RepoAddress;
-use crate::run::Oid;
+use crate::run::{CommitId, TreeId};
 
 /// Whether the worker may fetch from an address with its credentials.
 pub type MayRead<'a> = &'a (dyn Fn(&RepoAddress) -> bool + Sync);
@@ -17,7 +17,7 @@ pub type MayRead<'a> = &'a (dyn Fn(&RepoAddress) -> bool + Sync);
 pub(crate) struct Submodule {
     /// From the workspace's top.
     pub path: Vec<u8>,
-    pub commit: Oid,
+    pub commit: CommitId,
     pub source: RepoAddress,
 }
 
@@ -75,7 +75,7 @@ impl RepoCache {
     }
 
     /// A file in git's settings format at the top of `commit`, by key. Empty if there is none.
-    pub(crate) async fn settings_in(&self, commit: Oid, name: &'static str) -> Result<BTreeMap<String, String>> {
+    pub(crate) async fn settings_in(&self, commit: CommitId, name: &'static str) -> Result<BTreeMap<String, String>> {
         let file = self.with(move |store| read_file(store, tree_of(store, commit)?, name)).await?;
         let Some(file) = file else { return Ok(BTreeMap::new()) };
         let listing = git(&self.store(), &["config", "--no-includes", "--file=-", "--null", "--list"], &file).await;
@@ -100,7 +100,7 @@ fn resolve(base: &str, mut relative: &str) -> String {
 }
 
 /// The tree with each submodule's files in the place of its commit.
-pub(crate) fn graft(repository: &git2::Repository, tree: Oid, submodules: &[Submodule]) -> Result<git2::Oid> {
+pub(crate) fn graft(repository: &git2::Repository, tree: TreeId, submodules: &[Submodule]) -> Result<git2::Oid> {
     submodules.iter().try_fold(tree.into(), |tree, submodule| {
         let files = Entry { oid: tree_of(repository, submodule.commit)?.into(), mode: FOLDER };
         edit(repository, tree, &Edits::from([(submodule.path.clone(), Some(files))]))

@@ -1,20 +1,18 @@
 //! Running a `build-test` gate again on a variation of its round, to learn what its result means.
 
-use serde::{Deserialize, Serialize};
-
+use super::search;
 use crate::run::step::Step;
 use crate::run::*;
 use crate::support::keyword::keywords;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Experiment {
     pub variation: Variation,
     /// None while it runs, or if its round was cancelled first.
     pub observed: Option<Observation>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", content = "subtasks", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Variation {
     /// The same tree.
     Again,
@@ -88,45 +86,45 @@ impl GateResult {
 
 impl Step<'_> {
     /// Starts, side by side, the experiments that the gate's result calls for next.
-    pub(crate) fn start_experiments(&mut self, spec: &GateSpec) {
-        for variation in self.run.next_experiments(spec) {
-            let Some(result) = self.run.rounds[spec.round].result_mut(spec.gate) else { return };
+    pub(crate) fn start_experiments(&mut self, check: &Check, result: &mut GateResult) {
+        for variation in self.run.next_experiments(&self.run.rounds[check.round], result) {
             result.experiments.push(Experiment { variation: variation.clone(), observed: None });
-            self.enqueue(JobSpec::Experiment { of: *spec, variation });
+            self.request_check(Check { reason: CheckReason::Experiment(variation), ..*check });
         }
     }
 
-    pub(crate) fn experiment_finished(&mut self, spec: &GateSpec, variation: &Variation, finding: Finding) {
+    pub(crate) fn experiment_finished(&mut self, check: &Check, variation: &Variation, finding: Finding) {
         let observed = Observation::of(&finding);
         self.emit(EventKind::ExperimentCompleted {
-            gate: self.run.gate(spec.gate).name.clone(),
-            round: spec.round,
+            gate: self.run.gate(check.gate).name.clone(),
+            round: check.round,
             experiment: variation.kind(),
             subtask_ids: self.run.subtask_ids(variation.subtasks()),
             observed,
         });
-        let Some(result) = self.run.rounds[spec.round].result_mut(spec.gate) else { return };
-        if let Some(experiment) = result.experiments.iter_mut().find(|it| it.variation == *variation) {
-            experiment.observed = Some(observed);
-        }
-        if *variation == Variation::Again {
-            if observed == Observation::Passed {
-                (result.finding, result.flaky) = (finding, true);
+        let mut results = self.run.rounds[check.round].results.clone();
+        for result in results.iter_mut().filter(|result| result.gate == check.gate) {
+            let tried = result.experiments.iter_mut().filter(|experiment| experiment.variation == *variation);
+            tried.for_each(|experiment| experiment.observed = Some(observed));
+            if *variation == Variation::Again {
+                if observed == Observation::Passed {
+                    result.finding = finding.clone();
+                    result.flaky = true;
+                }
+                self.announce_result(check, result);
             }
-            let result = result.clone();
-            self.announce_result(spec, &result);
+            self.start_experiments(check, result);
         }
-        self.start_experiments(spec);
-        self.conclude_round(spec.round);
+        self.run.rounds[check.round].results = results;
+        self.conclude_round(check.round);
     }
 }
 
 impl Run {
-    fn next_experiments(&self, spec: &GateSpec) -> Vec<Variation> {
-        let round = &self.rounds[spec.round];
-        let Some(result) = round.result(spec.gate).filter(|result| !result.awaits_experiments()) else {
+    fn next_experiments(&self, round: &Round, result: &GateResult) -> Vec<Variation> {
+        if result.awaits_experiments() {
             return Vec::new();
-        };
+        }
         let mut wanted = Vec::new();
         if self.calls_for_blame(round, result) {
             wanted.push(Variation::Again);

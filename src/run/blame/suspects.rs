@@ -56,7 +56,7 @@ impl Run {
         };
         let mut implicated: BTreeSet<_> = faults.iter().flat_map(sent_back).collect();
         for suspect in implicated.clone() {
-            let (id, subtask) = (&self.planned(suspect).id, &self.subtasks[suspect]);
+            let (id, subtask) = (&self.definition(suspect).id, &self.subtasks[suspect]);
             let cause = match earlier.iter().filter(|suspects| suspects.contains(&suspect)).count() {
                 0 if subtask.paths().all(is_test) => "changed only tests",
                 0 if subtask.recovery_attempts > 0 && left(suspect) == 1 => "is at its last revision",
@@ -103,7 +103,7 @@ impl Run {
     }
 
     fn describe(&self, gate: GateNo, faults: &[Fault]) -> String {
-        let id = |subtask| &self.planned(subtask).id;
+        let id = |subtask| &self.definition(subtask).id;
         let left_out: BTreeSet<_> = faults.iter().map(|fault| fault.subtask).collect();
         let above = if self.dependents_of(&left_out).is_empty() { "" } else { " and the work built on that" };
         let passes = format!("passes without {}{above}", list(self.subtask_ids(&left_out)));

@@ -1,11 +1,8 @@
-//! The work that a run hands to workers, and what they report back.
+//! The work that a run hands to workers.
 
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::plan::{Agent, AgentName, Branch, Config};
+use crate::plan::{Agent, AgentName};
 use crate::run::*;
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -38,21 +35,13 @@ pub struct Pause {
     pub until: Time,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum JobSpec {
     /// Resolve the base commit and freeze the configuration.
     Prepare,
     Turn(TurnSpec),
-    Assemble {
-        base: Oid,
-        layers: Vec<Layer>,
-    },
-    Gate(GateSpec),
-    Experiment {
-        of: GateSpec,
-        variation: Variation,
-    },
+    Assemble(AssembleSpec),
+    Check(Check),
     Steer,
     Merge,
     Scribe,
@@ -61,7 +50,7 @@ pub enum JobSpec {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TurnSpec {
     pub subtask: SubtaskNo,
     pub turn: u32,
@@ -70,21 +59,18 @@ pub struct TurnSpec {
     /// The host that has the conversation, when the turn continues one.
     pub resume_on: Option<HostId>,
     /// The run's base commit.
-    pub root: Oid,
+    pub root: CommitId,
     /// The subtask's base is `layers` merged onto this tree, or onto `root` if there is none.
-    pub start: Option<Oid>,
+    pub start: Option<TreeId>,
     pub layers: Vec<Layer>,
-    pub built_on: Vec<Oid>,
+    pub built_on: Vec<TreeId>,
     pub consumes: Vec<DirectiveId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GateSpec {
-    pub gate: GateNo,
-    pub round: RoundNo,
-    /// A commit.
-    pub base: Oid,
-    pub tree: Oid,
+#[derive(Clone, Debug, PartialEq)]
+pub struct AssembleSpec {
+    pub base: CommitId,
+    pub layers: Vec<Layer>,
 }
 
 keywords! {
@@ -121,8 +107,8 @@ impl JobSpec {
     pub fn lane(&self) -> Lane {
         match self {
             Self::Turn(_) => Lane::Turn,
-            Self::Prepare | Self::Assemble { .. } => Lane::Assemble,
-            Self::Gate(_) | Self::Experiment { .. } | Self::Scribe => Lane::Gate,
+            Self::Prepare | Self::Assemble(_) => Lane::Assemble,
+            Self::Check(_) | Self::Scribe => Lane::Gate,
             Self::Steer => Lane::Steer,
             Self::Merge => Lane::Merge,
             Self::Preview { .. } => Lane::Preview,
@@ -133,14 +119,9 @@ impl JobSpec {
     pub fn agent<'a>(&'a self, run: &'a Run) -> Option<&'a AgentName> {
         match self {
             Self::Turn(turn) => Some(&turn.agent),
-            Self::Gate(spec) => run.gate(spec.gate).agent.as_ref(),
+            Self::Check(check) => run.gate(check.gate).agent.as_ref(),
             Self::Scribe => run.config.scribe.agent.as_ref(),
-            Self::Prepare
-            | Self::Assemble { .. }
-            | Self::Experiment { .. }
-            | Self::Steer
-            | Self::Merge
-            | Self::Preview { .. } => None,
+            Self::Prepare | Self::Assemble(_) | Self::Steer | Self::Merge | Self::Preview { .. } => None,
         }
     }
 
@@ -152,10 +133,10 @@ impl JobSpec {
     /// The subtask or gate that the job is for, or else what it does.
     pub fn subject<'a>(&self, run: &'a Run) -> &'a str {
         match self {
-            Self::Turn(turn) => run.planned(turn.subtask).id.as_str(),
-            Self::Gate(spec) | Self::Experiment { of: spec, .. } => run.gate(spec.gate).name.as_str(),
+            Self::Turn(turn) => run.definition(turn.subtask).id.as_str(),
+            Self::Check(check) => run.gate(check.gate).name.as_str(),
             Self::Prepare => "prepare",
-            Self::Assemble { .. } => "assemble",
+            Self::Assemble(_) => "assemble",
             Self::Steer => "steer",
             Self::Merge => "merge",
             Self::Scribe => "scribe",
@@ -169,120 +150,4 @@ impl JobSpec {
 pub struct Attempt {
     pub job: JobId,
     pub number: u32,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    Prepared {
-        base: Oid,
-        target: Branch,
-        config: Arc<Config>,
-    },
-    Worked {
-        span: Span,
-        files: Vec<FileChange>,
-        summary: Text,
-        host: HostId,
-    },
-    /// The turn's answer to a `redirect`. `host` has the conversation, if one was started.
-    CutShort {
-        draft: Option<Span>,
-        host: Option<HostId>,
-    },
-    /// The conversation could not be continued.
-    Unresumable {
-        detail: Text,
-    },
-    Assembled {
-        tree: Oid,
-    },
-    /// From an assembly, or from building a turn's base.
-    Conflicted {
-        conflicts: Vec<Conflict>,
-    },
-    Gated {
-        finding: Finding,
-    },
-    Delivered {
-        commit: Oid,
-        pull_request_url: Option<Text>,
-    },
-    /// The target has moved, and the round merges onto its tip as `tree`.
-    Carried {
-        tip: Oid,
-        tree: Oid,
-    },
-    /// The target has moved, and the round conflicts with its tip.
-    Overtaken {
-        tip: Oid,
-        paths: Vec<RepoPath>,
-    },
-    Scribed,
-    /// The preview has had its time.
-    Previewed,
-    RateLimited {
-        pause: Pause,
-        draft: Option<Span>,
-    },
-    /// The worker is shutting down.
-    HandedBack {
-        draft: Option<Span>,
-    },
-    Failed {
-        failure: Failure,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Conflict {
-    pub subtask: SubtaskNo,
-    pub paths: Vec<RepoPath>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    pub reason: FailureReason,
-    pub evidence: Evidence,
-}
-
-impl Failure {
-    pub fn new(reason: FailureReason, error: impl Into<Text>) -> Self {
-        Self { reason, evidence: Evidence { error: error.into().shortened(8_000), attempts: Vec::new() } }
-    }
-}
-
-keywords! {
-    pub enum FailureReason {
-        ExitStatus = "exit_status",
-        Timeout = "timeout",
-        IdleTimeout = "idle_timeout",
-        AgentError = "agent_error",
-        ConflictMarkers = "conflict_markers",
-        TooLarge = "too_large",
-        CommitFailed = "commit_failed_persistent",
-        /// Not the agent's fault: the workspace, or the agent's program or login.
-        SetupFailed = "setup_failed",
-        /// An unexpected error or a panic in the worker.
-        WorkerError = "worker_error",
-        LostTooOften = "lost_too_often",
-        PausedTooLong = "paused_too_long",
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Evidence {
-    pub error: Text,
-    /// For `commit_failed_persistent`: what each attempt found.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attempts: Vec<LockReport>,
-}
-
-/// The state of `index.lock` after a commit failed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LockReport {
-    pub lock_present: bool,
-    pub cleared: bool,
-    pub age_s: Option<f64>,
-    pub live_git_proc: bool,
-    pub detail: Text,
 }

@@ -27,7 +27,9 @@ impl Step<'_> {
             return Answer::Ignored;
         }
         let job = &mut self.run.jobs[id];
-        (job.status, job.attempt, job.pause) = (JobStatus::Running, job.attempt + 1, None);
+        job.status = JobStatus::Running;
+        job.attempt += 1;
+        job.pause = None;
         if let Some(turn) = self.run.jobs[id].turn() {
             self.emit(EventKind::Running(self.run.turn_ref(turn)));
         }
@@ -95,85 +97,48 @@ impl Step<'_> {
         let id = attempt.job;
         self.run.state.usage += usage;
         self.run.jobs[id].usage += usage;
-        let spec = self.run.jobs[id].spec.clone();
+        if !matches!(outcome, Outcome::RateLimited { .. } | Outcome::HandedBack { .. }) {
+            self.close(id);
+        }
         match outcome {
+            Outcome::Prepared(_, prepared) => self.prepared(prepared),
+            Outcome::Turn(turn, result) => self.turn_finished(id, turn, result),
+            Outcome::Assembled(assembly, result) => self.assembly_finished(assembly, result),
+            Outcome::Checked(check, finding) => self.check_finished(check, finding.clone()),
+            Outcome::Merge(approval, result) => self.merge_finished(approval, result),
+            Outcome::Scribed(delivered) => self.scribed(delivered, None),
+            Outcome::Previewed(_) => self.announce_preview(id, PreviewStatus::Ended, None),
             Outcome::RateLimited { pause, draft } => {
-                self.keep_draft(&spec, *draft);
+                self.keep_draft(id, *draft);
                 self.pause(id, pause);
             }
             Outcome::HandedBack { draft } => {
-                self.keep_draft(&spec, *draft);
+                self.keep_draft(id, *draft);
                 self.requeue(id);
             }
             Outcome::Failed { failure } => self.fail(id, failure),
-            result => self.accept(id, &spec, result),
         }
         Answer::Done
-    }
-
-    fn accept(&mut self, id: JobId, spec: &JobSpec, result: &Outcome) {
-        self.close(id);
-        match (spec, result) {
-            (JobSpec::Prepare, Outcome::Prepared { base, target, config }) => self.prepared(*base, target, config),
-            (JobSpec::Turn(turn), Outcome::Worked { span, files, summary, host }) => {
-                let work = Work {
-                    span: *span,
-                    root: turn.root,
-                    depends_on: self.run.subtasks[turn.subtask].depends_on.clone(),
-                    built_on: turn.built_on.clone(),
-                    files: files.clone(),
-                    author: turn.agent.clone(),
-                    summary: summary.clone(),
-                };
-                self.turn_worked(id, turn, work, *host);
-            }
-            (JobSpec::Turn(turn), Outcome::CutShort { draft, host }) => {
-                self.keep_draft(spec, *draft);
-                self.turn_cut_short(turn, *host);
-            }
-            (JobSpec::Turn(turn), Outcome::Unresumable { detail }) if turn.resume_on.is_some() => {
-                self.turn_unresumable(turn, detail);
-            }
-            (JobSpec::Turn(turn), Outcome::Conflicted { conflicts }) => self.base_conflicted(turn, conflicts),
-            (JobSpec::Assemble { base, layers }, Outcome::Assembled { tree }) => self.assembled(*base, layers, *tree),
-            (JobSpec::Assemble { layers, .. }, Outcome::Conflicted { conflicts }) => {
-                self.order_conflicts(&layers.iter().map(|layer| layer.subtask).collect::<Vec<_>>(), conflicts);
-            }
-            (JobSpec::Gate(gate), Outcome::Gated { finding }) => self.gate_finished(gate, finding.clone()),
-            (JobSpec::Experiment { of, variation }, Outcome::Gated { finding }) => {
-                self.experiment_finished(of, variation, finding.clone());
-            }
-            (JobSpec::Merge, Outcome::Delivered { commit, pull_request_url }) => {
-                self.delivered(*commit, pull_request_url.clone());
-            }
-            (JobSpec::Merge, Outcome::Carried { tip, tree }) => self.carried(*tip, *tree),
-            (JobSpec::Merge, Outcome::Overtaken { tip, paths }) => self.overtaken(*tip, paths),
-            (JobSpec::Scribe, Outcome::Scribed) => self.scribed(None),
-            (JobSpec::Preview { .. }, Outcome::Previewed) => self.announce_preview(id, PreviewStatus::Ended, None),
-            _ => self.fail(id, &Failure::new(FailureReason::WorkerError, "the worker's result does not fit the job")),
-        }
     }
 
     /// Every failure leads somewhere: to another try, or to its stage's card.
     fn fail(&mut self, id: JobId, failure: &Failure) {
         self.close(id);
         let error = failure.evidence.error.clone();
-        match &*self.run.jobs[id].spec.clone() {
-            JobSpec::Turn(turn) => self.turn_failed(turn, failure),
-            JobSpec::Prepare | JobSpec::Assemble { .. } | JobSpec::Steer => {
-                self.open_card(CardReason::SetupFailed, error)
-            }
-            JobSpec::Gate(gate) => self.gate_finished(gate, failure.into()),
-            JobSpec::Experiment { of, variation } => self.experiment_finished(of, variation, failure.into()),
-            JobSpec::Merge => self.merge_blocked(error),
-            JobSpec::Scribe => self.scribed(Some(error)),
-            JobSpec::Preview { .. } => self.announce_preview(id, PreviewStatus::Failed, Some(error)),
+        match self.run.task(id) {
+            Some(Task::Turn(turn)) => self.turn_failed(&turn, failure),
+            Some(Task::Prepare(_) | Task::Assemble(_)) | None => self.open_card(CardReason::SetupFailed, error),
+            Some(Task::Check(check)) => self.check_finished(&check, failure.into()),
+            Some(Task::Merge(approval)) => self.merge_blocked(Approval::clone(&approval), error),
+            Some(Task::Scribe(delivered)) => self.scribed(&delivered, Some(error)),
+            Some(Task::Preview(_)) => self.announce_preview(id, PreviewStatus::Failed, Some(error)),
         }
     }
 
     pub(crate) fn close(&mut self, id: JobId) {
         let job = &mut self.run.jobs[id];
-        (job.status, job.pause) = (JobStatus::Done, None);
+        job.status = JobStatus::Done;
+        job.pause = None;
         if let Some(subtask) = job.turn().map(|turn| turn.subtask) {
             self.run.subtasks[subtask].job = None;
         }

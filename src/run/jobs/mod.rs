@@ -2,3 +2,5 @@
 
 pub(crate) mod job;
 pub(crate) mod leases;
+pub(crate) mod outcome;
+pub(crate) mod task;

@@ -1,4 +1,4 @@
-//! A stored signal or steer.
+//! A stored signal, steer or request for changes.
 
 use crate::plan::GateKind;
 use crate::run::*;
@@ -7,13 +7,9 @@ use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Directive {
-    /// None for a signal.
-    pub verb: Option<Verb>,
-    pub source: Source,
-    pub severity: Severity,
+    pub kind: DirectiveKind,
     pub status: DirectiveStatus,
-    /// The gate, person or system that sent it.
-    pub sender: Text,
+    pub sender: Sender,
     pub feedback: Text,
     /// What experiments showed of who is at fault.
     pub evidence: Option<Text>,
@@ -25,6 +21,16 @@ pub struct Directive {
     pub target_files: Option<Vec<Text>>,
     /// Worked out once, at the decision. Recovery uses this and never guesses again.
     pub implicated: Vec<SubtaskNo>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DirectiveKind {
+    /// From a gate, the loop itself or another system.
+    Signal(Source, Severity),
+    /// A person's decision on a card.
+    RequestForChanges,
+    /// An operator's act.
+    Steer(Verb),
 }
 
 keywords! {
@@ -84,13 +90,11 @@ keywords! {
 }
 
 impl Directive {
-    /// A signal about the whole of `run`'s current round.
-    pub(crate) fn signal(run: &Run, source: Source, severity: Severity, sender: Text, feedback: Text) -> Self {
+    /// About the whole of `run`'s current round, and awaiting a decision.
+    pub(crate) fn new(run: &Run, kind: DirectiveKind, sender: Sender, feedback: Text) -> Self {
         Self {
-            verb: None,
-            source,
-            severity,
-            status: DirectiveStatus::Pending,
+            kind,
+            status: DirectiveStatus::Queued,
             sender,
             feedback,
             evidence: None,
@@ -102,16 +106,43 @@ impl Directive {
         }
     }
 
+    /// Changes that a part of the loop itself asks for.
+    pub(crate) fn from_coordinator(run: &Run, part: &str, feedback: Text) -> Self {
+        let kind = DirectiveKind::Signal(Source::Coordinator, Severity::RequestChanges);
+        Self::new(run, kind, SenderKind::Coordinator.named(part), feedback)
+    }
+
+    pub fn source(&self) -> Source {
+        match self.kind {
+            DirectiveKind::Signal(source, _) => source,
+            DirectiveKind::RequestForChanges | DirectiveKind::Steer(_) => Source::HumanReview,
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        match self.kind {
+            DirectiveKind::Signal(_, severity) => severity,
+            DirectiveKind::RequestForChanges | DirectiveKind::Steer(Verb::Amend | Verb::Redirect) => {
+                Severity::RequestChanges
+            }
+            DirectiveKind::Steer(Verb::Send | Verb::Retry | Verb::Stop) => Severity::Advisory,
+        }
+    }
+
+    pub fn verb(&self) -> Option<Verb> {
+        if let DirectiveKind::Steer(verb) = self.kind { Some(verb) } else { None }
+    }
+
     pub fn is_queued(&self) -> bool {
         self.status == DirectiveStatus::Queued
     }
 
     pub fn is_request_for_changes(&self) -> bool {
-        self.source == Source::HumanReview && self.verb.is_none()
+        self.kind == DirectiveKind::RequestForChanges
     }
 
     /// A rejection may lock its authors out; guidance never does.
     pub fn is_rejection(&self) -> bool {
-        self.severity == Severity::RequestChanges && !matches!(self.source, Source::Coordinator | Source::Step)
+        self.severity() == Severity::RequestChanges && !matches!(self.source(), Source::Coordinator | Source::Step)
     }
 }

@@ -60,7 +60,14 @@ pub enum EventKind {
     #[serde(rename = "coordinator.assembly_started")]
     AssemblyStarted { round: RoundNo, integration_branch: String, included_subtask_ids: Vec<SubtaskId> },
     #[serde(rename = "coordinator.assembly_gate_completed")]
-    GateCompleted { gate: GateName, gate_kind: GateKind, round: RoundNo, tree_hash: Oid, verdict: Verdict, flaky: bool },
+    GateCompleted {
+        gate: GateName,
+        gate_kind: GateKind,
+        round: RoundNo,
+        tree_hash: TreeId,
+        verdict: Verdict,
+        flaky: bool,
+    },
     #[serde(rename = "coordinator.assembly_experiment_completed")]
     ExperimentCompleted {
         gate: GateName,
@@ -119,7 +126,7 @@ pub enum EventKind {
         gate_kind: Source,
         reason: CardReason,
         detail: Text,
-        tree_hash: Option<Oid>,
+        tree_hash: Option<TreeId>,
         integration_branch: String,
         included_subtask_ids: Vec<SubtaskId>,
         accumulated_feedback: Vec<FeedbackEntry>,
@@ -141,23 +148,23 @@ pub enum EventKind {
         human_review_round_trip: Option<u32>,
     },
     #[serde(rename = "coordinator.assembly_review_approved")]
-    Approved { reviewer: Text, tree_hash: Oid, round: RoundNo, accepted_risks: Vec<RiskKind> },
+    Approved { reviewer: Text, tree_hash: TreeId, round: RoundNo, accepted_risks: Vec<RiskKind> },
     #[serde(rename = "coordinator.assembly_declined")]
-    Declined { reviewer: Text, tree_hash: Option<Oid>, feedback: Option<Text> },
+    Declined { reviewer: Text, tree_hash: Option<TreeId>, feedback: Option<Text> },
     #[serde(rename = "coordinator.assembly_merge_started")]
-    MergeStarted { tree_hash: Oid, reason: DeliveryReason },
+    MergeStarted { tree_hash: TreeId, reason: DeliveryReason },
     #[serde(rename = "coordinator.assembly_merge_completed")]
-    MergeCompleted { commit_hash: Oid },
+    MergeCompleted { commit_hash: CommitId },
     #[serde(rename = "coordinator.assembly_merge_failed")]
     MergeFailed { reason: Text },
     #[serde(rename = "coordinator.assembly_scribe_completed")]
     ScribeCompleted {
-        commit_hash: Option<Oid>,
+        commit_hash: Option<CommitId>,
         /// Why no notes were written, if the scribe failed.
         reason: Option<Text>,
     },
     #[serde(rename = "coordinator.assembly_completed")]
-    RunCompleted { commit_hash: Option<Oid> },
+    RunCompleted { commit_hash: Option<CommitId> },
     #[serde(rename = "coordinator.stopped")]
     Stopped { reason: Text },
 }
@@ -279,15 +286,21 @@ keywords! {
     }
 }
 
-impl From<Option<Verb>> for SteeringKind {
-    fn from(verb: Option<Verb>) -> Self {
+impl From<Verb> for SteeringKind {
+    fn from(verb: Verb) -> Self {
         match verb {
-            Some(Verb::Send) => Self::Send,
-            Some(Verb::Amend) => Self::Amend,
-            Some(Verb::Redirect) => Self::Redirect,
-            Some(Verb::Retry) => Self::Retry,
-            Some(Verb::Stop) => Self::Stop,
-            None => Self::RequestChanges,
+            Verb::Send => Self::Send,
+            Verb::Amend => Self::Amend,
+            Verb::Redirect => Self::Redirect,
+            Verb::Retry => Self::Retry,
+            Verb::Stop => Self::Stop,
         }
+    }
+}
+
+impl EventKind {
+    /// No event follows one of these.
+    pub fn ends_the_run(&self) -> bool {
+        matches!(self, Self::RunCompleted { .. } | Self::Declined { .. } | Self::Stopped { .. })
     }
 }

@@ -74,7 +74,7 @@ macro_rules! numbers {
 }
 
 numbers! {
-    /// A subtask's place in the plan, from 1.
+    /// Counts from 1 in each run, in the order of the plan.
     SubtaskNo;
     /// A gate's place in the configuration, from 1.
     GateNo;
@@ -86,54 +86,67 @@ numbers! {
     JobId;
 }
 
-/// The hash of a git object.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-#[schemars(inline)]
-pub struct Oid(pub [u8; 20]);
+macro_rules! hashes {
+    ($($(#[$meta:meta])* $name:ident;)+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(try_from = "String", into = "String")]
+        #[schemars(inline, description = "The hash of a git object.")]
+        pub struct $name(pub [u8; 20]);
 
-impl Oid {
-    pub fn short(self) -> String {
-        hex::encode(&self.0[..6])
-    }
+        impl $name {
+            pub fn short(self) -> String {
+                hex::encode(&self.0[..6])
+            }
+        }
 
+        impl FromStr for $name {
+            type Err = hex::FromHexError;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                hex::FromHex::from_hex(text).map(Self)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = hex::FromHexError;
+
+            fn try_from(text: String) -> Result<Self, hex::FromHexError> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(hash: $name) -> Self {
+                hex::encode(hash.0)
+            }
+        }
+
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&String::from(*self))
+            }
+        }
+
+        impl Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.short())
+            }
+        }
+    )+};
+}
+
+hashes! {
+    CommitId;
+    TreeId;
+    /// A file's contents.
+    BlobId;
+}
+
+impl TreeId {
     /// Whether a hash that someone typed is this one.
     pub fn is(self, typed: &str) -> bool {
         typed.trim().parse() == Ok(self)
-    }
-}
-
-impl FromStr for Oid {
-    type Err = hex::FromHexError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        hex::FromHex::from_hex(text).map(Self)
-    }
-}
-
-impl TryFrom<String> for Oid {
-    type Error = hex::FromHexError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<Oid> for String {
-    fn from(oid: Oid) -> Self {
-        hex::encode(oid.0)
-    }
-}
-
-impl Display for Oid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&String::from(*self))
-    }
-}
-
-impl Debug for Oid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.short())
     }
 }
 

@@ -1,4 +1,6 @@
-//! Who sent a request.
+//! Who sent a request or gave feedback.
+
+use std::fmt::{self, Display};
 
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -17,12 +19,29 @@ keywords! {
         StackToken = "stack_token",
         /// RabbitMQ, which refuses a `user_id` that is not the publisher's own.
         BrokerUser = "broker_user",
+        Gate = "gate",
+        /// A part of the loop itself, such as `assembly`.
+        Coordinator = "coordinator",
+        /// Format 1 stored no more than a name.
+        Unknown = "unknown",
+    }
+}
+
+impl SenderKind {
+    pub fn named(self, name: impl Into<Text>) -> Sender {
+        Sender { kind: self, name: name.into() }
+    }
+}
+
+impl Display for Sender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
     }
 }
 
 impl Sender {
     /// All who publish with no `user_id` count as one.
     pub fn on_broker(user_id: Option<&str>) -> Self {
-        Self { kind: SenderKind::BrokerUser, name: user_id.unwrap_or("unnamed sender").into() }
+        SenderKind::BrokerUser.named(user_id.unwrap_or("unnamed sender"))
     }
 }

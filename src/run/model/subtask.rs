@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::plan::AgentName;
+use crate::plan::{AgentName, SubtaskPlan};
 use crate::run::*;
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Subtask {
+    pub definition: Arc<SubtaskPlan>,
     pub status: SubtaskStatus,
     /// Those of the plan, then any gained through conflicts.
     pub depends_on: Vec<SubtaskNo>,
@@ -37,9 +36,7 @@ pub struct Subtask {
 }
 
 keywords! {
-    #[derive(Default)]
     pub enum SubtaskStatus {
-        #[default]
         Pending = "pending",
         Dispatched = "dispatched",
         Running = "running",
@@ -63,20 +60,20 @@ pub struct Conversation {
 }
 
 /// A change, as the trees before and after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
-    pub base: Oid,
-    pub tree: Oid,
+    pub base: TreeId,
+    pub tree: TreeId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Work {
     pub span: Span,
     /// The run's base commit when the turn was dispatched.
-    pub root: Oid,
+    pub root: CommitId,
     /// Its direct dependencies at that time, and their trees.
     pub depends_on: Vec<SubtaskNo>,
-    pub built_on: Vec<Oid>,
+    pub built_on: Vec<TreeId>,
     /// A rename is here under both names.
     pub files: Vec<FileChange>,
     pub author: AgentName,
@@ -84,23 +81,44 @@ pub struct Work {
     pub summary: Text,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FileChange {
     pub path: RepoPath,
     /// None when the file was deleted.
-    pub blob: Option<Oid>,
+    pub blob: Option<BlobId>,
     /// The subtask's base had no such file.
     pub is_new: bool,
 }
 
 /// One subtask's work, as a step in building a larger tree.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layer {
     pub subtask: SubtaskNo,
     pub span: Span,
 }
 
 impl Subtask {
+    pub fn new(definition: SubtaskPlan, depends_on: Vec<SubtaskNo>) -> Self {
+        Self {
+            definition: Arc::new(definition),
+            status: SubtaskStatus::Pending,
+            depends_on,
+            agent: None,
+            locked_out: Vec::new(),
+            recovery_attempts: 0,
+            turns: 0,
+            failures_in_a_row: 0,
+            last_failure: None,
+            given_up: false,
+            child_run: None,
+            conversation: None,
+            work: None,
+            draft: None,
+            instructions: Vec::new(),
+            job: None,
+        }
+    }
+
     /// What its next turn starts from.
     pub fn earlier_work(&self) -> Option<Span> {
         self.draft.or(self.work.as_ref().map(|work| work.span))

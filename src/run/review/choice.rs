@@ -2,24 +2,55 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::plan::Deliver;
 use crate::run::step::Step;
 use crate::run::*;
 use crate::support::text::Text;
 
 impl Step<'_> {
-    pub(crate) fn review(&mut self, review: &Review, sender: &Text) -> Result<Answer, Refusal> {
-        review.validate()?;
+    pub(crate) fn review(&mut self, review: &CardDecision, sender: &Sender) -> Result<Answer, Refusal> {
         self.require_card()?;
         let round = review.round.or(self.run.state.round);
-        let tree = round.and_then(|round| self.run.rounds.get(round)).map(|round| round.tree);
-        if (review.approved || review.round.is_some()) && tree.is_none() {
-            let message = match round {
-                Some(round) => format!("this run has no round {round}"),
-                None => "nothing has been assembled, so there is nothing to approve; retry, or decline".to_owned(),
-            };
-            return Err(RefusalKind::NoRound.because(message));
+        let tree = match round.map(|number| self.run.rounds.get(number).ok_or(number)).transpose() {
+            Ok(round) => round.map(|round| round.tree),
+            Err(unknown) => return Err(RefusalKind::NoRound.because(format!("this run has no round {unknown}"))),
+        };
+        let require_seen = || self.require_seen(review, tree);
+        match (&review.choice, round) {
+            (Choice::Approve { .. }, None) => {
+                let message = "nothing has been assembled, so there is nothing to approve; retry, or decline";
+                Err(RefusalKind::NoRound.because(message))
+            }
+            (Choice::Approve { accept_risks, deliver, .. }, Some(round)) => {
+                require_seen()?;
+                self.approve(round, accept_risks, *deliver, sender).map(|()| Answer::Done)
+            }
+            (Choice::Decline { feedback, .. }, _) => {
+                require_seen()?;
+                self.enter(Phase::Declined);
+                self.emit(EventKind::Declined {
+                    reviewer: sender.name.clone(),
+                    tree_hash: tree,
+                    feedback: feedback.clone(),
+                });
+                Ok(Answer::Done)
+            }
+            (Choice::RequestChanges { .. }, Some(earlier)) if round != self.run.state.round => {
+                let message =
+                    format!("changes are made to the newest round, not to round {earlier}; leave `round` out");
+                Err(RefusalKind::Invalid.because(message))
+            }
+            (Choice::RequestChanges { feedback, subtask_ids, target_files, .. }, _) => {
+                require_seen()?;
+                let named = self.run.resolve(subtask_ids, None)?;
+                Ok(Answer::Directive(self.request_changes(sender, feedback.clone(), named, target_files.clone())))
+            }
         }
-        let named = review.tree_hash.as_ref().filter(|named| !named.is_blank());
+    }
+
+    /// A decision that names a tree holds only for that one.
+    fn require_seen(&self, review: &CardDecision, tree: Option<TreeId>) -> Result<(), Refusal> {
+        let named = review.choice.tree();
         if let Some(named) = named.filter(|named| !tree.is_some_and(|tree| tree.is(named))) {
             let actual = tree.map_or("none".to_owned(), String::from);
             let cure =
@@ -28,32 +59,17 @@ impl Step<'_> {
             let message = format!("the decision is for the tree {named}, but {whose}'s tree is {actual}; {cure}");
             return Err(RefusalKind::TreeMismatch.because(message));
         }
-
-        if let (true, Some(round)) = (review.approved, round) {
-            self.approve(round, review, sender)?;
-        } else if review.declined {
-            let last =
-                EventKind::Declined { reviewer: sender.clone(), tree_hash: tree, feedback: review.feedback.clone() };
-            self.end(Ending::Declined, last);
-        } else if let Some(earlier) = round.filter(|_| round != self.run.state.round) {
-            let message = format!("changes are made to the newest round, not to round {earlier}; leave `round` out");
-            return Err(RefusalKind::Invalid.because(message));
-        } else {
-            let named = self.run.resolve(&review.subtask_ids, None)?;
-            let feedback = review.feedback.clone().unwrap_or_default();
-            return Ok(Answer::Directive(self.request_changes(sender, feedback, named, review.target_files.clone())));
-        }
-        Ok(Answer::Done)
+        Ok(())
     }
 
     pub(crate) fn require_card(&self) -> Result<CardReason, Refusal> {
         let state = &self.run.state;
-        let message = || match state.stage {
+        let message = || match state.stage() {
             Stage::Done => format!("no card is open: the run is already {}", state.status()),
             stage @ (Stage::Merge | Stage::Scribe) => format!("no card is open: the run is at the stage {stage}"),
             stage => format!("no card is open: the run is at the stage {stage}; wait for one, or steer with `stop`"),
         };
-        state.card.as_ref().map(|card| card.reason).ok_or_else(|| RefusalKind::NoOpenCard.because(message()))
+        state.card().map(|card| card.reason).ok_or_else(|| RefusalKind::NoOpenCard.because(message()))
     }
 
     /// Checked again on a retried delivery, since a blocking signal may have joined the card meanwhile.
@@ -69,22 +85,27 @@ impl Step<'_> {
         Err(RefusalKind::UnacceptedRisk.because(message))
     }
 
-    fn approve(&mut self, number: RoundNo, review: &Review, sender: &Text) -> Result<(), Refusal> {
-        let accepted_risks = self.require_accepted(number, &review.accept_risks)?;
+    fn approve(
+        &mut self,
+        number: RoundNo,
+        accepted: &[RiskKind],
+        deliver: Option<Deliver>,
+        sender: &Sender,
+    ) -> Result<(), Refusal> {
+        let accepted_risks = self.require_accepted(number, accepted)?;
         self.restore(number);
         let (base, tree) = (self.run.rounds[number].base, self.run.rounds[number].tree);
         self.emit(EventKind::Approved {
-            reviewer: sender.clone(),
+            reviewer: sender.name.clone(),
             tree_hash: tree,
             round: number,
             accepted_risks: accepted_risks.clone(),
         });
-        let deliver = review.deliver.unwrap_or(self.run.default_delivery());
+        let deliver = deliver.unwrap_or(self.run.default_delivery());
         // A push that was reported as refused may have landed after all.
-        let same =
-            self.run.state.delivery.take().filter(|earlier| earlier.round == number && earlier.deliver == deliver);
-        let candidates = same.map(|earlier| earlier.candidates).unwrap_or_default();
-        self.run.state.delivery = Some(Approval {
+        let same = self.run.state.approval().filter(|earlier| earlier.round == number && earlier.deliver == deliver);
+        let candidates = same.map(|earlier| earlier.candidates.clone()).unwrap_or_default();
+        let approval = Approval {
             round: number,
             accepted_risks,
             deliver,
@@ -94,24 +115,28 @@ impl Step<'_> {
             moves: 0,
             candidates,
             checks: Vec::new(),
-        });
-        self.start_delivery(DeliveryReason::Approved);
+        };
+        self.start_delivery(approval, DeliveryReason::Approved);
         Ok(())
     }
 
     /// Makes the round's base and work the run's own again. What came after it is set aside.
     fn restore(&mut self, number: RoundNo) {
         let round = self.run.rounds[number].clone();
-        (self.run.state.round, self.run.state.base) = (Some(number), Some(round.base));
+        self.run.state.round = Some(number);
+        self.run.state.base = Some(round.base);
         let included: HashMap<_, _> = round.included.iter().cloned().collect();
         for subtask in self.run.subtasks.ids() {
             let state = &mut self.run.subtasks[subtask];
             if let Some(work) = included.get(&subtask) {
                 if state.work.as_ref() != Some(work) {
-                    (state.work, state.conversation) = (Some(work.clone()), None);
+                    state.work = Some(work.clone());
+                    state.conversation = None;
                 }
                 state.revive();
-                (state.draft, state.instructions, state.depends_on) = (None, Vec::new(), work.depends_on.clone());
+                state.draft = None;
+                state.instructions.clear();
+                state.depends_on.clone_from(&work.depends_on);
             } else if !state.given_up && state.depends_on.iter().all(|earlier| included.contains_key(earlier)) {
                 state.given_up = true;
                 state.last_failure = Some(format!("round {number} was approved without it").into());
@@ -125,7 +150,7 @@ impl Step<'_> {
     /// The one place where a budget is refilled.
     pub(crate) fn request_changes(
         &mut self,
-        sender: &Text,
+        sender: &Sender,
         feedback: Text,
         named: Vec<SubtaskNo>,
         target_files: Option<Vec<Text>>,
@@ -134,7 +159,7 @@ impl Step<'_> {
             named,
             target_files,
             tree_hash: self.run.tree().map(|tree| tree.to_string().into()),
-            ..Directive::signal(self.run, Source::HumanReview, Severity::RequestChanges, sender.clone(), feedback)
+            ..Directive::new(self.run, DirectiveKind::RequestForChanges, sender.clone(), feedback)
         });
         self.implicate(id);
         let implicated: BTreeSet<_> = self.run.directives[id].implicated.iter().copied().collect();
@@ -143,9 +168,8 @@ impl Step<'_> {
         }
         self.run.state.steering_iterations = 0;
         self.run.state.human_review_round_trips += 1;
-        self.run.state.delivery = None;
         self.grant_cost();
-        self.announce_steer(id);
+        self.announce_act(id, SteeringKind::RequestChanges);
         self.await_decision();
         id
     }

@@ -1,7 +1,5 @@
 //! The preview: a job that serves one round's tree. It runs beside the loop, and nothing that happens to it moves the run.
 
-use serde::{Deserialize, Serialize};
-
 use crate::run::step::Step;
 use crate::run::*;
 use crate::support::keyword::keywords;
@@ -17,7 +15,7 @@ keywords! {
 }
 
 /// The preview that was last asked for. A run has one at a time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PreviewState {
     pub job: JobId,
     pub round: RoundNo,

@@ -53,9 +53,9 @@ impl Run {
             add(RiskKind::RaiRed, said(red.sender, red.round, red.feedback));
         }
         let asked = self.directives.iter().rfind(|(_, it)| it.is_request_for_changes() && it.round < number);
-        for (id, block) in self.blocking().filter(|(_, block)| block.source != Source::Rai) {
+        for (id, block) in self.blocking().filter(|(_, block)| block.source() != Source::Rai) {
             if self.block_still_holds(id, number, asked.map(|(asked, _)| asked)) {
-                add(RiskKind::BlockingFeedback, said(&block.sender, block.round, &block.feedback));
+                add(RiskKind::BlockingFeedback, said(&block.sender.name, block.round, &block.feedback));
             }
         }
         for (gate, config) in self.gates().filter(|(_, gate)| gate.kind == GateKind::Rai) {
@@ -85,13 +85,13 @@ impl Run {
     }
 
     fn blocking(&self) -> impl Iterator<Item = (DirectiveId, &Directive)> {
-        self.directives.iter().filter(|(_, directive)| directive.severity == Severity::Blocking)
+        self.directives.iter().filter(|(_, directive)| directive.severity() == Severity::Blocking)
     }
 
     /// The rounds are read as well as the directives, because a round that is cancelled stores no directive.
     fn reds(&self) -> impl Iterator<Item = Red<'_>> {
-        let signalled = self.blocking().filter(|(_, red)| red.source == Source::Rai).map(|(_, red)| Red {
-            sender: &red.sender,
+        let signalled = self.blocking().filter(|(_, red)| red.source() == Source::Rai).map(|(_, red)| Red {
+            sender: &red.sender.name,
             round: red.round,
             is_about_one_tree: red.tree_hash.is_some(),
             feedback: &red.feedback,
@@ -125,7 +125,7 @@ impl Run {
         &self,
         round: &'a Round,
         paths: &BTreeSet<&RepoPath>,
-    ) -> BTreeMap<&'a RepoPath, BTreeSet<Option<Oid>>> {
+    ) -> BTreeMap<&'a RepoPath, BTreeSet<Option<BlobId>>> {
         let (mut versions, mut replaced) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
         for (subtask, work) in round.included.iter().rev() {
             for file in work.files.iter().filter(|file| paths.contains(&file.path)) {

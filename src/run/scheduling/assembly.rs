@@ -9,12 +9,12 @@ use crate::run::*;
 use crate::support::text::list;
 
 impl Step<'_> {
-    pub(crate) fn start_assembly(&mut self, base: Oid) {
+    pub(crate) fn start_assembly(&mut self, base: CommitId) {
         let settled = self.run.standings().all(Standing::Settled);
         let layers = self.run.layers(|subtask| settled.binary_search(&subtask).is_ok());
-        self.run.state.stage = Stage::Assemble;
+        self.enter(Phase::Assemble);
         self.announce_assembly(layers.iter().map(|layer| &layer.subtask));
-        self.enqueue(JobSpec::Assemble { base, layers });
+        self.enqueue(JobSpec::Assemble(AssembleSpec { base, layers }));
     }
 
     pub(crate) fn announce_assembly<'a>(&mut self, included: impl Iterator<Item = &'a SubtaskNo>) {
@@ -25,9 +25,19 @@ impl Step<'_> {
         });
     }
 
-    pub(crate) fn assembled(&mut self, base: Oid, layers: &[Layer], tree: Oid) {
-        let work = |layer: &Layer| Some((layer.subtask, self.run.subtasks[layer.subtask].work.clone()?));
-        self.start_round(Round::new(base, tree, layers.iter().filter_map(work).collect(), self.now), &[]);
+    pub(crate) fn assembly_finished(
+        &mut self,
+        AssembleSpec { base, layers }: &AssembleSpec,
+        result: &Result<TreeId, Vec<Conflict>>,
+    ) {
+        let subtasks = layers.iter().map(|layer| layer.subtask);
+        match result {
+            Ok(tree) => {
+                let included = subtasks.filter_map(|it| Some((it, self.run.subtasks[it].work.clone()?))).collect();
+                self.start_round(Round::new(*base, *tree, included, self.now), &[]);
+            }
+            Err(conflicts) => self.order_conflicts(&subtasks.collect::<Vec<_>>(), conflicts),
+        }
     }
 
     pub(crate) fn base_conflicted(&mut self, turn: &TurnSpec, conflicts: &[Conflict]) {
@@ -47,7 +57,7 @@ impl Step<'_> {
     }
 
     /// One pass over `involved`, which is in merge order. No side is dropped: the later one is rebuilt on the earlier.
-    pub(crate) fn order_conflicts(&mut self, involved: &[SubtaskNo], conflicts: &[Conflict]) {
+    fn order_conflicts(&mut self, involved: &[SubtaskNo], conflicts: &[Conflict]) {
         let mut targets = BTreeSet::new();
         let mut lines = Vec::new();
         let authors = PathAuthors::new(self.run, involved);
@@ -57,19 +67,13 @@ impl Step<'_> {
             let others = rivals.iter().map(|&place| &involved[place]).filter(|&&other| other != conflict.subtask);
             let others = self.run.subtask_ids(others);
             let others = if others.is_empty() { "the work before it".to_owned() } else { list(others) };
-            let id = &self.run.planned(conflict.subtask).id;
+            let id = &self.run.definition(conflict.subtask).id;
             lines.push(format!("`{id}` conflicts with {others} in {}.", list(&conflict.paths)));
         }
         let feedback =
             format!("{}\nResolve each conflict so that the intent of both sides survives.", lines.join("\n"));
         let targets: Vec<_> = targets.into_iter().collect();
-        let signal = Directive::signal(
-            self.run,
-            Source::Coordinator,
-            Severity::RequestChanges,
-            "assembly".into(),
-            feedback.into(),
-        );
+        let signal = Directive::from_coordinator(self.run, "assembly", feedback.into());
         let round = self.run.rounds.next_id();
         let id = self.store_signal(Directive { round, named: targets.clone(), implicated: targets.clone(), ..signal });
         self.instruct(id);
@@ -103,7 +107,7 @@ impl Step<'_> {
             return vec![subtask];
         }
         // A base starts from one dependency's whole tree, so there the rival may come later in merge order.
-        if self.run.state.stage == Stage::Turns {
+        if self.run.state.stage() == Stage::Turns {
             let later = rivals.range(place + 1..).map(|&later| involved[later]);
             let rebuilt: Vec<_> = later.filter(|&rival| self.depend_on(rival, [subtask])).collect();
             if !rebuilt.is_empty() {

@@ -48,7 +48,7 @@ impl Run {
     }
 
     /// The trees of its direct dependencies, as they are now.
-    pub(crate) fn dependency_trees(&self, subtask: &Subtask) -> impl Iterator<Item = Oid> {
+    pub(crate) fn dependency_trees(&self, subtask: &Subtask) -> impl Iterator<Item = TreeId> {
         subtask.depends_on.iter().filter_map(|&dependency| Some(self.subtasks[dependency].work.as_ref()?.span.tree))
     }
 

@@ -1,35 +1,23 @@
 //! Starting a run, and after every step starting whatever has become possible.
 
-use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::standings::Standing;
-use crate::plan::{Branch, Config};
 use crate::run::step::Step;
 use crate::run::*;
+use crate::support::text::Text;
 
 impl Step<'_> {
     pub(crate) fn start(&mut self) -> Answer {
-        if !self.run.subtasks.is_empty() {
+        if self.run.state.last_sequence > 0 {
             return Answer::Ignored;
         }
-        let plan = Arc::clone(&self.run.plan);
-        let numbers: HashMap<_, _> = plan
-            .subtasks
-            .iter()
-            .enumerate()
-            .map(|(index, planned)| (&planned.id, SubtaskNo::from_index(index)))
-            .collect();
-        for planned in &plan.subtasks {
-            let mut seen = BTreeSet::new();
-            let depends_on = planned.depends_on.iter().map(|id| numbers[id]).filter(|&n| seen.insert(n)).collect();
-            self.run.subtasks.push(Subtask { depends_on, ..Subtask::default() });
-        }
+        let plan = Arc::clone(&self.run.submission);
         self.run.state.target = plan.target.clone();
         self.run.state.created_at = self.now;
         self.emit(EventKind::Started {
             goal: plan.goal.clone(),
-            repo: self.run.repo.to_string(),
+            repo: self.run.repo.id().to_string(),
             target: plan.target.clone(),
             labels: plan.labels.clone(),
         });
@@ -37,29 +25,30 @@ impl Step<'_> {
         Answer::Done
     }
 
-    pub(crate) fn prepared(&mut self, base: Oid, target: &Branch, config: &Arc<Config>) {
+    pub(crate) fn prepared(&mut self, Prepared { base, target, config }: &Prepared) {
         self.run.config = Arc::clone(config);
-        self.run.state.base = Some(base);
+        self.run.state.base = Some(*base);
         self.run.state.target = Some(target.clone());
         self.assign_first_authors();
         self.resume();
     }
 
-    /// Goes (back) to having turns run. An unfinished round is cancelled, and its late results will be ignored.
+    /// Goes (back) to having turns run, or to preparing if there is no base commit yet.
     pub(crate) fn resume(&mut self) {
-        if matches!(self.run.state.stage, Stage::Assemble | Stage::Gates) {
-            self.cancel_open_jobs();
-        }
-        self.run.state.card = None;
-        self.run.state.stage = if self.run.state.base.is_some() { Stage::Turns } else { Stage::Prepare };
-        if self.run.state.stage == Stage::Prepare && self.run.open_jobs().is_empty() {
-            self.enqueue(JobSpec::Prepare);
+        let halt = self.run.state.halt().cloned();
+        self.enter(if self.run.state.base.is_some() { Phase::Turns { halt } } else { Phase::Prepare });
+    }
+
+    /// Starts no more turns, and has a card open once the running ones have ended. The first reason stands.
+    pub(crate) fn halt(&mut self, reason: CardReason, detail: Text) {
+        if self.run.state.halt().is_none() {
+            self.enter(Phase::Turns { halt: Some(Halt { reason, detail }) });
         }
     }
 
     /// Runs once at the end of every step, so no rule has to remember what its change sets off.
     pub(crate) fn advance(&mut self) {
-        if let (Stage::Turns, Some(base)) = (self.run.state.stage, self.run.state.base) {
+        if let (Phase::Turns { .. }, Some(base)) = (&self.run.state.phase, self.run.state.base) {
             self.schedule(base);
         }
         self.settle_executing();
@@ -74,10 +63,10 @@ impl Step<'_> {
         }
     }
 
-    fn schedule(&mut self, base: Oid) {
+    fn schedule(&mut self, base: CommitId) {
         let startable = self.run.standings().startable.clone();
         self.halt_if_over_cost(!startable.is_empty());
-        if self.run.state.halt.is_some() {
+        if self.run.state.halt().is_some() {
             for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued && !job.is_preview()) {
                 self.cancel_job(job, CancelReason::Halted);
             }
@@ -85,7 +74,7 @@ impl Step<'_> {
             startable.into_iter().for_each(|subtask| self.dispatch(subtask, base));
         }
         if self.run.standings().busy == 0 {
-            match self.run.state.halt.take() {
+            match self.run.state.halt().cloned() {
                 Some(halt) => self.open_card(halt.reason, halt.detail),
                 None => self.start_assembly(base),
             }
@@ -95,18 +84,18 @@ impl Step<'_> {
     /// Work that is finished still goes to gates that cost nothing: the limit only stops what would spend more.
     fn halt_if_over_cost(&mut self, turns_are_due: bool) {
         let run = &*self.run;
-        let Some(limit) = run.cost_limit_reached().filter(|_| run.state.halt.is_none()) else { return };
+        let Some(limit) = run.cost_limit_reached().filter(|_| run.state.halt().is_none()) else { return };
         if turns_are_due
             || run.jobs.values().any(|job| job.status == JobStatus::Queued && !job.is_preview())
             || run.config.gates.iter().any(|gate| gate.agent.is_some())
         {
             let spent = run.state.usage.cost.unwrap_or_default().usd();
             let detail = format!("Agents have reported ${spent:.2}, and max_cost_usd is ${:.2}.", limit.usd());
-            self.run.state.halt = Some(Halt { reason: CardReason::CostLimit, detail: detail.into() });
+            self.halt(CardReason::CostLimit, detail.into());
         }
     }
 
-    fn dispatch(&mut self, number: SubtaskNo, root: Oid) {
+    fn dispatch(&mut self, number: SubtaskNo, root: CommitId) {
         if self.run.subtasks[number].conversation.is_some() && !self.has_live_conversation(number) {
             self.start_over(number, "the conversation is older than session_retention");
         }
@@ -129,10 +118,10 @@ impl Step<'_> {
             consumes: subtask.instructions.clone(),
         };
         self.emit(EventKind::Dispatched(self.run.turn_ref(&spec)));
-        let (turns, child_run) = (spec.turn, Some(spec.child_run));
-        let job = Some(self.enqueue(JobSpec::Turn(spec)));
         let subtask = &mut self.run.subtasks[number];
-        (subtask.turns, subtask.child_run, subtask.job) = (turns, child_run, job);
+        subtask.turns = spec.turn;
+        subtask.child_run = Some(spec.child_run);
+        self.run.subtasks[number].job = Some(self.enqueue(JobSpec::Turn(spec)));
     }
 
     /// A directive is applied once each target has finished a turn that consumed it, or is missing.
@@ -166,7 +155,7 @@ impl Run {
     /// How to build the base commit plus exactly the subtask's transitive dependencies.
     ///
     /// A settled dependency's tree already holds all that it depends on, so starting from it keeps a long chain linear.
-    fn base_recipe(&self, number: SubtaskNo, root: Oid) -> (Option<Oid>, Vec<Layer>) {
+    fn base_recipe(&self, number: SubtaskNo, root: CommitId) -> (Option<TreeId>, Vec<Layer>) {
         let direct = &self.subtasks[number].depends_on;
         let on_this_root = |&dependency: &SubtaskNo| {
             self.subtasks[dependency]

@@ -32,7 +32,7 @@ pub(crate) struct Standings {
 #[derive(Clone, Debug)]
 struct Node {
     standing: Standing,
-    tree: Option<Oid>,
+    tree: Option<TreeId>,
     /// Its place in merge order.
     rank: usize,
     depends_on: Vec<SubtaskNo>,

@@ -12,7 +12,7 @@ const TRIES: u32 = 3;
 impl Run {
     pub(crate) fn turn_ref(&self, turn: &TurnSpec) -> TurnRef {
         TurnRef {
-            subtask_id: self.planned(turn.subtask).id.clone(),
+            subtask_id: self.definition(turn.subtask).id.clone(),
             child_run_id: turn.child_run,
             assigned_agent: turn.agent.clone(),
             turn: turn.turn,
@@ -21,7 +21,30 @@ impl Run {
 }
 
 impl Step<'_> {
-    pub(crate) fn turn_worked(&mut self, job: JobId, turn: &TurnSpec, work: Work, host: HostId) {
+    pub(crate) fn turn_finished(&mut self, job: JobId, turn: &TurnSpec, result: &TurnResult) {
+        match result {
+            TurnResult::Worked { span, files, summary, host } => {
+                let work = Work {
+                    span: *span,
+                    root: turn.root,
+                    depends_on: self.run.subtasks[turn.subtask].depends_on.clone(),
+                    built_on: turn.built_on.clone(),
+                    files: files.clone(),
+                    author: turn.agent.clone(),
+                    summary: summary.clone(),
+                };
+                self.turn_worked(job, turn, work, *host);
+            }
+            TurnResult::CutShort { draft, host } => {
+                self.keep_draft(job, *draft);
+                self.turn_cut_short(turn, *host);
+            }
+            TurnResult::Unresumable { detail } => self.turn_unresumable(turn, detail),
+            TurnResult::Conflicted { conflicts } => self.base_conflicted(turn, conflicts),
+        }
+    }
+
+    fn turn_worked(&mut self, job: JobId, turn: &TurnSpec, work: Work, host: HostId) {
         let ended = TurnEnded {
             turn: self.run.turn_ref(turn),
             files_changed: work.files.len(),
@@ -33,14 +56,16 @@ impl Step<'_> {
         self.remember_conversation(turn, host);
         let subtask = &mut self.run.subtasks[turn.subtask];
         subtask.instructions.retain(|id| !turn.consumes.contains(id));
-        (subtask.work, subtask.draft) = (Some(Arc::new(work)), None);
+        subtask.work = Some(Arc::new(work));
+        subtask.draft = None;
         if !subtask.given_up {
-            (subtask.failures_in_a_row, subtask.last_failure) = (0, None);
+            subtask.failures_in_a_row = 0;
+            subtask.last_failure = None;
         }
     }
 
     /// Its instructions stay unconsumed, so the next turn gets them along with the redirect.
-    pub(crate) fn turn_cut_short(&mut self, turn: &TurnSpec, host: Option<HostId>) {
+    fn turn_cut_short(&mut self, turn: &TurnSpec, host: Option<HostId>) {
         self.emit(EventKind::TurnCancelled {
             turn: self.run.turn_ref(turn),
             reason: CancelReason::Redirected,
@@ -51,9 +76,9 @@ impl Step<'_> {
         }
     }
 
-    pub(crate) fn keep_draft(&mut self, spec: &JobSpec, draft: Option<Span>) {
-        if let (JobSpec::Turn(turn), Some(_)) = (spec, draft) {
-            self.run.subtasks[turn.subtask].draft = draft;
+    pub(crate) fn keep_draft(&mut self, job: JobId, draft: Option<Span>) {
+        if let Some(subtask) = self.run.jobs[job].turn().map(|turn| turn.subtask).filter(|_| draft.is_some()) {
+            self.run.subtasks[subtask].draft = draft;
         }
     }
 
@@ -62,8 +87,7 @@ impl Step<'_> {
         let (number, error) = (turn.subtask, evidence.error.clone());
         self.emit(EventKind::TurnFailed { turn: self.run.turn_ref(turn), reason, evidence });
         if reason == FailureReason::SetupFailed {
-            self.run.state.halt.get_or_insert(Halt { reason: CardReason::SetupFailed, detail: error });
-            return;
+            return self.halt(CardReason::SetupFailed, error);
         }
         let subtask = &mut self.run.subtasks[number];
         subtask.conversation = None;
@@ -90,7 +114,7 @@ impl Step<'_> {
         Answer::Done
     }
 
-    pub(crate) fn turn_unresumable(&mut self, turn: &TurnSpec, detail: &Text) {
+    fn turn_unresumable(&mut self, turn: &TurnSpec, detail: &Text) {
         let evidence = Some(Evidence { error: detail.clone(), attempts: Vec::new() });
         self.emit(EventKind::TurnCancelled {
             turn: self.run.turn_ref(turn),

@@ -25,7 +25,7 @@ impl Ruling {
 impl Step<'_> {
     pub(crate) fn announce(&mut self, ruling: Ruling) {
         let rejects =
-            |&id: &DirectiveId| self.run.directives[id].verb.is_none() && self.run.directives[id].is_rejection();
+            |&id: &DirectiveId| self.run.directives[id].verb().is_none() && self.run.directives[id].is_rejection();
         self.emit(EventKind::Decision(Decision {
             decision: ruling.direction,
             rationale: ruling.rationale,
@@ -45,9 +45,7 @@ impl Step<'_> {
     /// Leaves the queued directives to a steering job. With none there is nothing to record first.
     pub(crate) fn await_decision(&mut self) {
         if self.run.directives.values().any(Directive::is_queued) {
-            self.run.state.card = None;
-            self.run.state.stage = Stage::Steering;
-            self.enqueue(JobSpec::Steer);
+            self.enter(Phase::Steering);
         } else {
             self.decide_round();
         }
@@ -72,7 +70,7 @@ impl Step<'_> {
         let mut findings = Vec::new();
         for id in self.run.directives.ids_where(Directive::is_queued) {
             self.run.directives[id].round = self.run.state.round.unwrap_or(RoundNo(1));
-            if self.run.directives[id].severity == Severity::Advisory {
+            if self.run.directives[id].severity() == Severity::Advisory {
                 self.apply_advice(id)
             } else {
                 findings.push(id)
@@ -86,7 +84,7 @@ impl Step<'_> {
 
         // A revision might change the files that a stale `RED` named, and so lift its risk before anyone had looked.
         let stale_reds =
-            stale.iter().filter(|&&id| !current.is_empty() && self.run.directives[id].source == Source::Rai);
+            stale.iter().filter(|&&id| !current.is_empty() && self.run.directives[id].source() == Source::Rai);
         let weighed: Vec<_> = current.iter().chain(stale_reds).copied().collect();
 
         let missing = self.run.standings().all(Standing::Missing);
@@ -163,9 +161,9 @@ impl Step<'_> {
 impl Run {
     /// The first row.
     fn blocker(&self, findings: &[DirectiveId]) -> Option<(CardReason, Text)> {
-        let blocking = findings.iter().map(|&id| &self.directives[id]).filter(|d| d.severity == Severity::Blocking);
-        let gravest = blocking.min_by_key(|directive| directive.source != Source::Rai)?;
-        let reason = if gravest.source == Source::Rai { CardReason::RaiRed } else { CardReason::BlockingFeedback };
+        let blocking = findings.iter().map(|&id| &self.directives[id]).filter(|d| d.severity() == Severity::Blocking);
+        let gravest = blocking.min_by_key(|directive| directive.source() != Source::Rai)?;
+        let reason = if gravest.source() == Source::Rai { CardReason::RaiRed } else { CardReason::BlockingFeedback };
         Some((reason, format!("`{}` blocked the work: {}", gravest.sender, gravest.feedback.headline(200)).into()))
     }
 
@@ -174,7 +172,7 @@ impl Run {
         if !missing.is_empty() {
             let cause = |&n: &SubtaskNo| {
                 let failure = self.subtasks[n].last_failure.as_ref().filter(|_| self.subtasks[n].given_up)?;
-                Some(format!("\n`{}` failed: {}", self.planned(n).id, failure.shortened(1_000).trim()))
+                Some(format!("\n`{}` failed: {}", self.definition(n).id, failure.shortened(1_000).trim()))
             };
             let causes: String = missing.iter().filter_map(cause).take(8).collect();
             return Some((

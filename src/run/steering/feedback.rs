@@ -37,7 +37,7 @@ impl Run {
     /// Every decided directive that says something about the work, oldest first.
     pub fn all_feedback(&self) -> Vec<DirectiveId> {
         let mut ids = self.directives.ids_where(|directive| {
-            matches!(directive.verb, None | Some(Verb::Amend | Verb::Redirect))
+            matches!(directive.verb(), None | Some(Verb::Amend | Verb::Redirect))
                 && !matches!(directive.status, DirectiveStatus::Queued | DirectiveStatus::Relayed)
         });
         ids.sort_by_key(|&id| self.directives[id].round);
@@ -50,7 +50,7 @@ impl Run {
         // The newest always stays, however much people have said: it is what an author is sent back for.
         let older = &ids[..ids.len().saturating_sub(1)];
         let (by_people, by_machines): (Vec<_>, Vec<_>) =
-            older.iter().copied().partition(|&id| self.directives[id].source == Source::HumanReview);
+            older.iter().copied().partition(|&id| self.directives[id].source() == Source::HumanReview);
         let dropped: HashSet<_> = by_machines.into_iter().chain(by_people).take(omitted).collect();
         ids.retain(|id| !dropped.contains(id));
         let entry = |id| {
@@ -58,9 +58,9 @@ impl Run {
             FeedbackEntry {
                 directive: id,
                 round: directive.round,
-                source: directive.source,
-                severity: directive.severity,
-                sender: directive.sender.clone(),
+                source: directive.source(),
+                severity: directive.severity(),
+                sender: directive.sender.name.clone(),
                 feedback: directive.feedback.shortened(MAX_CHARACTERS),
                 evidence: directive.evidence.clone(),
             }

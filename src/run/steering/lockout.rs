@@ -9,10 +9,11 @@ use crate::run::*;
 
 impl Step<'_> {
     pub(crate) fn assign_first_authors(&mut self) {
-        let (plan, config) = (self.run.plan.clone(), self.run.config.clone());
-        let pinned = |name| plan.subtasks.iter().filter(|planned| planned.agent.as_ref() == Some(name)).count();
+        let config = self.run.config.clone();
+        let pinned = |name| self.run.definitions().filter(|planned| planned.agent.as_ref() == Some(name)).count();
         let mut loads: Vec<_> = config.agents.iter().map(|agent| (agent, pinned(&agent.name))).collect();
-        for (number, planned) in self.run.subtasks.ids().zip(&plan.subtasks) {
+        for number in self.run.subtasks.ids() {
+            let planned = self.run.subtasks[number].definition.clone();
             self.run.subtasks[number].agent = planned.agent.clone().or_else(|| {
                 let eligible = loads.iter_mut().filter(|(agent, _)| agent.roles.contains(&planned.role));
                 let (agent, load) = eligible.min_by_key(|(_, load)| *load)?;
@@ -78,7 +79,7 @@ impl Step<'_> {
     }
 
     pub(crate) fn hand_over(&mut self, number: SubtaskNo, successor: AgentName) -> Option<Rotation> {
-        let subtask_id = self.run.planned(number).id.clone();
+        let subtask_id = self.run.definition(number).id.clone();
         let subtask = &mut self.run.subtasks[number];
         let rotated_from = subtask.agent.replace(successor.clone())?;
         Some(Rotation {
@@ -96,7 +97,7 @@ impl Run {
         let (subtask, roster) = (&self.subtasks[number], &self.config.agents);
         let place = roster.iter().position(|agent| Some(&agent.name) == subtask.agent.as_ref())?;
         let mut others = roster[place + 1..].iter().chain(&roster[..place]);
-        let role = &self.planned(number).role;
+        let role = &self.definition(number).role;
         others
             .find(|agent| agent.roles.contains(role) && !subtask.locked_out.contains(&agent.name))
             .map(|a| a.name.clone())

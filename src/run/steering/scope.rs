@@ -20,8 +20,8 @@ impl Step<'_> {
             let touched: BTreeSet<_> = run.changed_paths().collect();
             self.emit(EventKind::ScopeFallback {
                 work_plan_id: run.id,
-                source: directive.source,
-                reviewer: directive.sender.clone(),
+                source: directive.source(),
+                reviewer: directive.sender.name.clone(),
                 reason: if hints.is_empty() { FallbackReason::NoTargetFiles } else { FallbackReason::MatchedNothing },
                 evidence: directive.evidence.clone(),
                 named_files: hints,
@@ -46,9 +46,9 @@ impl Run {
     /// The subtasks that a message names, by id or through any of their child runs.
     pub fn resolve(&self, ids: &[SubtaskId], child_run: Option<ChildRunId>) -> Result<Vec<SubtaskNo>, Refusal> {
         let mut wanted: BTreeSet<_> = ids.iter().collect();
-        let mut named: BTreeSet<_> = self.subtasks.ids().filter(|&n| wanted.remove(&self.planned(n).id)).collect();
+        let mut named: BTreeSet<_> = self.subtasks.ids().filter(|&n| wanted.remove(&self.definition(n).id)).collect();
         if let Some(unknown) = wanted.first() {
-            let known = list(self.plan.subtasks.iter().map(|subtask| &subtask.id));
+            let known = list(self.definitions().map(|subtask| &subtask.id));
             return Err(RefusalKind::Invalid.because(format!("unknown subtask `{unknown}`; use one of {known}")));
         }
         if let Some(child_run) = child_run {

@@ -3,21 +3,25 @@
 use super::decision::Ruling;
 use crate::run::step::Step;
 use crate::run::*;
-use crate::support::text::Text;
 
 impl Step<'_> {
-    pub(crate) fn receive_signal(&mut self, signal: &Signal, sender: &Text) -> Result<Answer, Refusal> {
+    pub(crate) fn receive_signal(&mut self, signal: &Signal, sender: &Sender) -> Result<Answer, Refusal> {
         signal.validate()?;
         self.require_steerable()?;
         let id = self.store_signal(Directive {
             named: self.run.resolve(&signal.subtask_ids, signal.child_run_id)?,
             tree_hash: signal.tree_hash.clone().filter(|hash| !hash.is_blank()),
             target_files: signal.target_files.clone(),
-            ..Directive::signal(self.run, signal.source, signal.severity, sender.clone(), signal.feedback.clone())
+            ..Directive::new(
+                self.run,
+                DirectiveKind::Signal(signal.source, signal.severity),
+                sender.clone(),
+                signal.feedback.clone(),
+            )
         });
         if signal.severity == Severity::Advisory {
             self.apply_advice(id);
-        } else if let Some(card) = &self.run.state.card {
+        } else if let Some(card) = self.run.state.card() {
             let why = format!("{}: a card is open, so the signal is added to it", card.reason);
             self.run.directives[id].status = DirectiveStatus::Applied;
             self.announce(Ruling { directives: vec![id], ..Ruling::new(Direction::Proceed, why) });
@@ -29,8 +33,8 @@ impl Step<'_> {
     pub(crate) fn store_signal(&mut self, directive: Directive) -> DirectiveId {
         self.emit(EventKind::SteeringReceived {
             directive_id: self.run.directives.next_id(),
-            source: directive.source,
-            severity: directive.severity,
+            source: directive.source(),
+            severity: directive.severity(),
             target_scope: match &directive.named[..] {
                 [] => TargetScope::Run,
                 named => TargetScope::Subtasks { subtask_ids: self.run.subtask_ids(named) },
@@ -38,7 +42,7 @@ impl Step<'_> {
             feedback: directive.feedback.clone(),
             tree_hash: directive.tree_hash.clone(),
         });
-        self.run.directives.push(Directive { status: DirectiveStatus::Queued, ..directive })
+        self.run.directives.push(directive)
     }
 
     pub(crate) fn apply_advice(&mut self, id: DirectiveId) {

@@ -6,17 +6,17 @@ use crate::run::*;
 use crate::support::text::{Text, list};
 
 impl Step<'_> {
-    pub(crate) fn steer(&mut self, steer: &Steer, sender: &Text) -> Result<Answer, Refusal> {
+    pub(crate) fn steer(&mut self, steer: &Steer, sender: &Sender) -> Result<Answer, Refusal> {
         steer.validate()?;
         match steer.kind {
-            Verb::Send if self.run.state.stage == Stage::Done => return Err(self.ended()),
+            Verb::Send if self.run.state.stage() == Stage::Done => return Err(self.ended()),
             Verb::Send => {}
             _ => self.require_steerable()?,
         }
         let act = self.act(steer, sender)?;
         Ok(Answer::Directive(match steer.kind {
-            Verb::Send => self.record_steer(act),
-            Verb::Amend | Verb::Redirect => self.correct(Directive { severity: Severity::RequestChanges, ..act }),
+            Verb::Send => self.record_steer(act, Verb::Send, DirectiveStatus::Applied),
+            verb @ (Verb::Amend | Verb::Redirect) => self.correct(act, verb),
             Verb::Retry => self.retry(act)?,
             Verb::Stop => self.stop(act),
         }))
@@ -25,7 +25,7 @@ impl Step<'_> {
     /// The one thing that can be done to a run that cannot be read, at whichever stage it stands.
     pub(crate) fn stop_unreadable(&mut self, input: &Input, trouble: Text) -> Result<Answer, Refusal> {
         match input {
-            _ if self.run.state.stage == Stage::Done => Err(self.ended()),
+            _ if self.run.state.stage() == Stage::Done => Err(self.ended()),
             Input::Steer { steer, sender } if steer.kind == Verb::Stop => {
                 steer.validate()?;
                 let act = self.act(steer, sender)?;
@@ -35,38 +35,38 @@ impl Step<'_> {
         }
     }
 
-    fn act(&self, steer: &Steer, sender: &Text) -> Result<Directive, Refusal> {
+    fn act(&self, steer: &Steer, sender: &Sender) -> Result<Directive, Refusal> {
         let instruction = steer.instruction.clone().unwrap_or_default();
         Ok(Directive {
-            verb: Some(steer.kind),
-            status: DirectiveStatus::Applied,
             named: self.run.resolve(steer.subtask_id.as_slice(), steer.target_child_run_id)?,
-            ..Directive::signal(self.run, Source::HumanReview, Severity::Advisory, sender.clone(), instruction)
+            ..Directive::new(self.run, DirectiveKind::Steer(steer.kind), sender.clone(), instruction)
         })
     }
 
     fn stop(&mut self, act: Directive) -> DirectiveId {
         let reason =
             if act.feedback.is_blank() { format!("stopped by {}", act.sender).into() } else { act.feedback.clone() };
-        let id = self.record_steer(act);
-        self.end(Ending::Stopped, EventKind::Stopped { reason });
+        let id = self.record_steer(act, Verb::Stop, DirectiveStatus::Applied);
+        self.enter(Phase::Stopped);
+        self.emit(EventKind::Stopped { reason });
         id
     }
 
-    fn record_steer(&mut self, act: Directive) -> DirectiveId {
-        let id = self.run.directives.push(act);
-        self.announce_steer(id);
+    fn record_steer(&mut self, act: Directive, verb: Verb, status: DirectiveStatus) -> DirectiveId {
+        let id = self.run.directives.push(Directive { status, ..act });
+        self.announce_act(id, verb.into());
         id
     }
 
-    pub(crate) fn announce_steer(&mut self, id: DirectiveId) {
+    /// Puts what a person did on the timeline.
+    pub(crate) fn announce_act(&mut self, id: DirectiveId, kind: SteeringKind) {
         let directive = &self.run.directives[id];
         self.emit(EventKind::Steering {
             directive_id: id,
-            kind: directive.verb.into(),
+            kind,
             status: directive.status,
-            source: directive.source,
-            sender: directive.sender.clone(),
+            source: directive.source(),
+            sender: directive.sender.name.clone(),
             note: directive.feedback.clone(),
             subtask_ids: self.run.subtask_ids(&directive.named),
             human_review_round_trip: directive
@@ -75,40 +75,39 @@ impl Step<'_> {
         });
     }
 
-    fn correct(&mut self, act: Directive) -> DirectiveId {
+    fn correct(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         // A pending decision is taken first, exactly as if the steer had arrived a moment later.
-        if self.run.state.stage == Stage::Steering {
+        if self.run.state.stage() == Stage::Steering {
             for job in self.run.open_jobs() {
                 self.run_steering_job(job);
             }
         }
-        if self.run.state.card.is_some() { self.relay(act) } else { self.amend(act) }
+        if self.run.state.card().is_some() { self.relay(act, verb) } else { self.amend(act, verb) }
     }
 
     /// At a card, the steer is a request for changes to its target and to whoever changed the same files.
-    fn relay(&mut self, act: Directive) -> DirectiveId {
+    fn relay(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         let files = act.named.iter().flat_map(|&target| self.run.subtasks[target].paths()).collect();
         let mut named = self.run.authors_of(&files);
         named.extend(&act.named);
         let (sender, feedback) = (act.sender.clone(), act.feedback.clone());
-        let id = self.record_steer(Directive { status: DirectiveStatus::Relayed, ..act });
+        let id = self.record_steer(act, verb, DirectiveStatus::Relayed);
         self.request_changes(&sender, feedback, named.into_iter().collect(), None);
         id
     }
 
-    fn amend(&mut self, act: Directive) -> DirectiveId {
+    fn amend(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         let (all, standings) = (self.run.subtasks.ids(), self.run.standings());
         let unfinished = |&n: &SubtaskNo| !matches!(standings.of(n), Standing::Settled | Standing::Missing);
         let candidates = [act.named.clone(), all.filter(unfinished).collect()];
         let targets =
             candidates.into_iter().find(|set| !set.is_empty()).unwrap_or_else(|| self.run.subtasks.ids().collect());
-        let redirect = act.verb == Some(Verb::Redirect);
         let id = self.store_signal(Directive { implicated: targets.clone(), ..act });
         self.instruct(id);
-        self.announce_steer(id);
+        self.announce_act(id, verb.into());
         for target in targets {
             self.run.subtasks[target].revive();
-            match self.run.subtasks[target].job.filter(|_| redirect) {
+            match self.run.subtasks[target].job.filter(|_| verb == Verb::Redirect) {
                 Some(job) if self.run.jobs[job].status == JobStatus::Running => self.run.jobs[job].cut_short = true,
                 Some(job) => self.cancel_job(job, CancelReason::Redirected),
                 None => {}
@@ -139,18 +138,19 @@ impl Step<'_> {
                 } else {
                     format!("name one of {}, or ", list(self.run.subtask_ids(&failed)))
                 };
-                let message = format!("`{}` has not failed; {others}{whole}", self.run.planned(sound).id);
+                let message = format!("`{}` has not failed; {others}{whole}", self.run.definition(sound).id);
                 return Err(RefusalKind::NothingToRetry.because(message));
             }
             failed.clone_from(&act.named);
         }
-        if let (CardReason::MergeBlocked, Some(approval)) = (reason, &self.run.state.delivery) {
+        let blocked = self.run.state.approval().cloned();
+        if let Some(approval) = &blocked {
             self.require_accepted(approval.round, &approval.accepted_risks)?;
         }
-        let id = self.record_steer(act);
+        let id = self.record_steer(act, Verb::Retry, DirectiveStatus::Applied);
         self.grant_cost();
-        if reason == CardReason::MergeBlocked {
-            self.start_delivery(DeliveryReason::Retried);
+        if let Some(approval) = blocked {
+            self.start_delivery(approval, DeliveryReason::Retried);
         } else {
             failed.into_iter().for_each(|subtask| self.run.subtasks[subtask].revive());
             self.resume();

@@ -62,7 +62,7 @@ impl Store {
         }
         let rows = page.load(&mut connection).await?;
         let entry = |(about, row): (NewRunRow, RunRow)| {
-            let (id, version, state) = (RunId(about.id), row.version, row.without_json().into_state()?);
+            let (id, version, state) = (RunId(about.id), row.version, row.into_state_or_remains()?);
             let (edition, labels) = (Edition(id, state.created_at, version), about.labels());
             Ok(InboxEntry { id, edition, goal: about.goal.into(), repo: about.repo, labels, state })
         };

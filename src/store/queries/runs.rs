@@ -6,6 +6,7 @@ use diesel::sql_types as sql;
 use diesel_async::RunQueryDsl;
 use uuid::Uuid;
 
+use crate::plan::RepoId;
 use crate::run::view::{RunSummary, RunView};
 use crate::run::{Event, Run, RunId, RunStatus, Time};
 use crate::store::columns::{json, parsed};
@@ -19,7 +20,7 @@ use crate::support::text::Text;
 #[derive(Clone, Debug, Default)]
 pub struct RunFilter {
     pub status: Option<RunStatus>,
-    pub repo: Option<Text>,
+    pub repo: Option<RepoId>,
     pub labels: std::collections::BTreeMap<Text, Text>,
     /// The lowest and highest id that start with what was typed.
     pub ids: Option<(Uuid, Uuid)>,
@@ -36,7 +37,7 @@ impl RunFilter {
             query = query.filter(runs::status.eq(status.as_str()));
         }
         if let Some(repo) = &self.repo {
-            query = query.filter(runs::repo.eq(&**repo));
+            query = query.filter(runs::repo.eq(repo.as_str()));
         }
         if !self.labels.is_empty() {
             query = query.filter(runs::labels.contains(json(&self.labels)));
@@ -88,8 +89,8 @@ impl Store {
         let rows =
             query.select((NewRunRow::as_select(), RunRow::as_select())).load(&mut self.connection().await?).await?;
         let summary = |(about, row): (NewRunRow, RunRow)| {
-            let (labels, state) = (about.labels(), row.without_json().into_state()?);
-            Ok(RunSummary::new(RunId(about.id), about.goal.into(), about.repo, labels, &state))
+            let (labels, state) = (about.labels(), row.into_state_or_remains()?);
+            Ok(RunSummary::new(RunId(about.id), about.goal.into(), &RepoId::from_shown(about.repo), labels, &state))
         };
         rows.into_iter().map(summary).collect()
     }

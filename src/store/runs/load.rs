@@ -44,7 +44,7 @@ impl Store {
     pub async fn take_back_mended_runs(&self) -> Result<()> {
         let set_aside = unreadable::runs_set_aside(&mut *self.connection().await?).await?;
         for id in set_aside {
-            if self.read(id, |run| run.damage.is_none()).await? == Some(true) {
+            if self.read(id, |run| run.state.damage().is_none()).await? == Some(true) {
                 unreadable::take_back(&mut *self.connection().await?, id).await?;
             }
         }

@@ -4,6 +4,7 @@ mod batcher;
 pub(super) mod cache;
 mod commit;
 mod guard;
+mod json;
 mod load;
 pub(super) mod rows;
 mod save;

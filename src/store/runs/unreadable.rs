@@ -9,7 +9,7 @@ use super::rows::directive::DirectiveRow;
 use super::rows::run::{NewRunRow, RunRow};
 use super::rows::subtask::SubtaskRow;
 use crate::plan::Plan;
-use crate::run::{JobStatus, Run, RunId, SubtaskStatus, Time};
+use crate::run::{JobStatus, Run, RunId, SenderKind, SubtaskStatus, Time};
 use crate::store::columns::id;
 use crate::store::queue::holds::Hold;
 use crate::store::tables::{directives, jobs, runs, subtasks};
@@ -23,18 +23,15 @@ pub(super) async fn remains(connection: &mut AsyncPgConnection, run_id: RunId, c
     let directives = directives::table.filter(directives::run_id.eq(run_id.0)).order(directives::number);
     let directives = directives.select(DirectiveRow::as_select()).load(connection).await?;
 
-    let planned = subtasks.iter().map(SubtaskRow::planned).collect::<Result<_>>()?;
-    let plan = Plan { goal: about.goal.as_str().into(), labels: about.labels(), subtasks: planned, ..Plan::default() };
-    let mut run = Run::blank(run_id, about.repo.parse()?, plan);
-    run.state = row.without_json().into_state()?;
-    run.state.round = None;
+    let plan = Plan { goal: about.goal.as_str().into(), labels: about.labels(), ..Plan::default() };
+    let mut run = Run::new(run_id, about.repo.parse()?, plan, SenderKind::Unknown.named(""));
+    run.state = row.into_remains(cause)?;
     for row in subtasks {
         run.subtasks.load(id(row.number), row.without_json().into_state()?);
     }
     for row in directives {
         run.directives.load(id(row.number), row.into_state()?);
     }
-    run.damage = Some(cause.into());
     Ok(run)
 }
 
@@ -46,7 +43,7 @@ fn open_jobs(run: RunId) -> _ {
 
 /// If the run is unreadable, takes its jobs out of the queues, and gives up its place in the order of deliveries.
 pub(super) async fn set_aside(connection: &mut AsyncPgConnection, run: &Run) -> Result<()> {
-    let Some(cause) = &run.damage else { return Ok(()) };
+    let Some(cause) = run.state.damage() else { return Ok(()) };
     let unmarked = open_jobs(run.id).filter(jobs::held.is_distinct_from(Hold::Unreadable.as_str()));
     if diesel::update(unmarked).set(jobs::held.eq(Hold::Unreadable.as_str())).execute(connection).await? > 0 {
         tracing::error!(run = %run.id, "the run cannot be read, and is set aside: {cause}");

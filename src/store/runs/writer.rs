@@ -27,14 +27,14 @@ impl<E: Into<anyhow::Error>> From<E> for Abort {
 }
 
 impl Store {
-    /// Stores and starts a run that `Run::blank` made. If its id is taken, the answer is `Ignored`.
+    /// Stores and starts a run that `Run::new` made. If its id is taken, the answer is `Ignored`.
     pub async fn create(&self, run: Run, attachments: &Attachments) -> Result<Result<Applied, NotApplied>> {
-        let (id, repo) = (run.id, run.repo.to_string());
+        let (id, repo) = (run.id, run.repo.id());
         let slot = self.runs.slot(id);
         let mut copy = slot.state.lock().await;
         let mut new = Some(Loaded { run, version: 0 });
         let result = self.commit(id, &mut new, &[Input::Start], attachments).await?.remove(0);
-        if new.as_ref().is_some_and(|stored| stored.run.repo.to_string() != repo) {
+        if new.as_ref().is_some_and(|stored| stored.run.repo.id() != repo) {
             let message = format!("run_id: {id} is taken by a run on another repository; give a new one");
             return Ok(Err(NotApplied::Refused(RefusalKind::Invalid.because(message))));
         }

@@ -43,11 +43,11 @@ pub struct Played {
     pub innocents_sent_back: usize,
 }
 
-fn oid(contents: impl Hash) -> Oid {
+fn hash(contents: impl Hash) -> [u8; 20] {
     let (mut hasher, mut bytes) = (DefaultHasher::new(), [0; 20]);
     contents.hash(&mut hasher);
     bytes[..8].copy_from_slice(&hasher.finish().to_le_bytes());
-    Oid(bytes)
+    bytes
 }
 
 impl Case {
@@ -64,7 +64,7 @@ impl Case {
             steering: Steering { blame, ..Steering::default() },
             ..Config::default()
         });
-        let mut run = Run::blank(RunId(Uuid::nil()), "/repo".parse().unwrap(), plan);
+        let mut run = Run::new(RunId(Uuid::nil()), "/repo".parse().unwrap(), plan, person());
         let (mut inputs, mut played) = (VecDeque::from([Input::Start]), Played::default());
         while let Some(input) = inputs.pop_front() {
             let known = run.jobs.next_id();
@@ -76,11 +76,11 @@ impl Case {
                 _ => Input::Claim { job },
             }));
             if let Answer::Claimed(attempt) = answer {
-                let outcome = self.perform(&run.jobs[attempt.job].spec, &config, &mut played);
+                let outcome = self.perform(run.task(attempt.job).unwrap(), &config, &mut played);
                 inputs.push_front(Input::Finish { attempt, outcome, usage: Usage::default() });
             }
         }
-        Played { has_converged: run.state.card.expect("no card").reason == CardReason::GatesPassed, ..played }
+        Played { has_converged: run.state.card().expect("no card").reason == CardReason::GatesPassed, ..played }
     }
 
     fn note(&self, kind: &EventKind, played: &mut Played) {
@@ -96,51 +96,57 @@ impl Case {
         self.faults.iter().filter(|fault| fault.tries > 0)
     }
 
-    fn perform(&mut self, spec: &JobSpec, config: &Arc<Config>, played: &mut Played) -> Outcome {
-        match spec {
-            JobSpec::Prepare => {
-                Outcome::Prepared { base: oid(0), target: "main".parse().unwrap(), config: config.clone() }
-            }
-            JobSpec::Turn(turn) => {
+    fn perform(&mut self, task: Task, config: &Arc<Config>, played: &mut Played) -> Outcome {
+        match task {
+            Task::Prepare(task) => Outcome::Prepared(
+                task,
+                Prepared { base: CommitId(hash(0)), target: "main".parse().unwrap(), config: config.clone() },
+            ),
+            Task::Turn(turn) => {
                 played.revision_turns += usize::from(turn.turn > 1);
-                self.write(turn)
+                Outcome::Turn(turn.clone(), self.write(&turn))
             }
-            JobSpec::Assemble { layers, .. } => {
-                Outcome::Assembled { tree: oid(layers.iter().map(|layer| layer.span.tree).collect::<Vec<_>>()) }
+            Task::Assemble(assembly) => {
+                let tree = TreeId(hash(assembly.layers.iter().map(|layer| layer.span.tree).collect::<Vec<_>>()));
+                Outcome::Assembled(assembly, Ok(tree))
             }
-            JobSpec::Gate(_) => self.test(&Variation::Again, played),
-            JobSpec::Experiment { variation, .. } => {
-                played.experiments += 1;
-                self.test(variation, played)
+            Task::Check(check) => {
+                let finding = match &check.reason {
+                    CheckReason::Experiment(variation) => {
+                        played.experiments += 1;
+                        self.test(variation, played)
+                    }
+                    CheckReason::Round | CheckReason::Delivery => self.test(&Variation::Again, played),
+                };
+                Outcome::Checked(check, finding)
             }
             other => panic!("{other:?} before the first card"),
         }
     }
 
     /// Every turn changes its subtask's file, so every dependent is rebuilt.
-    fn write(&mut self, turn: &TurnSpec) -> Outcome {
+    fn write(&mut self, turn: &TurnSpec) -> TurnResult {
         let place = turn.subtask.index();
         for fault in self.faults.iter_mut().filter(|fault| fault.author == place && !turn.consumes.is_empty()) {
             fault.tries = fault.tries.saturating_sub(1);
         }
-        let (path, tree) = (RepoPath::from_bytes(format!("src/s{place}.rs").as_bytes()), oid((place, turn.turn)));
-        Outcome::Worked {
-            span: Span { base: oid(&turn.built_on), tree },
-            files: vec![FileChange { path, blob: Some(tree), is_new: true }],
+        let (path, tree) =
+            (RepoPath::from_bytes(format!("src/s{place}.rs").as_bytes()), TreeId(hash((place, turn.turn))));
+        TurnResult::Worked {
+            span: Span { base: TreeId(hash(&turn.built_on)), tree },
+            files: vec![FileChange { path, blob: Some(BlobId(tree.0)), is_new: true }],
             summary: Default::default(),
             host: HostId(Uuid::nil()),
         }
     }
 
-    fn test(&self, variation: &Variation, played: &mut Played) -> Outcome {
+    fn test(&self, variation: &Variation, played: &mut Played) -> Finding {
         let is_there = |&place: &usize| match variation {
             Variation::Only(subtasks) => subtasks.contains(&SubtaskNo::from_index(place)),
             Variation::Again | Variation::Restored => true,
         };
         let fails = self.left().any(|fault| fault.shows_with.iter().all(is_there));
         played.gate_runs += 1;
-        Outcome::Gated {
-            finding: finding(if fails { Verdict::RequestChanges } else { Verdict::Pass }, "1 failed", &[]),
-        }
+        finding(if fails { Verdict::RequestChanges } else { Verdict::Pass }, "1 failed", &[])
     }
 }

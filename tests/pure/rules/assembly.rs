@@ -77,6 +77,6 @@ fn a_file_conflicts_with_a_folder_of_its_name() {
     run.work("other");
     run.write("b", &["docs"]);
     let conflicts = vec![Conflict { subtask: SubtaskNo(3), paths: vec![RepoPath::from_bytes(b"docs")] }];
-    run.finish("assemble", Outcome::Conflicted { conflicts });
+    run.finish("assemble", Err(conflicts));
     assert_eq!(depends_on(&run, "b"), json!(["a"]));
 }

@@ -177,7 +177,7 @@ fn after_a_request_for_changes_the_card_names_the_round_that_the_person_last_saw
 fn an_approval_with_only_the_start_of_the_hash_is_told_so() {
     let mut run = plan("a").at_card();
     let review = Review { tree_hash: Some(run.tree().to_string()[..10].into()), ..approval(run.tree(), &[]) };
-    let refusal = run.world.apply(&Input::Review { review, sender: "pat".into() }).unwrap_err();
+    let refusal = run.world.apply(&Input::Review { review: review.try_into().unwrap(), sender: person() }).unwrap_err();
     assert!(refusal.error == RefusalKind::TreeMismatch && refusal.message.ends_with("give the whole hash"));
 }
 

@@ -67,7 +67,7 @@ fn tour() -> [Scene; 3] {
     long.finish("merge", failed(FailureReason::WorkerError));
     long.steer(Verb::Retry, None).unwrap();
     long.merge();
-    long.finish("scribe", Outcome::Scribed);
+    long.finish("scribe", Ended);
     let (mut declined, mut stopped) = (plan("a").at_card(), plan("a").gates(&["tests"]).at_gates());
     stopped.fail_with(&["src/a.rs"]);
     declined.decline().unwrap();

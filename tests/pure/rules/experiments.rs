@@ -85,7 +85,7 @@ fn a_steer_cancels_the_experiments_and_an_unchanged_tree_goes_on_where_they_stop
     run.write("a", &[]);
     run.assemble();
     assert!(
-        matches!(run.spec("tests"), JobSpec::Experiment { variation, .. } if variation.kind() == ExperimentKind::Base)
+        matches!(run.spec("tests"), JobSpec::Check(Check { reason: CheckReason::Experiment(variation), .. }) if variation.kind() == ExperimentKind::Base)
     );
     assert_eq!(run.jobs(), ["tests"]);
 }

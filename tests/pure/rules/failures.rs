@@ -43,9 +43,9 @@ fn a_failed_commit_is_reported_with_what_each_attempt_found() {
 }
 
 #[test]
-fn a_result_that_does_not_fit_its_job_is_a_failed_turn() {
+fn an_error_in_the_worker_is_a_failed_turn() {
     let mut run = plan("a").start();
-    run.finish("a", Outcome::Scribed);
+    run.finish("a", failed(FailureReason::WorkerError));
     assert_eq!(run.event("run.failed")["reason"], "worker_error");
 }
 

@@ -39,7 +39,7 @@ fn a_preview_starts_on_request_from_an_escalated_card_once_however_often_it_is_a
     let mut scene = with_preview("a").at_gates();
     scene.revise(&[], 3);
     scene.reject(&[]);
-    let card = scene.world.run.state.card.clone();
+    let card = scene.world.run.state.card().cloned();
     assert_eq!(card.as_ref().map(|card| card.reason), Some(CardReason::BudgetExhausted));
     assert_eq!(scene.world.run.state.preview, None);
 
@@ -51,7 +51,7 @@ fn a_preview_starts_on_request_from_an_escalated_card_once_however_often_it_is_a
         [Answer::Done, Answer::Ignored]
     );
     assert_eq!(scene.preview_url().as_deref(), Some("http://here"));
-    assert_eq!(scene.world.run.state.card, card);
+    assert_eq!(scene.world.run.state.card(), card.as_ref());
 }
 
 #[test]
@@ -67,14 +67,15 @@ fn a_preview_needs_a_command_a_card_and_a_round() {
 #[test]
 fn a_preview_that_ends_or_fails_leaves_the_card_as_it_was_and_can_be_started_again() {
     let mut scene = with_preview("a").at_card();
-    let card = scene.world.run.state.card.clone();
-    for (outcome, status) in
-        [(Outcome::Previewed, PreviewStatus::Ended), (failed(FailureReason::ExitStatus), PreviewStatus::Failed)]
-    {
+    let card = scene.world.run.state.card().cloned();
+    for status in [PreviewStatus::Ended, PreviewStatus::Failed] {
         let attempt = scene.serve("http://here");
-        scene.report(attempt, outcome);
+        match status {
+            PreviewStatus::Ended => scene.report(attempt, Ended),
+            _ => scene.report(attempt, failed(FailureReason::ExitStatus)),
+        };
         assert_eq!(scene.world.run.state.preview.as_ref().map(|preview| preview.status), Some(status));
-        assert_eq!((scene.preview_url(), &scene.world.run.state.card), (None, &card));
+        assert_eq!((scene.preview_url(), scene.world.run.state.card()), (None, card.as_ref()));
     }
     assert_eq!(scene.approve(&[]), Ok(Answer::Done));
 }

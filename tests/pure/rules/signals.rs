@@ -79,6 +79,6 @@ fn signals_are_refused_in_the_stages_merge_and_scribe_and_after_the_end() {
     assert_eq!(run.signal(objection()), Err(RefusalKind::TooLate));
     run.merge();
     assert_eq!(run.signal(objection()), Err(RefusalKind::TooLate));
-    run.finish("scribe", Outcome::Scribed);
+    run.finish("scribe", Ended);
     assert_eq!(run.signal(objection()), Err(RefusalKind::TooLate));
 }

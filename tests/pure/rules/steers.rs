@@ -74,7 +74,7 @@ fn redirect_cuts_a_running_turn_short_and_keeps_its_files() {
     run.steer(Verb::Redirect, Some("a")).unwrap();
     assert!(run.world.run.jobs[attempt.job].cut_short);
     let draft = Some(Span { base, tree: run.world.git.touch(base, "src/half.rs") });
-    run.report(attempt, Outcome::CutShort { draft, host: Some(HOST) });
+    run.report(attempt, TurnResult::CutShort { draft, host: Some(HOST) });
     assert_eq!(run.event("run.cancelled")["reason"], "redirected");
     assert_eq!(run.workspace("a"), ["src/half.rs"]);
     assert_eq!((run.turn("a").resume_on, run.turn("a").consumes), (Some(HOST), vec![DirectiveId(1)]));

@@ -65,7 +65,7 @@ fn making_a_subtask_due_cancels_an_unfinished_round_and_its_late_results_are_ign
     let reviewer = run.claim("review");
     run.steer(Verb::Amend, Some("b")).unwrap();
     assert_eq!(run.jobs(), ["b"]);
-    let late = Outcome::Gated { finding: finding(Verdict::RequestChanges, "No.", &[]) };
+    let late = finding(Verdict::RequestChanges, "No.", &[]);
     assert_eq!(run.report(reviewer, late), Answer::Ignored);
 }
 

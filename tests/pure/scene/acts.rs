@@ -20,13 +20,14 @@ impl Scene {
         attempt
     }
 
-    pub fn report(&mut self, attempt: Attempt, outcome: Outcome) -> Answer {
+    pub fn report(&mut self, attempt: Attempt, result: impl Report) -> Answer {
+        let outcome = result.of(self.world.run.task(attempt.job));
         self.world.tell(Input::Finish { attempt, outcome, usage: Usage::default() })
     }
 
-    pub fn finish(&mut self, subject: &str, outcome: Outcome) {
+    pub fn finish(&mut self, subject: &str, result: impl Report) {
         let attempt = self.claim(subject);
-        self.report(attempt, outcome);
+        self.report(attempt, result);
     }
 
     pub fn lose(&mut self, subject: &str) {
@@ -44,7 +45,7 @@ impl Scene {
         self.world.now += Duration::hours(hours);
     }
 
-    pub fn edit(&mut self, subtask: &str, edit: impl FnOnce(&mut Git, Oid) -> Oid) {
+    pub fn edit(&mut self, subtask: &str, edit: impl FnOnce(&mut Git, TreeId) -> TreeId) {
         let outcome = self.world.worked(&self.turn(subtask), edit);
         self.finish(subtask, outcome);
     }
@@ -61,6 +62,7 @@ impl Scene {
     pub fn work_for(&mut self, subtask: &str, usage: Usage) {
         let outcome = self.world.worked(&self.turn(subtask), |git, tree| git.touch(tree, &format!("src/{subtask}.rs")));
         let attempt = self.claim(subtask);
+        let outcome = outcome.of(self.world.run.task(attempt.job));
         self.world.tell(Input::Finish { attempt, outcome, usage });
     }
 
@@ -77,23 +79,23 @@ impl Scene {
     }
 
     pub fn assemble(&mut self) {
-        let JobSpec::Assemble { base, layers } = self.spec("assemble") else { panic!("not an assembly") };
-        let outcome = self.world.assembled(base, &layers);
+        let JobSpec::Assemble(assembly) = self.spec("assemble") else { panic!("not an assembly") };
+        let outcome = self.world.assembled(&assembly);
         self.finish("assemble", outcome);
     }
 
     pub fn judge(&mut self, gate: &str, finding: Finding) {
-        self.finish(gate, Outcome::Gated { finding });
+        self.finish(gate, finding);
     }
 
     /// The gates that are still out pass, and any decision that follows is taken.
     pub fn pass_all(&mut self) {
-        let is_check = |job: &Job| job.is_open() && matches!(*job.spec, JobSpec::Gate(_) | JobSpec::Experiment { .. });
+        let is_check = |job: &Job| job.is_open() && matches!(*job.spec, JobSpec::Check(_));
         while let Some(&job) = self.world.run.jobs.ids_where(is_check).first() {
             let attempt = self.claim_job(job);
-            self.report(attempt, Outcome::Gated { finding: finding(Verdict::Pass, "", &[]) });
+            self.report(attempt, finding(Verdict::Pass, "", &[]));
         }
-        if self.world.run.state.stage == Stage::Steering {
+        if self.world.run.state.stage() == Stage::Steering {
             self.decide();
         }
     }
@@ -105,13 +107,10 @@ impl Scene {
     }
 
     /// The gate `tests` runs, with all its experiments. It fails, with no hint, on the trees that `fails` picks.
-    pub fn run_tests(&mut self, fails: impl Fn(&Git, Oid) -> bool) {
+    pub fn run_tests(&mut self, fails: impl Fn(&Git, TreeId) -> bool) {
         while self.jobs().iter().any(|subject| subject == "tests") {
-            let tree = match self.spec("tests") {
-                JobSpec::Gate(spec) => spec.tree,
-                JobSpec::Experiment { of, variation } => self.world.varied(&of, &variation).expect("a conflict"),
-                other => panic!("not a gate's job: {other:?}"),
-            };
+            let JobSpec::Check(check) = self.spec("tests") else { panic!("not a gate's job") };
+            let tree = self.world.checked_tree(&check).expect("a conflict");
             let verdict = if fails(&self.world.git, tree) { Verdict::RequestChanges } else { Verdict::Pass };
             self.judge("tests", finding(verdict, "1 failed", &[]));
         }
@@ -151,11 +150,11 @@ impl Scene {
     }
 
     pub fn signal(&mut self, signal: Signal) -> Result<Answer, RefusalKind> {
-        self.ask(Input::Signal { signal, sender: "ci".into() })
+        self.ask(Input::Signal { signal, sender: machine() })
     }
 
     pub fn send_steer(&mut self, steer: Steer) -> Result<Answer, RefusalKind> {
-        self.ask(Input::Steer { steer, sender: "pat".into() })
+        self.ask(Input::Steer { steer, sender: person() })
     }
 
     pub fn steer(&mut self, verb: Verb, subtask: Option<&str>) -> Result<Answer, RefusalKind> {
@@ -163,7 +162,8 @@ impl Scene {
     }
 
     pub fn review(&mut self, review: Review) -> Result<Answer, RefusalKind> {
-        self.ask(Input::Review { review, sender: "pat".into() })
+        let review = CardDecision::try_from(review).map_err(|refusal| refusal.error)?;
+        self.ask(Input::Review { review, sender: person() })
     }
 
     pub fn approve(&mut self, risks: &[RiskKind]) -> Result<Answer, RefusalKind> {

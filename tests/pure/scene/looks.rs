@@ -29,7 +29,7 @@ impl Scene {
         self.card().risks.iter().map(|risk| risk.kind).collect()
     }
 
-    pub fn tree(&self) -> Oid {
+    pub fn tree(&self) -> TreeId {
         self.world.run.tree().expect("nothing is assembled")
     }
 
@@ -89,7 +89,7 @@ impl Scene {
         paths
     }
 
-    pub fn target_tree(&self) -> Oid {
+    pub fn target_tree(&self) -> TreeId {
         self.world.git.tree_of(self.world.git.tip())
     }
 

@@ -63,7 +63,8 @@ impl Default for Coverage {
         keys.extend(EVIDENCE.iter().map(|&words| ("evidence", words)));
         keys.push(("gate", "flaky"));
         keys.extend(PreviewStatus::ALL.iter().map(|status| ("preview", status.as_str())));
-        keys.extend(Ending::ALL.iter().map(|ending| ("ending", ending.as_str())));
+        let endings = [RunStatus::Completed, RunStatus::Declined, RunStatus::Stopped];
+        keys.extend(endings.map(|ending| ("ending", ending.as_str())));
         Self(keys.into_iter().map(|key| (key, 0)).collect())
     }
 }
@@ -99,9 +100,9 @@ impl Coverage {
                     accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
                 }
                 EventKind::Preview { status, .. } => self.count("preview", status.as_str()),
-                EventKind::RunCompleted { .. } => self.count("ending", Ending::Completed.as_str()),
-                EventKind::Declined { .. } => self.count("ending", Ending::Declined.as_str()),
-                EventKind::Stopped { .. } => self.count("ending", Ending::Stopped.as_str()),
+                EventKind::RunCompleted { .. } => self.count("ending", RunStatus::Completed.as_str()),
+                EventKind::Declined { .. } => self.count("ending", RunStatus::Declined.as_str()),
+                EventKind::Stopped { .. } => self.count("ending", RunStatus::Stopped.as_str()),
                 _ => {}
             }
         }

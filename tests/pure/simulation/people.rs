@@ -44,7 +44,7 @@ impl Simulation {
         let place = self.rng.usize(..self.world.run.subtasks.len());
         match self.chance(percent) {
             true if self.chance(3) => "unknown".parse().ok(),
-            true => Some(self.world.run.plan.subtasks[place].id.clone()),
+            true => Some(self.world.run.definition(SubtaskNo::from_index(place)).id.clone()),
             false => None,
         }
     }
@@ -65,13 +65,13 @@ impl Simulation {
     }
 
     fn send_review(&mut self, review: Review) {
-        self.send(Input::Review { review, sender: "pat".into() });
+        self.send(Input::Review { review: review.try_into().unwrap(), sender: person() });
     }
 
     fn send_steer(&mut self, verb: Verb) {
         let targeted = if matches!(verb, Verb::Retry | Verb::Stop) { 15 } else { 60 };
         let steer = Steer { subtask_id: self.some_subtask(targeted), ..steer(verb, None) };
-        self.send(Input::Steer { steer, sender: "pat".into() });
+        self.send(Input::Steer { steer, sender: person() });
     }
 
     fn send_signal(&mut self) {
@@ -84,6 +84,6 @@ impl Simulation {
             tree_hash: round.map(|round| self.world.run.rounds[round].tree.to_string().into()),
             ..signal(self.pick(Source::ALL), severity, self.pick(&PROSE))
         };
-        self.send(Input::Signal { signal, sender: "ci".into() });
+        self.send(Input::Signal { signal, sender: machine() });
     }
 }

@@ -31,13 +31,13 @@ impl Simulation {
     }
 
     fn heed_redirect(&mut self, mut input: Input) -> Input {
-        if let Input::Finish { attempt, outcome, .. } = &mut input
-            && let Outcome::Worked { span, .. } = *outcome
+        if let Input::Finish { attempt, outcome: Outcome::Turn(_, result), .. } = &mut input
+            && let TurnResult::Worked { span, .. } = *result
             && self.world.run.jobs[attempt.job].cut_short
             && self.chance(80)
         {
             let has_started = self.rng.bool();
-            *outcome = Outcome::CutShort { draft: has_started.then_some(span), host: has_started.then_some(HOST) };
+            *result = TurnResult::CutShort { draft: has_started.then_some(span), host: has_started.then_some(HOST) };
         }
         input
     }
@@ -66,14 +66,18 @@ impl Simulation {
     pub fn run_job(&mut self, attempt: Attempt) {
         let spec = self.world.run.jobs[attempt.job].spec.clone();
         let has_agent = spec.agent(&self.world.run).is_some();
-        let mut outcome = self.result_of(&spec, attempt);
-        let draft = if let Outcome::Worked { span, .. } = outcome { self.rng.bool().then_some(span) } else { None };
+        let mut outcome = self.result_of(attempt);
+        let draft = if let Outcome::Turn(_, TurnResult::Worked { span, .. }) = outcome {
+            self.rng.bool().then_some(span)
+        } else {
+            None
+        };
         let failure = if matches!(*spec, JobSpec::Turn(_) | JobSpec::Merge) { 1 } else { 5 };
         if self.chance(self.odds.failure / failure) {
-            // No worker reports these two reasons. They stand for a shutdown, and a result that does not fit the job.
+            // No worker reports these two reasons. They stand for a shutdown, and a panic.
             outcome = match self.pick(FailureReason::ALL) {
                 FailureReason::LostTooOften => Outcome::HandedBack { draft },
-                FailureReason::PausedTooLong => Outcome::Scribed,
+                FailureReason::PausedTooLong => failed(FailureReason::WorkerError),
                 reason => failed(reason),
             };
         } else if has_agent && self.chance(self.odds.rate_limit) {
@@ -90,36 +94,34 @@ impl Simulation {
         }
     }
 
-    fn result_of(&mut self, spec: &JobSpec, attempt: Attempt) -> Outcome {
-        match spec {
-            JobSpec::Prepare => self.world.prepared(),
-            JobSpec::Turn(turn) if turn.resume_on.is_some() && self.chance(self.odds.lost_conversation) => {
-                Outcome::Unresumable { detail: "it is gone".into() }
+    fn result_of(&mut self, attempt: Attempt) -> Outcome {
+        match self.world.run.task(attempt.job).expect("a job with no task was leased") {
+            Task::Prepare(task) => Outcome::Prepared(task, self.world.prepared()),
+            Task::Turn(turn) if turn.resume_on.is_some() && self.chance(self.odds.lost_conversation) => {
+                Outcome::Turn(turn, TurnResult::Unresumable { detail: "it is gone".into() })
             }
-            JobSpec::Turn(turn) => self.turn(turn),
-            JobSpec::Assemble { base, layers } => self.world.assembled(*base, layers),
-            JobSpec::Gate(spec) => Outcome::Gated { finding: self.judge(spec) },
-            JobSpec::Experiment { of, variation } => match self.world.varied(of, variation) {
-                Some(tree) => Outcome::Gated { finding: self.judge(&GateSpec { tree, ..*of }) },
+            Task::Turn(turn) => Outcome::Turn(turn.clone(), self.turn(&turn)),
+            Task::Assemble(assembly) => Outcome::Assembled(assembly.clone(), self.world.assembled(&assembly)),
+            Task::Check(check) => match self.world.checked_tree(&check) {
+                Some(tree) => Outcome::Checked(check.clone(), self.judge(&Check { tree, ..Check::clone(&check) })),
                 None => failed(FailureReason::WorkerError),
             },
-            JobSpec::Merge => {
+            Task::Merge(approval) => {
                 if self.chance(self.odds.moving_target) {
                     let path = self.pick(&["NEWS", "NEWS", "NEWS", FILES[0], FILES[SHARED]]);
                     self.world.git.move_target(path);
                 }
-                self.world.merged(attempt)
+                Outcome::Merge(approval, self.world.merged(attempt))
             }
-            JobSpec::Scribe => Outcome::Scribed,
-            JobSpec::Preview { .. } => {
+            Task::Scribe(delivered) => Outcome::Scribed(delivered),
+            Task::Preview(round) => {
                 self.send(Input::PreviewListens { attempt, url: "http://localhost:1/".into() });
-                Outcome::Previewed
+                Outcome::Previewed(round)
             }
-            JobSpec::Steer => panic!("a steering job was leased"),
         }
     }
 
-    fn turn(&mut self, turn: &TurnSpec) -> Outcome {
+    fn turn(&mut self, turn: &TurnSpec) -> TurnResult {
         let own = self.chance(85).then_some(FILES[turn.subtask.index()]);
         let shared = self.chance(self.odds.shared_file).then(|| self.pick(&FILES[SHARED..]));
         self.world.worked(turn, |git, tree| own.iter().chain(&shared).fold(tree, |tree, path| git.touch(tree, path)))
@@ -135,14 +137,14 @@ impl Simulation {
     }
 
     /// Some contents fail by themselves, and some only beside another of their kind.
-    fn holds_a_fault(&self, tree: Oid) -> bool {
+    fn holds_a_fault(&self, tree: TreeId) -> bool {
         let blobs = FILES.map(|path| self.world.git.read(tree, path));
         let is_work = |blob: &&Blob| **blob as usize > FILES.len() - SHARED;
         let draws = || blobs.iter().filter(is_work).map(|&blob| Rng::with_seed(self.seed ^ u64::from(blob)).u8(..50));
         draws().any(|draw| draw < self.odds.fault) || draws().filter(|&draw| draw >= 40).count() >= 2
     }
 
-    fn judge(&mut self, spec: &GateSpec) -> Finding {
+    fn judge(&mut self, spec: &Check) -> Finding {
         let kind = self.world.run.gate(spec.gate).kind;
         let (verdict, ground) = if kind == GateKind::BuildTest && self.odds.fault > 0 {
             (if self.holds_a_fault(spec.tree) { Verdict::RequestChanges } else { Verdict::Pass }, Ground::Answer)

@@ -31,7 +31,7 @@ pub(super) fn check(&Change { before, run, events, .. }: &Change) {
     for (id, directive) in run.directives.changed() {
         let is_executing = directive.status == DirectiveStatus::Executing;
         assert!(!is_executing || !directive.implicated.is_empty(), "executing_means_it_has_a_scope");
-        assert!(directive.verb.is_none() || directive.source == Source::HumanReview, "a_verb_is_a_persons_act");
+        assert!(directive.verb().is_none() || directive.source() == Source::HumanReview, "a_verb_is_a_persons_act");
         if let Some(old) = before.directives.get(id) {
             let Directive { status, round, implicated, .. } = directive.clone();
             assert_eq!(*directive, Directive { status, round, implicated, ..old.clone() }, "a fixed column changed");
@@ -52,7 +52,7 @@ pub(super) fn check(&Change { before, run, events, .. }: &Change) {
 fn check_state(state: &RunState) {
     let status = state.plan_status();
     let fits = matches!(
-        (status.as_str(), state.stage.as_str()),
+        (status.as_str(), state.stage().as_str()),
         ("dispatching", "prepare" | "turns")
             | ("assembling", "assemble" | "gates" | "merge" | "scribe")
             | ("assembly_steering", "steering")
@@ -60,8 +60,8 @@ fn check_state(state: &RunState) {
             | ("assembly_complete" | "assembly_declined" | "stopped", "done")
     );
     assert!(fits, "stage_fits_plan_status");
-    assert_eq!(state.card.is_some(), status == PlanStatus::InReview, "card_is_open_exactly_in_review");
-    let is_delivering = matches!(state.stage, Stage::Merge | Stage::Scribe);
-    assert!(!is_delivering || state.delivery.is_some(), "only_an_approval_is_delivered");
-    assert!(status != PlanStatus::Complete || state.merged_commit.is_some(), "a_complete_run_has_its_commit");
+    assert_eq!(state.card().is_some(), status == PlanStatus::InReview, "card_is_open_exactly_in_review");
+    let is_delivering = matches!(state.stage(), Stage::Merge | Stage::Scribe);
+    assert!(!is_delivering || state.approval().is_some(), "only_an_approval_is_delivered");
+    assert!(status != PlanStatus::Complete || state.delivered().is_some(), "a_complete_run_has_its_commit");
 }

@@ -11,17 +11,17 @@ use super::git::{ABSENT, Git};
 #[derive(Default)]
 pub(super) struct Notebook {
     /// Each experiment that ran to an end, and whether it passed.
-    reports: Vec<(GateSpec, Variation, bool)>,
+    reports: Vec<(Check, Variation, bool)>,
     last_looked: Option<RoundNo>,
 }
 
 impl Notebook {
     pub fn enter(&mut self, change: &Change, git: &Git) {
         let &Change { before, run, input, events } = change;
-        if let Input::Finish { attempt, outcome: Outcome::Gated { finding }, .. } = input
-            && let JobSpec::Experiment { of, variation } = &*run.jobs[attempt.job].spec
+        if let Input::Finish { outcome: Outcome::Checked(of, finding), .. } = input
+            && let CheckReason::Experiment(variation) = &of.reason
         {
-            self.reports.push((*of, variation.clone(), finding.verdict == Verdict::Pass));
+            self.reports.push((Check::clone(of), variation.clone(), finding.verdict == Verdict::Pass));
         }
         if run.state.human_review_round_trips != before.state.human_review_round_trips {
             self.last_looked = run.state.round;
@@ -44,7 +44,7 @@ impl Notebook {
     }
 
     fn reported(&self, gate: GateNo, round: &Round) -> impl Iterator<Item = (&Variation, bool)> {
-        let about_it = move |of: &GateSpec| (of.gate, of.base, of.tree) == (gate, round.base, round.tree);
+        let about_it = move |of: &Check| (of.gate, of.base, of.tree) == (gate, round.base, round.tree);
         self.reports.iter().filter(move |(of, ..)| about_it(of)).map(|(_, variation, passed)| (variation, *passed))
     }
 
@@ -54,7 +54,7 @@ impl Notebook {
         // One of a pair is also let off when it has no revision left.
         let is_spent = |it: SubtaskNo| run.subtasks[it].recovery_attempts >= run.config.steering.max_recovery_attempts;
         let blamed: BTreeSet<_> =
-            run.subtasks.ids().filter(|&it| blamed.contains(&run.planned(it).id) || is_spent(it)).collect();
+            run.subtasks.ids().filter(|&it| blamed.contains(&run.definition(it).id) || is_spent(it)).collect();
         let revised = &blamed | &run.dependents_of(&blamed);
         let spared = || round.included.iter().filter(|(it, work)| !revised.contains(it) && !work.files.is_empty());
         let passing = || self.reported(gate, round).filter(|(_, passed)| *passed).map(|(variation, _)| variation);

@@ -78,7 +78,7 @@ pub fn steer(kind: Verb, subtask: Option<&str>) -> Steer {
     }
 }
 
-pub fn approval(tree: Oid, risks: &[RiskKind]) -> Review {
+pub fn approval(tree: TreeId, risks: &[RiskKind]) -> Review {
     Review { approved: true, tree_hash: Some(tree.to_string().into()), accept_risks: risks.into(), ..Review::default() }
 }
 
@@ -98,4 +98,55 @@ pub fn dollars(amount: f64) -> Usage {
 /// The word that a decision's rationale starts with.
 pub fn keyword(decision: &Decision) -> &str {
     decision.rationale.split(':').next().unwrap_or_default()
+}
+
+pub fn person() -> Sender {
+    SenderKind::Token.named("pat")
+}
+
+pub fn machine() -> Sender {
+    SenderKind::Token.named("ci")
+}
+
+/// What a worker has to report of a task. It panics if that is of another kind.
+pub trait Report {
+    fn of(self, task: Option<Task>) -> Outcome;
+}
+
+impl Report for Outcome {
+    fn of(self, _: Option<Task>) -> Outcome {
+        self
+    }
+}
+
+macro_rules! reports {
+    ($($result:ty: $task:ident => $outcome:ident,)+) => {$(
+        impl Report for $result {
+            fn of(self, task: Option<Task>) -> Outcome {
+                let Some(Task::$task(task)) = task else { panic!("{self:?} does not answer {task:?}") };
+                Outcome::$outcome(task, self)
+            }
+        }
+    )+};
+}
+
+reports! {
+    Prepared: Prepare => Prepared,
+    TurnResult: Turn => Turn,
+    Result<TreeId, Vec<Conflict>>: Assemble => Assembled,
+    Finding: Check => Checked,
+    MergeResult: Merge => Merge,
+}
+
+/// A scribe or a preview has run to its end.
+pub struct Ended;
+
+impl Report for Ended {
+    fn of(self, task: Option<Task>) -> Outcome {
+        match task {
+            Some(Task::Scribe(task)) => Outcome::Scribed(task),
+            Some(Task::Preview(task)) => Outcome::Previewed(task),
+            other => panic!("{other:?} needs a result"),
+        }
+    }
 }

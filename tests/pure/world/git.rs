@@ -14,27 +14,19 @@ pub struct Git {
     paths: Vec<RepoPath>,
     trees: Vec<Files>,
     /// Each commit's tree and parent.
-    commits: Vec<(Oid, Oid)>,
+    commits: Vec<(TreeId, Option<CommitId>)>,
     blobs: Blob,
     /// The target branch, oldest commit first.
-    pub target: Vec<Oid>,
+    pub target: Vec<CommitId>,
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Blob = 1,
-    Tree,
-    Commit,
-}
-
-fn oid(kind: Kind, index: usize) -> Oid {
-    let mut bytes = [kind as u8; 20];
+fn hash(index: usize) -> [u8; 20] {
+    let mut bytes = [1; 20];
     bytes[..4].copy_from_slice(&(index as u32).to_le_bytes());
-    Oid(bytes)
+    bytes
 }
 
-fn index(kind: Kind, Oid(bytes): Oid) -> usize {
-    assert_eq!(bytes[19], kind as u8, "an object of another kind");
+fn index(bytes: [u8; 20]) -> usize {
     u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) as usize
 }
 
@@ -50,42 +42,42 @@ impl Git {
         let mut git = Self::default();
         let empty = git.store([ABSENT; _]);
         let tree = paths.iter().fold(empty, |tree, path| git.touch(tree, path));
-        git.target = vec![git.commit(tree, empty)];
+        git.target = vec![CommitId(hash(intern(&mut git.commits, (tree, None))))];
         git
     }
 
-    fn store(&mut self, files: Files) -> Oid {
-        oid(Kind::Tree, intern(&mut self.trees, files))
+    fn store(&mut self, files: Files) -> TreeId {
+        TreeId(hash(intern(&mut self.trees, files)))
     }
 
-    fn files(&self, tree: Oid) -> Files {
-        self.trees[index(Kind::Tree, tree)]
+    fn files(&self, tree: TreeId) -> Files {
+        self.trees[index(tree.0)]
     }
 
-    pub fn commit(&mut self, tree: Oid, parent: Oid) -> Oid {
-        oid(Kind::Commit, intern(&mut self.commits, (tree, parent)))
+    pub fn commit(&mut self, tree: TreeId, parent: CommitId) -> CommitId {
+        CommitId(hash(intern(&mut self.commits, (tree, Some(parent)))))
     }
 
-    pub fn tree_of(&self, commit: Oid) -> Oid {
-        self.commits[index(Kind::Commit, commit)].0
+    pub fn tree_of(&self, commit: CommitId) -> TreeId {
+        self.commits[index(commit.0)].0
     }
 
-    pub fn tip(&self) -> Oid {
+    pub fn tip(&self) -> CommitId {
         self.target[self.target.len() - 1]
     }
 
-    pub fn read(&self, tree: Oid, path: &str) -> Blob {
+    pub fn read(&self, tree: TreeId, path: &str) -> Blob {
         self.paths.iter().position(|known| known.as_str() == path).map_or(ABSENT, |place| self.files(tree)[place])
     }
 
-    pub fn write(&mut self, tree: Oid, path: &str, blob: Blob) -> Oid {
+    pub fn write(&mut self, tree: TreeId, path: &str, blob: Blob) -> TreeId {
         let mut files = self.files(tree);
         files[intern(&mut self.paths, RepoPath::from_bytes(path.as_bytes()))] = blob;
         self.store(files)
     }
 
     /// Gives the file contents that no file has had.
-    pub fn touch(&mut self, tree: Oid, path: &str) -> Oid {
+    pub fn touch(&mut self, tree: TreeId, path: &str) -> TreeId {
         self.blobs += 1;
         self.write(tree, path, self.blobs)
     }
@@ -101,14 +93,14 @@ impl Git {
         let (old, new) = (self.files(span.base), self.files(span.tree));
         let change = |place: usize| FileChange {
             path: self.paths[place].clone(),
-            blob: (new[place] != ABSENT).then(|| oid(Kind::Blob, new[place] as usize)),
+            blob: (new[place] != ABSENT).then(|| BlobId(hash(new[place] as usize))),
             is_new: old[place] == ABSENT,
         };
         (0..self.paths.len()).filter(|&place| old[place] != new[place]).map(change).collect()
     }
 
     /// A three-way merge, and the paths that conflict. At those, the change wins.
-    pub fn carry(&mut self, onto: Oid, span: Span) -> (Oid, Vec<RepoPath>) {
+    pub fn carry(&mut self, onto: TreeId, span: Span) -> (TreeId, Vec<RepoPath>) {
         let (mut merged, old, new) = (self.files(onto), self.files(span.base), self.files(span.tree));
         let mut conflicts = Vec::new();
         for place in (0..self.paths.len()).filter(|&place| old[place] != new[place]) {
@@ -121,7 +113,7 @@ impl Git {
     }
 
     /// A layer that conflicts is left out, with all that depends on it.
-    pub fn merge_layers(&mut self, start: Oid, layers: &[Layer], run: &Run) -> Result<Oid, Vec<Conflict>> {
+    pub fn merge_layers(&mut self, start: TreeId, layers: &[Layer], run: &Run) -> Result<TreeId, Vec<Conflict>> {
         let (mut tree, mut conflicts, mut left_out) = (start, Vec::new(), Vec::new());
         for &Layer { subtask, span } in layers {
             if run.subtasks[subtask].depends_on.iter().any(|dependency| left_out.contains(dependency)) {

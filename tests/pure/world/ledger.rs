@@ -11,7 +11,7 @@ pub(super) struct Ledger {
     open_turns: Vec<(SubtaskId, u32)>,
     turns_since_a_person: usize,
     /// What workers have reported of whole trees.
-    findings: Vec<(GateSpec, Finding)>,
+    findings: Vec<(Check, Finding)>,
     approved: Option<(RoundNo, Deliver)>,
     /// Whether the approved round is on the target, whatever its worker reported.
     pub has_landed: bool,
@@ -21,15 +21,15 @@ impl Ledger {
     pub fn enter(&mut self, change: &Change) {
         let &Change { run, input, events, .. } = change;
         match input {
-            Input::Review { review, .. } if review.approved => self.approve(run, review),
+            Input::Review {
+                review: CardDecision { choice: Choice::Approve { tree, accept_risks, deliver }, .. },
+                ..
+            } => self.approve(run, tree, accept_risks, *deliver),
             Input::Review { .. } => self.turns_since_a_person = 0,
             Input::Steer { steer, .. } if steer.kind != Verb::Send => self.turns_since_a_person = 0,
-            Input::Finish { attempt, outcome: Outcome::Gated { finding }, .. } => {
-                if let JobSpec::Gate(spec) | JobSpec::Experiment { of: spec, variation: Variation::Again } =
-                    *run.jobs[attempt.job].spec
-                {
-                    self.findings.push((spec, finding.clone()));
-                }
+            Input::Finish { outcome: Outcome::Checked(check, finding), .. } if !matches!(&check.reason, CheckReason::Experiment(variation) if *variation != Variation::Again) =>
+            {
+                self.findings.push((Check::clone(check), finding.clone()));
             }
             _ => {}
         }
@@ -64,8 +64,8 @@ impl Ledger {
         self.open_turns.swap_remove(open.expect("promise 6: a turn ended twice"));
     }
 
-    fn reported(&self, gate: GateNo, base: Oid, tree: Oid) -> impl Iterator<Item = &Finding> {
-        let about_it = move |spec: &GateSpec| (spec.gate, spec.base, spec.tree) == (gate, base, tree);
+    fn reported(&self, gate: GateNo, base: CommitId, tree: TreeId) -> impl Iterator<Item = &Finding> {
+        let about_it = move |spec: &Check| (spec.gate, spec.base, spec.tree) == (gate, base, tree);
         self.findings.iter().filter(move |(spec, _)| about_it(spec)).map(|(_, finding)| finding)
     }
 
@@ -83,7 +83,7 @@ impl Ledger {
             }
             EventKind::Decision(decision) => {
                 for directive in decision.directive_ids.iter().map(|&id| &run.directives[id]) {
-                    let is_bare = directive.verb.is_none() && directive.named.is_empty();
+                    let is_bare = directive.verb().is_none() && directive.named.is_empty();
                     let is_narrowed = (1..run.subtasks.len()).contains(&directive.implicated.len());
                     assert!(
                         !(is_bare && is_narrowed) || directive.target_files.is_some(),
@@ -95,12 +95,12 @@ impl Ledger {
         }
     }
 
-    fn approve(&mut self, run: &Run, review: &Review) {
+    fn approve(&mut self, run: &Run, tree: &str, accept_risks: &[RiskKind], deliver: Option<Deliver>) {
         let number = run.state.round.expect("promise 8: an approval with no round");
         let round = &run.rounds[number];
-        assert!(review.tree_hash.as_ref().is_some_and(|named| round.tree.is(named)), "promise 8: another tree");
+        assert!(round.tree.is(tree), "promise 8: another tree");
         let require = |risk: RiskKind, holds: bool| {
-            assert!(!holds || review.accept_risks.contains(&risk), "promise 8: {risk} was never accepted");
+            assert!(!holds || accept_risks.contains(&risk), "promise 8: {risk} was never accepted");
         };
         require(RiskKind::MissingSubtasks, round.included.len() < run.subtasks.len());
         for (gate, _) in run.gates().filter(|(_, gate)| gate.kind == GateKind::Rai) {
@@ -112,14 +112,14 @@ impl Ledger {
                 require(RiskKind::RaiRed, is_red && (is_for_good || spec.round == number));
             }
         }
-        let approved = Some((number, review.deliver.unwrap_or(run.config.delivery.deliver)));
+        let approved = Some((number, deliver.unwrap_or(run.config.delivery.deliver)));
         self.has_landed &= self.approved == approved;
         self.approved = approved;
         self.turns_since_a_person = 0;
     }
 
     /// `tree` is about to be pushed as a commit on `base`.
-    pub fn check_push(&self, run: &Run, git: &mut Git, base: Oid, tree: Oid) {
+    pub fn check_push(&self, run: &Run, git: &mut Git, base: CommitId, tree: TreeId) {
         let round = &run.rounds[self.approved.expect("promise 8: a push with no approval").0];
         let approved = Span { base: git.tree_of(round.base), tree: round.tree };
         assert_eq!(git.carry(git.tree_of(base), approved), (tree, Vec::new()), "promise 8: unapproved content");

@@ -16,6 +16,7 @@ use reconvene::run::*;
 use uuid::Uuid;
 
 use self::evidence::Notebook;
+use self::fixtures::person;
 use self::git::Git;
 use self::ledger::Ledger;
 pub use self::workers::HOST;
@@ -40,11 +41,15 @@ struct Change<'a> {
     events: &'a [Event],
 }
 
+fn without_rows(run: &Run) -> Run {
+    Run::new(run.id, run.repo.clone(), (*run.submission).clone(), run.submitter.clone())
+}
+
 impl World {
     pub fn start(plan: Plan, config: Config, git: Git) -> Self {
-        let run = Run::blank(RunId(Uuid::from_u128(7)), "/repo".parse().unwrap(), plan);
+        let run = Run::new(RunId(Uuid::from_u128(7)), "/repo".parse().unwrap(), plan, person());
         let mut world = Self {
-            stored: run.clone(),
+            stored: without_rows(&run),
             run,
             git,
             now: DateTime::UNIX_EPOCH,
@@ -106,7 +111,7 @@ impl World {
     /// Two more workers race it and must come to the same: one has followed the stored rows, and one loads them afresh.
     pub fn lose_race(&mut self, input: &Input) {
         let (state, config) = (self.stored.state.clone(), self.stored.config.clone());
-        let mut fresh = Run::blank(self.run.id, self.run.repo.clone(), (*self.run.plan).clone());
+        let mut fresh = without_rows(&self.run);
         (fresh.state, fresh.config) = (state.clone(), config.clone());
         self.stored.subtasks.iter().for_each(|(id, row)| fresh.subtasks.load(id, row.clone()));
         self.stored.directives.iter().for_each(|(id, row)| fresh.directives.load(id, row.clone()));

@@ -17,9 +17,11 @@ pub(super) fn check(change: &Change) {
 }
 
 pub(super) fn check_refusal(run: &Run, input: &Input, refusal: &Refusal) {
-    if let (Some(_), Input::Review { review, .. }) = (&run.state.card, input) {
-        let is_plain = review.subtask_ids.is_empty() && review.tree_hash.is_none() && review.round.is_none();
-        assert!(!is_plain || review.validate().is_err(), "promise 4: a person was refused at a card: {refusal}");
+    if let (Some(_), Input::Review { review, .. }) = (run.state.card(), input) {
+        let names_subtasks =
+            matches!(&review.choice, Choice::RequestChanges { subtask_ids, .. } if !subtask_ids.is_empty());
+        let is_plain = !names_subtasks && review.choice.tree().is_none() && review.round.is_none();
+        assert!(!is_plain, "promise 4: a person was refused at a card: {refusal}");
     }
 }
 
@@ -54,28 +56,32 @@ impl Change<'_> {
     }
 
     pub fn is_approval(&self) -> bool {
-        matches!(self.input, Input::Review { review, .. } if review.approved)
+        matches!(self.input, Input::Review { review, .. } if matches!(review.choice, Choice::Approve { .. }))
     }
 
     /// The turn that this step took a finished result from.
     fn finished_turn(&self) -> Option<&TurnSpec> {
-        let Input::Finish { attempt, outcome: Outcome::Worked { .. }, .. } = self.input else { return None };
+        let Input::Finish { attempt, outcome: Outcome::Turn(_, TurnResult::Worked { .. }), .. } = self.input else {
+            return None;
+        };
         self.run.jobs[attempt.job].turn()
     }
 }
 
 fn no_dead_end(&Change { before, run, input, .. }: &Change) {
-    assert_eq!(before.state.ending, None, "promise 1: an ended run changed");
-    let is_a_persons_doing = match run.state.ending {
-        None => run.state.stage != Stage::Done,
-        Some(Ending::Completed) => matches!(before.state.stage, Stage::Merge | Stage::Scribe),
-        Some(Ending::Declined) => matches!(input, Input::Review { review, .. } if review.declined),
-        Some(Ending::Stopped) => matches!(input, Input::Steer { steer, .. } if steer.kind == Verb::Stop),
+    assert!(!before.state.status().has_ended(), "promise 1: an ended run changed");
+    let is_a_persons_doing = match run.state.status() {
+        RunStatus::InProgress | RunStatus::AwaitingReview => run.state.stage() != Stage::Done,
+        RunStatus::Completed => matches!(before.state.stage(), Stage::Merge | Stage::Scribe),
+        RunStatus::Declined => {
+            matches!(input, Input::Review { review, .. } if matches!(review.choice, Choice::Decline { .. }))
+        }
+        RunStatus::Stopped => matches!(input, Input::Steer { steer, .. } if steer.kind == Verb::Stop),
     };
     assert!(is_a_persons_doing, "promise 1: the run ended by itself");
     let has_a_job = run.jobs.values().rev().any(|job| job.is_open() && !job.is_preview());
-    assert_eq!(has_a_job, run.state.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.state.stage);
-    if before.state.card.is_some() && run.state.card.is_none() {
+    assert_eq!(has_a_job, run.state.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.state.stage());
+    if before.state.card().is_some() && run.state.card().is_none() {
         assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 1: a card closed by itself");
     }
 }
@@ -88,12 +94,12 @@ fn record_then_act(&Change { before, run, input, events }: &Change) {
         let known = before.subtasks.get(number).map_or(&[][..], |old| &old.instructions);
         for id in subtask.instructions.iter().filter(|id| !known.contains(id)) {
             let directive = &run.directives[*id];
-            let is_its_own_decision = directive.verb.is_some() || directive.source == Source::Coordinator;
+            let is_its_own_decision = directive.verb().is_some() || directive.source() == Source::Coordinator;
             assert!(is_its_own_decision || before.directives.get(*id).is_some(), "promise 2: acted on unrecorded");
             let mut before_its_turn = events.iter().take_while(
-                |event| !matches!(&event.kind, EventKind::Dispatched(turn) if turn.subtask_id == run.planned(number).id),
+                |event| !matches!(&event.kind, EventKind::Dispatched(turn) if turn.subtask_id == run.definition(number).id),
             );
-            let is_announced = directive.verb.is_some()
+            let is_announced = directive.verb().is_some()
                 || before_its_turn
                     .any(|event| matches!(&event.kind, EventKind::Decision(d) if d.directive_ids.contains(id)));
             assert!(is_announced, "promise 2: work started before its decision");
@@ -114,7 +120,10 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
             (job, JobStatus::Queued)
         }
         Input::Review { .. } => {
-            return assert!(before.state.card.is_some() && run.state.card.is_none(), "promise 3: one decision a card");
+            return assert!(
+                before.state.card().is_some() && run.state.card().is_none(),
+                "promise 3: one decision a card"
+            );
         }
         Input::Start => return assert!(before.subtasks.is_empty(), "promise 3: a run started twice"),
         Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } => return,
@@ -146,7 +155,7 @@ fn bounded_autonomy(change: &Change) {
 
     for (number, subtask) in run.subtasks.changed() {
         let Some(old) = before.subtasks.get(number) else { continue };
-        let naming = || change.decisions().filter(|decision| decision.subtask_ids.contains(&run.planned(number).id));
+        let naming = || change.decisions().filter(|decision| decision.subtask_ids.contains(&run.definition(number).id));
         let charged = old.recovery_attempts + naming().filter(is_revision).count() as u32;
         assert_eq!(subtask.recovery_attempts, charged, "promise 4: a subtask's charge");
         assert!(charged <= limits.max_recovery_attempts.max(1), "promise 4: a subtask's budget");
@@ -184,7 +193,7 @@ fn nothing_is_forgotten(change: &Change) {
     for turn in turns {
         let instructions = &run.subtasks[turn.subtask].instructions;
         let mut left_out = instructions.iter().filter(|id| !turn.consumes.contains(id));
-        assert!(left_out.all(|&id| run.directives[id].verb.is_some()), "promise 5: a turn lacks an instruction");
+        assert!(left_out.all(|&id| run.directives[id].verb().is_some()), "promise 5: a turn lacks an instruction");
     }
 }
 
@@ -195,14 +204,14 @@ fn every_directive_settles(&Change { run, .. }: &Change) {
             DirectiveStatus::Executing => {
                 let is_awaited = |&target: &SubtaskNo| run.subtasks[target].instructions.contains(&id);
                 let is_cut_off = |card: &Card| matches!(card.reason, CardReason::SetupFailed | CardReason::CostLimit);
-                run.state.stage != Stage::Done
-                    && run.state.card.as_ref().is_none_or(is_cut_off)
+                run.state.stage() != Stage::Done
+                    && run.state.card().is_none_or(is_cut_off)
                     && directive.implicated.iter().any(is_awaited)
             }
             DirectiveStatus::Pending | DirectiveStatus::Deferred => false,
             DirectiveStatus::Applied | DirectiveStatus::Relayed | DirectiveStatus::Superseded => true,
         };
-        assert!(may_stay, "promise 7: directive {id} is {} at {}", directive.status, run.state.stage);
+        assert!(may_stay, "promise 7: directive {id} is {} at {}", directive.status, run.state.stage());
     }
 }
 
@@ -216,14 +225,14 @@ fn a_preview_stands_aside(&Change { before, run, input, .. }: &Change) {
         let rest = |state: &RunState| RunState { preview: None, last_sequence: 0, ..state.clone() };
         assert_eq!(rest(&run.state), rest(&before.state), "a preview moved the run");
         assert!(run.jobs.changed().all(|(_, job)| job.is_preview()), "a preview changed another job");
-    } else if run.state.stage != Stage::Done {
+    } else if run.state.stage() != Stage::Done {
         assert!(!run.jobs.changed().any(|(_, job)| job.is_preview()), "the loop changed a preview");
     }
     if let Some(preview) = &run.state.preview {
         let is_live = matches!(preview.status, PreviewStatus::Starting | PreviewStatus::Ready);
         let open = run.jobs.ids_where(|job| job.is_open() && job.is_preview());
         assert_eq!(open, Vec::from_iter(is_live.then_some(preview.job)), "the preview's state is not its job's");
-        assert!(!is_live || run.state.stage != Stage::Done, "a preview outlived its run");
+        assert!(!is_live || run.state.stage() != Stage::Done, "a preview outlived its run");
         assert!(preview.url.is_none() || run.jobs[preview.job].status == JobStatus::Running, "a dead address");
     }
 }

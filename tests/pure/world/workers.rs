@@ -10,8 +10,8 @@ use super::git::Git;
 pub const HOST: HostId = HostId(Uuid::from_u128(1));
 
 impl World {
-    pub fn prepared(&self) -> Outcome {
-        Outcome::Prepared { base: self.git.tip(), target: "main".parse().unwrap(), config: self.config.clone() }
+    pub fn prepared(&self) -> Prepared {
+        Prepared { base: self.git.tip(), target: "main".parse().unwrap(), config: self.config.clone() }
     }
 
     /// The subtask's base, and its earlier work carried onto that.
@@ -23,25 +23,23 @@ impl World {
     }
 
     /// `edit` takes the workspace's tree to the tree that the agent leaves.
-    pub fn worked(&mut self, turn: &TurnSpec, edit: impl FnOnce(&mut Git, Oid) -> Oid) -> Outcome {
+    pub fn worked(&mut self, turn: &TurnSpec, edit: impl FnOnce(&mut Git, TreeId) -> TreeId) -> TurnResult {
         match self.workspace(turn) {
             Ok(Span { base, tree }) => {
                 let span = Span { base, tree: edit(&mut self.git, tree) };
-                Outcome::Worked { span, files: self.git.changed_files(span), summary: "Done.".into(), host: HOST }
+                TurnResult::Worked { span, files: self.git.changed_files(span), summary: "Done.".into(), host: HOST }
             }
-            Err(conflicts) => Outcome::Conflicted { conflicts },
+            Err(conflicts) => TurnResult::Conflicted { conflicts },
         }
     }
 
-    pub fn assembled(&mut self, base: Oid, layers: &[Layer]) -> Outcome {
-        match self.git.merge_layers(self.git.tree_of(base), layers, &self.run) {
-            Ok(tree) => Outcome::Assembled { tree },
-            Err(conflicts) => Outcome::Conflicted { conflicts },
-        }
+    pub fn assembled(&mut self, assembly: &AssembleSpec) -> Result<TreeId, Vec<Conflict>> {
+        self.git.merge_layers(self.git.tree_of(assembly.base), &assembly.layers, &self.run)
     }
 
-    /// The tree that an experiment runs on. None if its parts do not merge.
-    pub fn varied(&mut self, of: &GateSpec, variation: &Variation) -> Option<Oid> {
+    /// The tree that a check runs on. None if an experiment's parts do not merge.
+    pub fn checked_tree(&mut self, of: &Check) -> Option<TreeId> {
+        let CheckReason::Experiment(variation) = &of.reason else { return Some(of.tree) };
         let (round, base) = (&self.run.rounds[of.round], self.git.tree_of(of.base));
         match variation {
             Variation::Again => Some(of.tree),
@@ -58,9 +56,9 @@ impl World {
     }
 
     /// Pushes if it can, whatever then becomes of its report.
-    pub fn merged(&mut self, attempt: Attempt) -> Outcome {
-        let approval = self.run.state.delivery.clone().expect("promise 8: a merge job with no approval");
-        let delivered = |commit| Outcome::Delivered { commit, pull_request_url: None };
+    pub fn merged(&mut self, attempt: Attempt) -> MergeResult {
+        let approval = self.run.state.approval().cloned().expect("promise 8: a merge job with no approval");
+        let delivered = |commit| MergeResult::Delivered { commit, pull_request_url: None };
         let (tip, commit) = (self.git.tip(), self.git.commit(approval.tree, approval.base));
         if approval.deliver == Deliver::Branch {
             self.ledger.check_push(&self.run, &mut self.git, approval.base, approval.tree);
@@ -74,8 +72,8 @@ impl World {
             let round = &self.run.rounds[approval.round];
             let approved = Span { base: self.git.tree_of(round.base), tree: round.tree };
             return match self.git.carry(self.git.tree_of(tip), approved) {
-                (tree, paths) if paths.is_empty() => Outcome::Carried { tip, tree },
-                (_, paths) => Outcome::Overtaken { tip, paths },
+                (tree, paths) if paths.is_empty() => MergeResult::Carried { tip, tree },
+                (_, paths) => MergeResult::Conflicted { tip, paths },
             };
         }
         assert_eq!(self.tell(Input::Candidate { attempt, commit }), Answer::Done);

@@ -6,7 +6,7 @@ use git2::{Repository, Signature};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use reconvene::git::{carry, merge_layers};
-use reconvene::run::{Layer, Oid, RunId, Span, SubtaskNo};
+use reconvene::run::{Layer, RunId, Sender, Span, SubtaskNo, TreeId};
 
 use super::*;
 
@@ -90,7 +90,7 @@ fn changed(mut files: Files, changes: &[Change], side: usize) -> Files {
     files
 }
 
-fn write(store: &Repository, files: &Files) -> Oid {
+fn write(store: &Repository, files: &Files) -> TreeId {
     let mut builder = git2::build::TreeUpdateBuilder::new();
     for (path, file) in files {
         let mode = if file.is_executable { git2::FileMode::BlobExecutable } else { git2::FileMode::Blob };
@@ -101,9 +101,9 @@ fn write(store: &Repository, files: &Files) -> Oid {
 }
 
 /// None for a conflict. On some moves of moved folders git itself crashes, and then there is nothing to compare with.
-fn by_git(repo: &Repo, store: &Repository, onto: Oid, span: Span) -> Result<Option<Oid>, TestCaseError> {
+fn by_git(repo: &Repo, store: &Repository, onto: TreeId, span: Span) -> Result<Option<TreeId>, TestCaseError> {
     let someone = Signature::new("Tester", "tester@localhost", &git2::Time::new(0, 0)).unwrap();
-    let commit = |tree: Oid, parents: &[&git2::Commit]| {
+    let commit = |tree: TreeId, parents: &[&git2::Commit]| {
         store.commit(None, &someone, &someone, "A commit", &store.find_tree(tree.into()).unwrap(), parents).unwrap()
     };
     let base = store.find_commit(commit(span.base, &[])).unwrap();
@@ -120,10 +120,12 @@ fn assembly_gives_the_tree_that_git_merge_tree_gives_or_a_conflict_where_git_has
     let repo = Repo::new(folder.path(), "repo");
     let store = Repository::open_bare(repo.path.join(".git")).unwrap();
     let plan = toml::from_str(&subtasks("a b c")).unwrap();
-    let mut run = reconvene::run::Run::blank(RunId(uuid::Uuid::nil()), repo.address().parse().unwrap(), plan);
-    for _ in 0..3 {
-        run.subtasks.push(Default::default());
-    }
+    let run = reconvene::run::Run::new(
+        RunId(uuid::Uuid::nil()),
+        repo.address().parse().unwrap(),
+        plan,
+        Sender::on_broker(None),
+    );
     let files: Files = BASE.iter().map(|path| (path.to_string(), fresh(path))).collect();
     let (base, clean) = (write(&store, &files), std::cell::Cell::new(0));
 

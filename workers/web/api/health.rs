@@ -7,8 +7,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use reconvene::run::{Lane, RefusalKind};
 
-use crate::web::State;
 use crate::web::error::Answer;
+use crate::web::state::State;
 
 const DEADLINE: Duration = Duration::from_secs(2);
 
@@ -18,8 +18,12 @@ pub async fn alive() -> &'static str {
 
 pub async fn ready(Shared(web): State) -> Answer<&'static str> {
     let pool = &web.worker.pool;
+    let down = pool.tasks.down();
+    let restarting = format!("these tasks ended, and are being started again: {}", down.join(", "));
     let fault = if pool.draining.is_cancelled() {
         "the worker is draining"
+    } else if !down.is_empty() {
+        &restarting
     } else if !matches!(tokio::time::timeout(DEADLINE, pool.store.ping()).await, Ok(Ok(()))) {
         "Postgres cannot be reached"
     } else if !pool.link.is_connected() {

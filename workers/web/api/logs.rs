@@ -2,14 +2,14 @@
 
 use axum::Json;
 use axum::extract::State as Shared;
-use reconvene::run::{JobId, JobSpec, RefusalKind, Run, RunId};
+use reconvene::run::{Check, CheckReason, JobId, JobSpec, RefusalKind, Run, RunId};
 use reconvene::support::text::list as listed;
 use reconvene::wire::{LogPage, LogQuery};
 
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
-use crate::web::{State, Web};
+use crate::web::state::{State, Web};
 
 pub async fn list(
     Shared(web): State,
@@ -33,8 +33,8 @@ impl Web {
 
 fn jobs_about(run: &Run, subject: &str) -> Answer<Vec<JobId>> {
     let jobs = run.jobs.ids_where(|job| job.spec.subject(run) == subject);
-    let gates = run.plan.gates.as_ref().unwrap_or(&run.config.gates).iter().map(|gate| gate.name.as_str());
-    let known = run.plan.subtasks.iter().map(|subtask| subtask.id.as_str()).chain(gates);
+    let gates = run.submission.gates.as_ref().unwrap_or(&run.config.gates).iter().map(|gate| gate.name.as_str());
+    let known = run.definitions().map(|subtask| subtask.id.as_str()).chain(gates);
     if jobs.is_empty() && !known.clone().any(|name| name == subject) {
         let message = format!("this run has no subtask or gate `{subject}`; use one of {}", listed(known));
         return Err(RefusalKind::NotFound.because(message).into());
@@ -45,12 +45,11 @@ fn jobs_about(run: &Run, subject: &str) -> Answer<Vec<JobId>> {
 fn label(run: &Run, spec: &JobSpec) -> String {
     match spec {
         JobSpec::Turn(turn) => format!("turn {} by {}", turn.turn, turn.agent),
-        JobSpec::Gate(gate) => format!("round {}", gate.round),
-        JobSpec::Experiment { of, variation } => {
+        JobSpec::Check(Check { round, reason: CheckReason::Experiment(variation), .. }) => {
             let tried = reconvene::narrate::experiment(variation.kind(), &run.subtask_ids(variation.subtasks()));
-            format!("round {}, {tried}", of.round)
+            format!("round {round}, {tried}")
         }
-        JobSpec::Preview { round } => format!("round {round}"),
+        JobSpec::Check(Check { round, .. }) | JobSpec::Preview { round } => format!("round {round}"),
         _ => String::new(),
     }
 }

@@ -1,10 +1,11 @@
 //! The HTTP API.
 
-pub(crate) mod changes;
-pub(crate) mod health;
-pub(crate) mod logs;
-pub(crate) mod notes;
-pub(crate) mod preview;
-pub(crate) mod requests;
-pub(crate) mod runs;
-pub(crate) mod stream;
+mod changes;
+mod health;
+mod logs;
+mod notes;
+mod preview;
+mod requests;
+pub mod routes;
+mod runs;
+mod stream;

@@ -7,10 +7,10 @@ use reconvene::run::{Input, RunId};
 use reconvene::store::{Attachments, NotApplied};
 use reconvene::wire::{RoundQuery, Scope};
 
-use crate::web::State;
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
+use crate::web::state::State;
 
 pub async fn start(
     Shared(web): State,

@@ -17,7 +17,7 @@ use uuid::Uuid;
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::Id;
-use crate::web::{State, Web};
+use crate::web::state::{State, Web};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 

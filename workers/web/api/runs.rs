@@ -1,11 +1,10 @@
 //! Reading runs and their events.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::extract::State as Shared;
-use reconvene::run::view::{RunSummary, RunView};
-use reconvene::run::{Refusal, RefusalKind, Run, RunId};
+use reconvene::plan::RepoId;
+use reconvene::run::view::RunView;
+use reconvene::run::{Refusal, RefusalKind, RunId};
 use reconvene::store::RunFilter;
 use reconvene::wire::{EventPage, EventQuery, RunPage, RunQuery};
 use uuid::Uuid;
@@ -13,36 +12,7 @@ use uuid::Uuid;
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
-use crate::web::{State, Web};
-
-impl Web {
-    pub(crate) async fn view(&self, id: RunId) -> Answer<RunView> {
-        let Some(mut view) = self.store().view(id).await? else { return Err(self.absence(id).await?.into()) };
-        self.link(&mut view.summary);
-        Ok(view)
-    }
-
-    /// A page is followed by requests for its files and its logs, which all share one copy while the run stands still.
-    pub(crate) async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
-        let edition = self.store().edition(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
-        let load =
-            async || Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?));
-        let run = self.runs.get(edition, load()).await?;
-        // One that cannot be read may be mended with no new edition.
-        if run.damage.is_some() { load().await } else { Ok(run) }
-    }
-
-    /// "There is no run" would invite a second submission of one that is only waiting.
-    async fn absence(&self, id: RunId) -> Answer<Refusal> {
-        let waiting = || format!("the run {id} is accepted, and starts when a worker has the coordinator role");
-        let is_waiting = self.store().awaits_creation(id).await?;
-        Ok(if is_waiting { RefusalKind::UnknownRun.because(waiting()) } else { Refusal::unknown_run(id) })
-    }
-
-    fn link(&self, run: &mut RunSummary) {
-        run.url = Some(format!("{}/runs/{}", self.url, run.id));
-    }
-}
+use crate::web::state::State;
 
 pub async fn show(Shared(web): State, _: Caller, Id(id): Id<RunId>) -> Answer<Json<RunView>> {
     web.view(id).await.map(Json)
@@ -61,7 +31,7 @@ pub async fn list(
     };
     let filter = RunFilter {
         status: query.status,
-        repo: query.repo,
+        repo: query.repo.map(|repo| RepoId::from_shown(&*repo)),
         labels: pairs.iter().filter(|(name, _)| name == "label").map(label).collect::<Answer<_>>()?,
         ids: query.id_prefix.as_deref().map(ids_starting_with).transpose()?,
         words: Vec::new(),

@@ -15,8 +15,8 @@ use reconvene::wire::EventQuery;
 use crate::web::auth::{Bearer, Caller};
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
+use crate::web::state::{State, Web};
 use crate::web::wakes::Wake;
-use crate::web::{State, Web};
 
 /// Only an outage of the broker makes a stream wait this long.
 const LOOK_ANYWAY: Duration = Duration::from_secs(5);

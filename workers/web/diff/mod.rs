@@ -1,6 +1,7 @@
 //! A round's changes, laid out for a page.
 
-mod changes;
+pub(crate) mod changes;
 mod colours;
-mod file;
+pub(crate) mod file;
 mod lines;
+pub(crate) mod span;

@@ -8,10 +8,10 @@ use reconvene::narrate;
 use reconvene::plan::SubtaskId;
 use reconvene::run::*;
 
-use super::{Page, render};
-use crate::web::State;
+use super::render::{Page, render};
 use crate::web::auth::Caller;
 use crate::web::extract::Id;
+use crate::web::state::State;
 
 #[derive(Default, Template)]
 #[template(path = "forecast.html")]
@@ -30,7 +30,8 @@ pub async fn show(
 ) -> Page {
     let Json(review) = review.map_err(|error| RefusalKind::Invalid.because(error.body_text()))?;
     let (mut run, now) = (Run::clone(&*web.run(id).await?), chrono::Utc::now());
-    let mut events = step(&mut run, &Input::Review { review, sender: caller.name }, now)?.events;
+    let mut events =
+        step(&mut run, &Input::Review { review: review.try_into()?, sender: caller.sender() }, now)?.events;
     for job in run.open_jobs() {
         events.extend(step(&mut run, &Input::Decide { job }, now)?.events);
     }

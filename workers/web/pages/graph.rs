@@ -39,7 +39,7 @@ impl Graph {
         let corner = |number: SubtaskNo| (places[number.index()].0 * COLUMN, places[number.index()].1 * ROW);
         let (mut nodes, mut edges) = (Vec::new(), String::new());
         for (number, subtask) in run.subtasks.iter() {
-            let ((x, y), planned, mark) = (corner(number), run.planned(number), words::subtask(subtask.status));
+            let ((x, y), planned, mark) = (corner(number), run.definition(number), words::subtask(subtask.status));
             for &dependency in &subtask.depends_on {
                 let (from_x, from_y) = corner(dependency);
                 let (from_x, from_y, to_y, bend) = (from_x + WIDTH, from_y + HEIGHT / 2, y + HEIGHT / 2, x - 20);

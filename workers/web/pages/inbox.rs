@@ -7,12 +7,12 @@ use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
 use reconvene::support::text::Text;
 use serde::Deserialize;
 
+use super::render::{Page, render};
 use super::words::{self, Mark};
-use super::{Page, render};
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::Params;
-use crate::web::{State, Web};
+use crate::web::state::{State, Web};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,9 +56,9 @@ impl Inbox {
 
 /// Only a card that would look clean is worth reading its whole run for.
 async fn mark(web: &Web, entry: &InboxEntry) -> Answer<Mark> {
-    let Some(card) = &entry.state.card else { return Ok(words::status(&entry.state)) };
+    let Some(card) = entry.state.card() else { return Ok(words::status(&entry.state)) };
     let look = async { Ok(web.store().read(entry.id, words::has_risks).await?.unwrap_or_default()) };
-    let has_risks = card.reason == CardReason::GatesPassed && web.kept.has_risks.get(entry.edition, look).await?;
+    let has_risks = card.reason == CardReason::GatesPassed && web.has_risks.get(entry.edition, look).await?;
     Ok(words::card(card.reason, has_risks))
 }
 

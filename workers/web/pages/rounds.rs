@@ -18,7 +18,9 @@ pub fn gates<'a>(run: &'a Run, number: &RoundNo) -> Vec<GateLine<'a>> {
         let result = run.rounds[*number].result(place);
         let mark = match result {
             Some(result) => Mark::toned(narrate::verdict(result.finding.verdict)),
-            None if run.state.stage == Stage::Gates && run.state.round == Some(*number) => Mark::new("busy", "running"),
+            None if run.state.stage() == Stage::Gates && run.state.round == Some(*number) => {
+                Mark::new("busy", "running")
+            }
             None => Mark::new("plain", "did not finish"),
         };
         GateLine { gate, mark, is_flaky: result.is_some_and(|result| result.flaky) }
@@ -31,7 +33,7 @@ pub fn revised(run: &Run, number: &RoundNo) -> String {
     let before = run.rounds.get(RoundNo(number.0 - 1)).into_iter().flat_map(|round| round.included.iter());
     let before: std::collections::HashMap<_, _> = before.map(|(subtask, work)| (subtask, work.span)).collect();
     let new = run.rounds[*number].included.iter().filter(|(subtask, work)| before.get(subtask) != Some(&work.span));
-    list(new.map(|(subtask, work)| format!("{} by {}", run.planned(*subtask).id, work.author)))
+    list(new.map(|(subtask, work)| format!("{} by {}", run.definition(*subtask).id, work.author)))
 }
 
 /// One piece of feedback.

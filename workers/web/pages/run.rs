@@ -16,14 +16,15 @@ use reconvene::wire::{DiffQuery, Scope};
 use serde::Deserialize;
 
 use super::graph::Graph;
+use super::render::{Page, render};
+use super::rounds;
 use super::timeline::Timeline;
 use super::words::{self, Mark};
-use super::{Page, render, rounds};
-use crate::web::State;
 use crate::web::auth::Caller;
 use crate::web::diff::changes::Changes;
 use crate::web::diff::file::File;
 use crate::web::extract::{Id, Params};
+use crate::web::state::State;
 
 /// A worker that has never seen the repository must fetch it first. The page does not wait for that.
 const PATIENCE_WITH_GIT: Duration = Duration::from_secs(5);
@@ -81,21 +82,21 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
         run.resolve(std::slice::from_ref(id), None)?;
     }
     let round = query.round.or(run.state.round);
-    let last_seen = run.last_looked().filter(|&seen| run.state.card.is_some() && Some(seen) < run.state.round);
+    let last_seen = run.last_looked().filter(|&seen| run.state.card().is_some() && Some(seen) < run.state.round);
     let since_round = query.since.or(last_seen.filter(|_| query.round.is_none()));
     let since_round = since_round.filter(|&since| since.0 > 0 && Some(since) != round && query.subtask.is_none());
     if let Some(unknown) = [round, since_round].into_iter().flatten().find(|&round| run.rounds.get(round).is_none()) {
         return Err(RefusalKind::NotFound.because(format!("this run has no round {unknown}")).into());
     }
     let shown = DiffQuery { round, since_round, subtask: query.subtask.map(|id| id.as_str().into()) };
-    let loading = round.map(|_| tokio::spawn(Changes::load(Arc::clone(&web), Arc::clone(&run), shown.clone())));
+    let loading = round.map(|_| tokio::spawn(super::changes::load(Arc::clone(&web), Arc::clone(&run), shown.clone())));
 
     let timeline = Timeline::up_to(&web, id, run.state.last_sequence).await?;
     let (mut waiting, mut next) = (None, None);
     if run.state.status() == RunStatus::InProgress {
         waiting = web.view(id).await?.waiting;
     }
-    if run.state.card.is_none() {
+    if run.state.card().is_none() {
         next = web.store().shelf(Shelf::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
     }
     let loaded = match loading {
@@ -120,7 +121,7 @@ impl RunPage {
     }
 
     fn is_steerable(&self) -> bool {
-        self.may_act() && !matches!(self.run.state.stage, Stage::Merge | Stage::Scribe | Stage::Done)
+        self.may_act() && !matches!(self.run.state.stage(), Stage::Merge | Stage::Scribe | Stage::Done)
     }
 
     fn shows_current_round(&self) -> bool {
@@ -128,10 +129,10 @@ impl RunPage {
     }
 
     fn takes_comments(&self) -> bool {
-        self.may_act() && self.run.state.card.is_some() && self.shows_current_round()
+        self.may_act() && self.run.state.card().is_some() && self.shows_current_round()
     }
 
-    fn tree(&self) -> Option<Oid> {
+    fn tree(&self) -> Option<TreeId> {
         self.shown.round.map(|round| self.run.rounds[round].tree)
     }
 
@@ -152,7 +153,7 @@ impl RunPage {
         // A file that is not listed may have changed all the same.
         let knows_all = self.trouble.is_none() && self.changes.left_out == 0;
         let part = |number| Part {
-            planned: self.run.planned(number),
+            planned: self.run.definition(number),
             state: &self.run.subtasks[number],
             work: included.get(&number).copied(),
             files: self.changes.of(Some(number)),
@@ -180,7 +181,7 @@ impl RunPage {
 
     /// Whether nothing speaks against approving the round that is shown.
     fn is_clean(&self) -> bool {
-        let has_passed = self.run.state.card.as_ref().is_some_and(|card| card.reason == CardReason::GatesPassed);
+        let has_passed = self.run.state.card().is_some_and(|card| card.reason == CardReason::GatesPassed);
         (has_passed || !self.shows_current_round()) && self.risks.is_empty() && self.failing_gates().is_empty()
     }
 
@@ -198,20 +199,21 @@ impl RunPage {
             .values()
             .filter(|job| matches!(*job.spec, JobSpec::Scribe | JobSpec::Merge | JobSpec::Preview { .. }));
         let others: BTreeSet<_> = others.map(|job| job.spec.subject(&self.run)).collect();
-        gates.chain(self.run.plan.subtasks.iter().map(|subtask| subtask.id.as_str())).chain(others).collect()
+        gates.chain(self.run.definitions().map(|subtask| subtask.id.as_str())).chain(others).collect()
     }
 
     /// An agent's or a script's words become a link only if they are a web address.
     fn pull_request(&self) -> Option<&str> {
         self.run
-            .head
+            .state
+            .delivered()?
             .pull_request_url
             .as_deref()
             .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
     }
 
     fn is_on_a_branch(&self) -> bool {
-        self.run.state.delivery.as_ref().is_some_and(|approval| approval.deliver == Deliver::Branch)
+        self.run.state.approval().is_some_and(|approval| approval.deliver == Deliver::Branch)
     }
 
     fn cost(&self) -> String {

@@ -6,12 +6,12 @@ use reconvene::narrate;
 use reconvene::run::{Event, Refusal, RunId};
 use serde::Deserialize;
 
+use super::render::{Page, render};
 use super::words::{self, Mark};
-use super::{Page, render};
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
-use crate::web::{State, Web};
+use crate::web::state::{State, Web};
 
 const STRETCH: u64 = 100;
 

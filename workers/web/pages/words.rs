@@ -28,7 +28,7 @@ impl Mark {
 }
 
 pub fn status(state: &RunState) -> Mark {
-    let (look, words) = match (state.stage, state.ending) {
+    let (look, words) = match (state.stage(), state.status()) {
         (Stage::Prepare, _) => ("busy", "Preparing"),
         (Stage::Turns, _) => ("busy", "Agents at work"),
         (Stage::Assemble, _) => ("busy", "Assembling"),
@@ -37,9 +37,9 @@ pub fn status(state: &RunState) -> Mark {
         (Stage::Review, _) => ("notable", "Awaiting review"),
         (Stage::Merge, _) => ("busy", "Delivering"),
         (Stage::Scribe, _) => ("busy", "Writing notes"),
-        (Stage::Done, Some(Ending::Completed)) => ("good", "Delivered"),
-        (Stage::Done, Some(Ending::Declined)) => ("ended", "Declined"),
-        (Stage::Done, Some(Ending::Stopped) | None) => ("ended", "Stopped"),
+        (Stage::Done, RunStatus::Completed) => ("good", "Delivered"),
+        (Stage::Done, RunStatus::Declined) => ("ended", "Declined"),
+        (Stage::Done, _) => ("ended", "Stopped"),
     };
     Mark::new(look, words)
 }

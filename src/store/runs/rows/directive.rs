@@ -4,7 +4,7 @@ use anyhow::Result;
 use diesel::prelude::*;
 use uuid::Uuid;
 
-use crate::run::{Directive, DirectiveId, Run};
+use crate::run::{Directive, DirectiveId, DirectiveKind, Run, SenderKind, Source};
 use crate::store::columns::{column, columns, id, ids, parsed, shown};
 use crate::store::tables::directives;
 use crate::support::text::Text;
@@ -37,6 +37,8 @@ pub(crate) struct DirectiveRow {
     #[diesel(skip_update)]
     target_files: Option<Vec<String>>,
     implicated: Vec<i32>,
+    #[diesel(skip_update)]
+    sender_kind: String,
 }
 
 impl DirectiveRow {
@@ -45,9 +47,9 @@ impl DirectiveRow {
             run_id: run.id.0,
             number: column(number),
             version,
-            verb: shown(&directive.verb),
-            source: directive.source.to_string(),
-            severity: directive.severity.to_string(),
+            verb: shown(&directive.verb()),
+            source: directive.source().to_string(),
+            severity: directive.severity().to_string(),
             status: directive.status.to_string(),
             sender: directive.sender.to_string(),
             feedback: directive.feedback.to_string(),
@@ -57,16 +59,20 @@ impl DirectiveRow {
             named: columns(&directive.named),
             target_files: directive.target_files.as_ref().map(|hints| hints.iter().map(Text::to_string).collect()),
             implicated: columns(&directive.implicated),
+            sender_kind: directive.sender.kind.to_string(),
         }
     }
 
     pub fn into_state(self) -> Result<Directive> {
+        let kind = match (parsed(self.verb)?, self.source.parse()?) {
+            (Some(verb), _) => DirectiveKind::Steer(verb),
+            (None, Source::HumanReview) => DirectiveKind::RequestForChanges,
+            (None, source) => DirectiveKind::Signal(source, self.severity.parse()?),
+        };
         Ok(Directive {
-            verb: parsed(self.verb)?,
-            source: self.source.parse()?,
-            severity: self.severity.parse()?,
+            kind,
             status: self.status.parse()?,
-            sender: self.sender.into(),
+            sender: self.sender_kind.parse::<SenderKind>()?.named(self.sender),
             feedback: self.feedback.into(),
             evidence: self.evidence.map(Text::from),
             round: id(self.round),

@@ -1,14 +1,13 @@
 //! `jobs`, less the two columns that `queue` keeps.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use diesel::prelude::*;
-use serde_json::{Value, from_value};
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::run::{Job, JobId, Pause, Run, Time};
-use crate::store::columns::{column, json, shown, usage, usage_columns};
+use crate::store::columns::{column, shown, usage, usage_columns};
+use crate::store::runs::json::Stored;
 use crate::store::tables::jobs;
 
 #[derive(AsChangeset, Insertable, Queryable, Selectable)]
@@ -54,7 +53,7 @@ impl JobRow {
             agent: shown(&job.spec.agent(run)),
             max_parallel: job.spec.limited_agent(run).and_then(|agent| agent.max_parallel?.try_into().ok()),
             resume_on: job.turn().and_then(|turn| turn.resume_on).map(|host| host.0),
-            spec: json(&job.spec),
+            spec: job.spec.to_json(),
             status: job.status.to_string(),
             attempt: job.attempt as i32,
             losses: job.losses as i32,
@@ -70,7 +69,7 @@ impl JobRow {
 
     pub fn into_state(self) -> Result<Job> {
         Ok(Job {
-            spec: Arc::new(from_value(self.spec)?),
+            spec: Stored::from_json(self.spec)?,
             status: self.status.parse()?,
             attempt: self.attempt as u32,
             losses: self.losses as u32,

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use diesel::prelude::*;
-use serde_json::{Value, from_value};
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::run::{Round, RoundNo, Run, Time};
-use crate::store::columns::{column, json};
+use crate::store::columns::column;
+use crate::store::runs::json::Stored;
 use crate::store::tables::rounds;
 
 #[derive(AsChangeset, Insertable, Queryable, Selectable)]
@@ -36,8 +37,8 @@ impl RoundRow {
             version,
             base_commit: round.base.to_string(),
             tree_hash: round.tree.to_string(),
-            included: json(&round.included),
-            results: json(&round.results),
+            included: round.included.iter().map(Stored::to_json).collect(),
+            results: round.results.to_json(),
             rejected: round.rejected,
             created_at: round.created_at,
         }
@@ -47,8 +48,8 @@ impl RoundRow {
         Ok(Round {
             base: self.base_commit.parse()?,
             tree: self.tree_hash.parse()?,
-            included: from_value(self.included)?,
-            results: from_value(self.results)?,
+            included: Vec::from_json(self.included)?.into(),
+            results: Stored::from_json(self.results)?,
             rejected: self.rejected,
             created_at: self.created_at,
         })

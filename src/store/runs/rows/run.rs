@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use diesel::prelude::*;
 use serde::Deserialize;
-use serde_json::{Value, from_value};
+use serde_json::Value;
 use uuid::Uuid;
 
-use crate::run::{Card, Cost, Run, RunState, Time};
+use crate::run::*;
 use crate::store::columns::{column, id, json, parsed, shown, usage, usage_columns};
+use crate::store::runs::json::Stored;
 use crate::store::tables::runs;
 use crate::support::text::Text;
 
@@ -25,8 +26,8 @@ pub(crate) struct NewRunRow {
 
 impl NewRunRow {
     pub fn new(run: &Run) -> Self {
-        let goal = run.plan.goal.shortened(2_000).to_string();
-        Self { id: run.id.0, goal, repo: run.repo.to_string(), labels: json(&run.plan.labels) }
+        let goal = run.submission.goal.shortened(2_000).to_string();
+        Self { id: run.id.0, goal, repo: run.repo.id().to_string(), labels: json(&run.submission.labels) }
     }
 
     /// None if they cannot be read, so that one run cannot break a list.
@@ -35,7 +36,7 @@ impl NewRunRow {
     }
 }
 
-#[derive(AsChangeset, Insertable, Queryable, Selectable)]
+#[derive(AsChangeset, Clone, Insertable, Queryable, Selectable)]
 #[diesel(table_name = runs, treat_none_as_null = true, treat_none_as_default_value = false)]
 pub(crate) struct RunRow {
     pub version: i64,
@@ -71,59 +72,101 @@ impl RunRow {
             version,
             status: state.status().to_string(),
             plan_status: state.plan_status().to_string(),
-            stage: state.stage.to_string(),
+            stage: state.stage().to_string(),
             target: shown(&state.target),
             base_commit: shown(&state.base),
             round: state.round.map(column),
             steering_iterations: state.steering_iterations as i32,
             human_review_round_trips: state.human_review_round_trips as i32,
-            card_reason: state.card.as_ref().map(|card| card.reason.to_string()),
-            card_detail: state.card.as_ref().map(|card| card.detail.to_string()),
-            card_opened_at: state.card.as_ref().map(|card| card.opened_at),
-            halt: state.halt.as_ref().map(json),
+            card_reason: state.card().map(|card| card.reason.to_string()),
+            card_detail: state.card().map(|card| card.detail.to_string()),
+            card_opened_at: state.card().map(|card| card.opened_at),
+            halt: state.halt().map(Stored::to_json),
             input_tokens,
             output_tokens,
             cost_micros,
             cost_forgiven_micros: state.cost_forgiven.0 as i64,
-            delivery: state.delivery.as_ref().map(json),
+            delivery: state.approval().map(Stored::to_json),
             landing_since: state.landing_since(),
-            merged_commit: shown(&state.merged_commit),
-            pull_request_url: shown(&state.pull_request_url),
-            preview: state.preview.as_ref().map(json),
+            merged_commit: state.delivered().map(|delivered| delivered.commit.to_string()),
+            pull_request_url: state.delivered().and_then(|delivered| shown(&delivered.pull_request_url)),
+            preview: state.preview.as_ref().map(Stored::to_json),
             last_sequence: state.last_sequence as i64,
             created_at: state.created_at,
         }
     }
 
-    /// What is left is read whatever has become of the JSON.
-    pub fn without_json(self) -> Self {
-        Self { halt: None, delivery: None, preview: None, ..self }
+    pub fn into_state(mut self) -> Result<RunState> {
+        let phase = self.take_phase()?;
+        let preview = self.preview.take().map(Stored::from_json).transpose()?;
+        Ok(RunState { preview, ..self.with_phase(phase)? })
     }
 
-    pub fn into_state(self) -> Result<RunState> {
-        let detail = Text::from(self.card_detail.unwrap_or_default());
-        Ok(RunState {
+    /// What the plain columns say of a run that cannot be read.
+    pub fn into_remains(self, cause: &anyhow::Error) -> Result<RunState> {
+        let phase = Phase::Unreadable {
+            cause: cause.into(),
             stage: self.stage.parse()?,
-            ending: self.status.parse().ok(),
+            plan_status: self.plan_status.parse()?,
+        };
+        Ok(RunState { round: None, ..self.with_phase(phase)? })
+    }
+
+    /// For lists, which one run must not break.
+    pub fn into_state_or_remains(self) -> Result<RunState> {
+        self.clone().into_state().or_else(|cause| self.into_remains(&cause))
+    }
+
+    fn with_phase(self, phase: Phase) -> Result<RunState> {
+        Ok(RunState {
+            phase,
             target: parsed(self.target)?,
             base: parsed(self.base_commit)?,
             round: self.round.map(id),
             steering_iterations: self.steering_iterations as u32,
             human_review_round_trips: self.human_review_round_trips as u32,
-            card: parsed(self.card_reason)?.zip(self.card_opened_at).map(|(reason, opened_at)| Card {
-                reason,
-                detail,
-                opened_at,
-            }),
-            halt: self.halt.map(from_value).transpose()?,
             usage: usage([self.input_tokens, self.output_tokens, self.cost_micros]),
             cost_forgiven: Cost(self.cost_forgiven_micros as u64),
-            delivery: self.delivery.map(from_value).transpose()?,
-            merged_commit: parsed(self.merged_commit)?,
-            pull_request_url: self.pull_request_url.map(Text::from),
-            preview: self.preview.map(from_value).transpose()?,
+            preview: None,
             last_sequence: self.last_sequence as u64,
             created_at: self.created_at,
+        })
+    }
+
+    fn take_phase(&mut self) -> Result<Phase> {
+        Ok(match (self.stage.parse()?, self.plan_status.parse()?) {
+            (Stage::Prepare, _) => Phase::Prepare,
+            (Stage::Turns, _) => Phase::Turns { halt: self.halt.take().map(Stored::from_json).transpose()? },
+            (Stage::Assemble, _) => Phase::Assemble,
+            (Stage::Gates, _) => Phase::Gates,
+            (Stage::Steering, _) => Phase::Steering,
+            (Stage::Review, _) if self.delivery.is_some() => {
+                Phase::MergeBlocked(self.take_card()?, self.take_approval()?)
+            }
+            (Stage::Review, _) => Phase::Review(self.take_card()?),
+            (Stage::Merge, _) => Phase::Merge(self.take_approval()?),
+            (Stage::Scribe, _) => Phase::Scribe(self.take_delivered()?),
+            (Stage::Done, PlanStatus::Complete) => Phase::Completed(self.take_delivered()?),
+            (Stage::Done, PlanStatus::Declined) => Phase::Declined,
+            (Stage::Done, _) => Phase::Stopped,
+        })
+    }
+
+    fn take_card(&mut self) -> Result<Card> {
+        let (reason, opened_at) =
+            parsed(self.card_reason.take())?.zip(self.card_opened_at).context("it has no card")?;
+        Ok(Card { reason, detail: self.card_detail.take().unwrap_or_default().into(), opened_at })
+    }
+
+    fn take_approval(&mut self) -> Result<Approval> {
+        Approval::from_json(self.delivery.take().unwrap_or_default()).context("delivery")
+    }
+
+    fn take_delivered(&mut self) -> Result<Delivered> {
+        Ok(Delivered {
+            approval: self.take_approval()?,
+            commit: parsed(self.merged_commit.take())?.context("it has no merged_commit")?,
+            pull_request_url: self.pull_request_url.take().map(Text::from),
         })
     }
 }

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use diesel::prelude::*;
-use serde_json::{Value, from_value};
+use serde_json::Value;
 use uuid::Uuid;
 
-use crate::plan::{Role, SubtaskPlan};
+use crate::plan::SubtaskPlan;
 use crate::run::{ChildRunId, Conversation, HostId, Run, Subtask, SubtaskNo, Time};
-use crate::store::columns::{column, columns, id, ids, json, parsed, shown};
+use crate::store::columns::{column, columns, id, ids, parsed, shown};
+use crate::store::runs::json::Stored;
 use crate::store::tables::subtasks;
 use crate::support::text::Text;
 
@@ -36,15 +37,26 @@ pub(crate) struct SubtaskRow {
     draft: Option<Value>,
     instructions: Vec<i32>,
     job: Option<i32>,
+    #[diesel(skip_update)]
+    title: Option<String>,
+    #[diesel(skip_update)]
+    prompt: String,
+    #[diesel(skip_update)]
+    role: String,
+    #[diesel(skip_update)]
+    first_agent: Option<String>,
+    #[diesel(skip_update)]
+    planned_after: Vec<String>,
 }
 
 impl SubtaskRow {
     pub fn new(run: &Run, version: i64, number: SubtaskNo, subtask: &Subtask) -> Self {
+        let definition = &subtask.definition;
         Self {
             run_id: run.id.0,
             number: column(number),
             version,
-            id: run.planned(number).id.to_string(),
+            id: definition.id.to_string(),
             status: subtask.status.to_string(),
             depends_on: columns(&subtask.depends_on),
             assigned_agent: shown(&subtask.agent),
@@ -57,17 +69,16 @@ impl SubtaskRow {
             child_run_id: subtask.child_run.map(|child_run| child_run.0),
             conversation_host: subtask.conversation.map(|conversation| conversation.host.0),
             conversation_used_at: subtask.conversation.map(|conversation| conversation.last_used),
-            work: subtask.work.as_ref().map(json),
-            draft: subtask.draft.as_ref().map(json),
+            work: subtask.work.as_ref().map(Stored::to_json),
+            draft: subtask.draft.as_ref().map(Stored::to_json),
             instructions: columns(&subtask.instructions),
             job: subtask.job.map(column),
+            title: shown(&definition.title),
+            prompt: definition.prompt.to_string(),
+            role: definition.role.to_string(),
+            first_agent: shown(&definition.agent),
+            planned_after: definition.depends_on.iter().map(ToString::to_string).collect(),
         }
-    }
-
-    /// As much of its definition as the row has.
-    pub fn planned(&self) -> Result<SubtaskPlan> {
-        let (id, prompt, role) = (self.id.parse()?, Text::default(), Role::default());
-        Ok(SubtaskPlan { id, title: None, prompt, depends_on: Vec::new(), role, agent: None })
     }
 
     /// What is left is read whatever has become of the JSON, its job's included.
@@ -77,7 +88,16 @@ impl SubtaskRow {
 
     pub fn into_state(self) -> Result<Subtask> {
         let conversation = self.conversation_host.zip(self.conversation_used_at);
+        let definition = SubtaskPlan {
+            id: self.id.parse()?,
+            title: self.title.map(Text::from),
+            prompt: self.prompt.into(),
+            depends_on: self.planned_after.iter().map(|id| id.parse()).collect::<Result<_, _>>()?,
+            role: self.role.parse()?,
+            agent: parsed(self.first_agent)?,
+        };
         Ok(Subtask {
+            definition: definition.into(),
             status: self.status.parse()?,
             depends_on: ids(self.depends_on),
             agent: parsed(self.assigned_agent)?,
@@ -89,8 +109,8 @@ impl SubtaskRow {
             given_up: self.given_up,
             child_run: self.child_run_id.map(ChildRunId),
             conversation: conversation.map(|(host, last_used)| Conversation { host: HostId(host), last_used }),
-            work: self.work.map(from_value).transpose()?,
-            draft: self.draft.map(from_value).transpose()?,
+            work: self.work.map(Stored::from_json).transpose()?,
+            draft: self.draft.map(Stored::from_json).transpose()?,
             instructions: ids(self.instructions),
             job: self.job.map(id),
         })

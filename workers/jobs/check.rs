@@ -1,27 +1,48 @@
 //! The `gate` role: one check of one tree, in a workspace whose changes are thrown away.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reconvene::agent::prompt::{DIFF_FILE, PLAN_FILE, ask_again, full_plan};
 use reconvene::agent::{Ending, MarkReader, Marks, Reply, Scale, Session, Talk};
 use reconvene::git::{RepoCache, SlotClass, diff, stand_in_commit, tree_of};
-use reconvene::plan::Gate;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
 use reconvene::sandbox::{Deadlines, Exit, Place};
 use uuid::Uuid;
 
+use super::experiment::vary;
 use super::workspace::{Checkout, MAY_BE_THE_WORK, Workspace, ensure_intact};
 use crate::host::worker::Worker;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-pub async fn run(worker: &Worker, claim: &Claim, spec: &GateSpec) -> Result<Report> {
-    let (gate, GateSpec { base, tree, .. }) = (claim.run.gate(spec.gate), *spec);
+pub async fn run(worker: &Worker, claim: &Claim, check: &Claimed<Check>) -> Result<Report> {
+    let CheckReason::Experiment(variation) = &check.reason else {
+        return run_on(worker, claim, check, check.tree).await;
+    };
+    let (run, round, wanted) = (Arc::clone(&claim.run), check.round, variation.clone());
+    let cache = worker.objects(&run, check.base).await?;
+    let tree = cache.with(move |store| vary(store, &run, &run.rounds[round], &wanted)).await?;
+    if *variation == Variation::Restored && tree == check.tree {
+        // There was nothing to put back, and this tree has passed.
+        let finding = Finding {
+            verdict: Verdict::Pass,
+            feedback: Default::default(),
+            target_files: None,
+            ground: Ground::Answer,
+        };
+        return Ok(Outcome::Checked(check.clone(), finding).into());
+    }
+    run_on(worker, claim, check, tree).await
+}
+
+async fn run_on(worker: &Worker, claim: &Claim, check: &Claimed<Check>, tree: TreeId) -> Result<Report> {
+    let (gate, base) = (claim.run.gate(check.gate), check.base);
     let scale = Scale::of(gate.kind);
     let class = if scale.is_some() { SlotClass::Reviewer } else { SlotClass::Gate };
-    let variables = [("RECONVENE_GATE", gate.name.to_string()), ("RECONVENE_ROUND", spec.round.to_string())];
+    let variables = [("RECONVENE_GATE", gate.name.to_string()), ("RECONVENE_ROUND", check.round.to_string())];
     let set_up = async {
         let cache = worker.objects(&claim.run, base).await?;
         let head = cache.with(move |store| stand_in_commit(store, base, tree, "The work under review")).await?;
@@ -34,9 +55,9 @@ pub async fn run(worker: &Worker, claim: &Claim, spec: &GateSpec) -> Result<Repo
     match (set_up.await, scale) {
         _ if claim.stop.is_cancelled() => Ok(Outcome::HandedBack { draft: None }.into()),
         (Err(error), _) => Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
-        (Ok((cache, workspace)), Some(scale)) => review(worker, claim, (&cache, workspace), spec, scale).await,
+        (Ok((cache, workspace)), Some(scale)) => review(worker, claim, (&cache, workspace), (check, tree), scale).await,
         (Ok((_cache, workspace)), None) => {
-            let outcome = build_and_test(worker, claim, &workspace.place, gate).await;
+            let outcome = build_and_test(worker, claim, &workspace.place, check).await;
             ensure_intact(&workspace.slot).and(outcome).map(Report::from)
         }
     }
@@ -46,7 +67,8 @@ fn reader(worker: &Worker, place: &Place, scale: Option<Scale>) -> MarkReader {
     MarkReader::new(scale, &worker.sandbox.workspace_inside(place).to_string_lossy())
 }
 
-async fn build_and_test(worker: &Worker, claim: &Claim, place: &Place, gate: &Gate) -> Result<Outcome> {
+async fn build_and_test(worker: &Worker, claim: &Claim, place: &Place, check: &Claimed<Check>) -> Result<Outcome> {
+    let gate = claim.run.gate(check.gate);
     let words = gate.command.as_ref().context("the gate has no command")?.words();
     let limit = gate.timeout.map_or(COMMAND_TIMEOUT, |period| period.0);
     let mut output = reader(worker, place, None);
@@ -70,19 +92,17 @@ async fn build_and_test(worker: &Worker, claim: &Claim, place: &Place, gate: &Ga
     };
     // What a passing suite printed is in its log, and need not travel with the run.
     let feedback = if verdict == Verdict::Pass { Default::default() } else { feedback };
-    Ok(Outcome::Gated { finding: Finding { verdict, feedback, target_files, ground } })
+    Ok(Outcome::Checked(check.clone(), Finding { verdict, feedback, target_files, ground }))
 }
 
 async fn review(
     worker: &Worker,
     claim: &Claim,
     (cache, mut workspace): (&RepoCache, Workspace),
-    &GateSpec { gate, base, tree, .. }: &GateSpec,
+    (check, tree): (&Claimed<Check>, TreeId),
     scale: Scale,
 ) -> Result<Report> {
-    let gate = claim.run.gate(gate);
-    let agent = claim.spec.agent(&claim.run).and_then(|name| claim.run.config.agent(name));
-    let agent = agent.context("the reviewer is not on the roster")?;
+    let (gate, agent, base) = (claim.run.gate(check.gate), claim.agent()?, check.base);
     let briefing = workspace.brief(worker, claim).await?;
     let change = cache.with(move |store| diff(store, Span { base: tree_of(store, base)?, tree })).await?;
     std::fs::write(briefing.folder.path().join(DIFF_FILE), &change)?;
@@ -120,7 +140,7 @@ async fn review(
     }
     ensure_intact(&workspace.slot)?;
     let outcome = match answer {
-        Ok(marks) => Outcome::Gated { finding: finding(marks) },
+        Ok(marks) => Outcome::Checked(check.clone(), finding(marks)),
         Err(ending) => ending.without_work(claim.job(), &agent.name),
     };
     Ok(Report { usage, ..outcome.into() })

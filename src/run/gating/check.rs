@@ -1,0 +1,123 @@
+//! A check: one gate, run on one tree, for one reason. Every run of a gate is asked for and answered here.
+
+use crate::plan::GateKind;
+use crate::run::step::Step;
+use crate::run::*;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    pub gate: GateNo,
+    pub round: RoundNo,
+    pub base: CommitId,
+    pub tree: TreeId,
+    pub reason: CheckReason,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CheckReason {
+    /// To judge the round.
+    Round,
+    /// To learn what the round's result means. The gate runs on this variation of the tree.
+    Experiment(Variation),
+    /// The tree is the approved round, carried onto a target that has moved.
+    Delivery,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GateResult {
+    pub gate: GateNo,
+    pub finding: Finding,
+    /// It failed once and then passed on the same tree.
+    pub flaky: bool,
+    /// The further runs that the finding called for, oldest first.
+    pub experiments: Vec<Experiment>,
+}
+
+impl GateResult {
+    /// Whether running the gate again could add nothing.
+    pub(crate) fn is_answered(&self) -> bool {
+        self.finding.ground == Ground::Answer && self.experiments.iter().all(Experiment::has_answer)
+    }
+}
+
+/// What one run of a gate found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub verdict: Verdict,
+    pub feedback: Text,
+    /// None when there was no `TARGET_FILES` line.
+    pub target_files: Option<Vec<Text>>,
+    pub ground: Ground,
+}
+
+keywords! {
+    /// What a verdict rests on. Only an answer is kept for the next time that the tree comes up.
+    pub enum Ground {
+        Answer = "answer",
+        Timeout = "timeout",
+        /// The reviewer gave no verdict line, even when asked again.
+        Unreadable = "unreadable",
+        CouldNotRun = "could_not_run",
+        /// Its workspace could not be set up, or its reviewer is not installed or not signed in.
+        NotSetUp = "not_set_up",
+    }
+}
+
+impl From<&Failure> for Finding {
+    fn from(failure: &Failure) -> Self {
+        let ground = if failure.reason == FailureReason::SetupFailed { Ground::NotSetUp } else { Ground::CouldNotRun };
+        Self { verdict: Verdict::Error, feedback: failure.evidence.error.clone(), target_files: None, ground }
+    }
+}
+
+keywords! {
+    pub enum Verdict {
+        Pass = "pass",
+        Advisory = "advisory",
+        RequestChanges = "request-changes",
+        Blocking = "blocking",
+        Error = "error",
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn request_check(&mut self, check: Check) {
+        self.enqueue(JobSpec::Check(check));
+    }
+
+    pub(crate) fn check_finished(&mut self, check: &Check, mut finding: Finding) {
+        if finding.ground == Ground::Unreadable {
+            finding.verdict = Verdict::Error;
+            if self.run.gate(check.gate).kind == GateKind::Rai {
+                self.emit(EventKind::RaiError { reason: RaiErrorReason::Unparseable });
+                finding.verdict = Verdict::Blocking;
+            }
+        }
+        let result = GateResult { gate: check.gate, finding, flaky: false, experiments: Vec::new() };
+        match &check.reason {
+            CheckReason::Round => {
+                self.record_result(check, result);
+                self.conclude_round(check.round);
+            }
+            CheckReason::Experiment(variation) => self.experiment_finished(check, variation, result.finding),
+            CheckReason::Delivery => {
+                self.announce_result(check, &result);
+                self.carried_tree_checked(result);
+            }
+        }
+    }
+
+    pub(crate) fn announce_result(&mut self, check: &Check, result: &GateResult) {
+        let gate = self.run.gate(check.gate);
+        self.emit(EventKind::GateCompleted {
+            gate: gate.name.clone(),
+            gate_kind: gate.kind,
+            round: check.round,
+            tree_hash: check.tree,
+            verdict: result.finding.verdict,
+            flaky: result.flaky,
+        });
+    }
+}

@@ -1,0 +1,137 @@
+//! What a worker reports of a job.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Branch, Config};
+use crate::run::*;
+use crate::support::keyword::keywords;
+use crate::support::text::Text;
+
+/// The result of one kind of job, beside the task that it answers, or one of three endings that any job can have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Prepared(Claimed<Preparation>, Prepared),
+    Turn(Claimed<TurnSpec>, TurnResult),
+    Assembled(Claimed<AssembleSpec>, Result<TreeId, Vec<Conflict>>),
+    Checked(Claimed<Check>, Finding),
+    Merge(Claimed<Approval>, MergeResult),
+    Scribed(Claimed<Delivered>),
+    /// The preview has had its time.
+    Previewed(Claimed<RoundNo>),
+    RateLimited {
+        pause: Pause,
+        draft: Option<Span>,
+    },
+    /// The worker is shutting down.
+    HandedBack {
+        draft: Option<Span>,
+    },
+    Failed {
+        failure: Failure,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prepared {
+    pub base: CommitId,
+    pub target: Branch,
+    pub config: Arc<Config>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnResult {
+    Worked {
+        span: Span,
+        files: Vec<FileChange>,
+        summary: Text,
+        host: HostId,
+    },
+    /// The answer to a `redirect`. `host` has the conversation, if one was started.
+    CutShort {
+        draft: Option<Span>,
+        host: Option<HostId>,
+    },
+    /// The conversation could not be continued.
+    Unresumable {
+        detail: Text,
+    },
+    /// The work that it depends on does not merge into one base.
+    Conflicted {
+        conflicts: Vec<Conflict>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum MergeResult {
+    Delivered {
+        commit: CommitId,
+        pull_request_url: Option<Text>,
+    },
+    /// The target has moved, and the round merges onto its tip as `tree`.
+    Carried {
+        tip: CommitId,
+        tree: TreeId,
+    },
+    /// The target has moved, and the round conflicts with its tip.
+    Conflicted {
+        tip: CommitId,
+        paths: Vec<RepoPath>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conflict {
+    pub subtask: SubtaskNo,
+    pub paths: Vec<RepoPath>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub reason: FailureReason,
+    pub evidence: Evidence,
+}
+
+impl Failure {
+    pub fn new(reason: FailureReason, error: impl Into<Text>) -> Self {
+        Self { reason, evidence: Evidence { error: error.into().shortened(8_000), attempts: Vec::new() } }
+    }
+}
+
+keywords! {
+    pub enum FailureReason {
+        ExitStatus = "exit_status",
+        Timeout = "timeout",
+        IdleTimeout = "idle_timeout",
+        AgentError = "agent_error",
+        ConflictMarkers = "conflict_markers",
+        TooLarge = "too_large",
+        CommitFailed = "commit_failed_persistent",
+        /// Not the agent's fault: the workspace, or the agent's program or login.
+        SetupFailed = "setup_failed",
+        /// An unexpected error or a panic in the worker.
+        WorkerError = "worker_error",
+        LostTooOften = "lost_too_often",
+        PausedTooLong = "paused_too_long",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    pub error: Text,
+    /// For `commit_failed_persistent`: what each attempt found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<LockReport>,
+}
+
+/// The state of `index.lock` after a commit failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LockReport {
+    pub lock_present: bool,
+    pub cleared: bool,
+    pub age_s: Option<f64>,
+    pub live_git_proc: bool,
+    pub detail: Text,
+}

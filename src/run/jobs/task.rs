@@ -1,0 +1,48 @@
+//! What a worker is given when it claims a job.
+
+use std::ops::Deref;
+
+use crate::run::*;
+
+/// A job, with all that its kind needs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    Prepare(Claimed<Preparation>),
+    Turn(Claimed<TurnSpec>),
+    Assemble(Claimed<AssembleSpec>),
+    Check(Claimed<Check>),
+    Merge(Claimed<Approval>),
+    Scribe(Claimed<Delivered>),
+    Preview(Claimed<RoundNo>),
+}
+
+/// Only the core makes one, and an [`Outcome`] holds it. So a job cannot report the result of another kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claimed<T>(T);
+
+impl<T> Deref for Claimed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Preparation;
+
+impl Run {
+    /// None for a steering job, which is pure and needs no worker, and for a delivery that is over.
+    pub fn task(&self, job: JobId) -> Option<Task> {
+        Some(match (&*self.jobs.get(job)?.spec, &self.state.phase) {
+            (JobSpec::Prepare, _) => Task::Prepare(Claimed(Preparation)),
+            (JobSpec::Turn(turn), _) => Task::Turn(Claimed(turn.clone())),
+            (JobSpec::Assemble(assembly), _) => Task::Assemble(Claimed(assembly.clone())),
+            (JobSpec::Check(check), _) => Task::Check(Claimed(check.clone())),
+            (JobSpec::Merge, Phase::Merge(approval)) => Task::Merge(Claimed(approval.clone())),
+            (JobSpec::Scribe, Phase::Scribe(delivered)) => Task::Scribe(Claimed(delivered.clone())),
+            (JobSpec::Preview { round }, _) => Task::Preview(Claimed(*round)),
+            (JobSpec::Steer | JobSpec::Merge | JobSpec::Scribe, _) => return None,
+        })
+    }
+}

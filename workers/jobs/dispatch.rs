@@ -1,0 +1,40 @@
+//! From a claimed job to its body.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::FutureExt;
+use reconvene::pool::{Claim, LaneSettings, Report};
+use reconvene::run::{Lane, Task};
+
+use super::{assemble, check, merge, prepare, preview, scribe, turn};
+use crate::host::worker::Worker;
+
+/// How this worker serves one job queue.
+pub fn lane(worker: &Arc<Worker>, lane: Lane) -> LaneSettings {
+    let [judge, keeper, doer] = [worker; 3].map(Arc::clone);
+    LaneSettings {
+        lane,
+        slots: worker.settings.slots(),
+        host: (lane == Lane::Turn).then_some(worker.host),
+        serves: Box::new(move |repo| judge.serves(repo)),
+        has_room: Box::new(move || keeper.disk.has_room()),
+        body: Arc::new(move |claim| perform(Arc::clone(&doer), claim).boxed()),
+    }
+}
+
+async fn perform(worker: Arc<Worker>, claim: Claim) -> Result<Report> {
+    worker.disk.guard(&claim.stop, body(&worker, &claim), worker.lacks_objects(&claim.run)).await
+}
+
+async fn body(worker: &Worker, claim: &Claim) -> Result<Report> {
+    match &claim.task {
+        Task::Prepare(preparation) => prepare::run(worker, claim, preparation).await,
+        Task::Turn(turn) => turn::run(worker, claim, turn).await,
+        Task::Assemble(assembly) => assemble::run(worker, claim, assembly).await,
+        Task::Check(check) => check::run(worker, claim, check).await,
+        Task::Merge(approval) => merge::run(worker, claim, approval).await,
+        Task::Scribe(delivered) => scribe::run(worker, claim, delivered).await,
+        Task::Preview(round) => preview::run(worker, claim, round).await,
+    }
+}
