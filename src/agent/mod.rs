@@ -1,30 +1,23 @@
 //! Talking to agents: one driver for plain commands, one for the Agent Client Protocol, and what is said to them.
 
 mod acp;
-mod ballot;
 mod command;
-mod complaint;
-mod equip;
-mod file_hint;
-mod login;
-mod login_file;
-mod marks;
-pub mod opencode;
+mod output;
 mod presets;
 pub mod prompt;
-mod rate_limit;
 mod session;
-mod verdict;
 
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-pub use self::marks::{MarkReader, Marks};
-pub use self::presets::PresetData;
-use self::presets::SignedOut;
-pub use self::rate_limit::RateLimit;
+use self::output::complaint;
+pub use self::output::marks::{MarkReader, Marks};
+pub use self::output::rate_limit::RateLimit;
+pub use self::output::verdict::Scale;
+pub use self::presets::opencode;
+pub use self::presets::table::PresetData;
+use self::presets::table::SignedOut;
 pub use self::session::Session;
-pub use self::verdict::Scale;
 use crate::plan::{Agent, AgentName};
 use crate::run::{Failure, FailureReason, Job, Outcome, Usage};
 use crate::sandbox::{Deadlines, Exit, Mount, Place, Sandbox};

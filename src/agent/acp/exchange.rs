@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::answer::PromptAnswer;
 use super::peer::{Peer, RpcError};
 use crate::agent::Talk;
-use crate::agent::presets::PresetData;
+use crate::agent::presets::table::PresetData;
 use crate::run::Cost;
 
 /// An agent that waits for a sign-in in a browser may print all the while, so the idle timeout would not end it.

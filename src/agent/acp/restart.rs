@@ -4,8 +4,9 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::{Attempt, attempt};
-use crate::agent::login::LentLogin;
-use crate::agent::{Ending, Reply, Talk, complaint};
+use crate::agent::output::complaint;
+use crate::agent::presets::login::LentLogin;
+use crate::agent::{Ending, Reply, Talk};
 use crate::run::Usage;
 use crate::sandbox::Deadlines;
 

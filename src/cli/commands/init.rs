@@ -1,7 +1,8 @@
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 
-use crate::agent::{PresetData, opencode};
+use crate::agent::PresetData;
+use crate::agent::opencode;
 use crate::cli::client::context::Context;
 use crate::cli::project::Project;
 use crate::cli::toolchain::Toolchain;

@@ -31,12 +31,12 @@ impl LoginFile {
         logins
     }
 
-    pub(super) fn can_be_refreshed(&self, file: &Value) -> bool {
+    pub(crate) fn can_be_refreshed(&self, file: &Value) -> bool {
         !self.logins(file).is_empty()
     }
 
     /// `file` with each login for which `offer` has a complete and newer one replaced. None if there is none.
-    pub(super) fn renewed(&self, file: &Value, offer: &Value) -> Option<Value> {
+    pub(crate) fn renewed(&self, file: &Value, offer: &Value) -> Option<Value> {
         let mut renewed = file.clone();
         for (pointer, old) in self.logins(file) {
             let is_better = |new: &&Value| self.is_complete(new, old) && self.time(new) > self.time(old);
@@ -48,14 +48,14 @@ impl LoginFile {
     }
 
     /// Whether a login that worked in `before` is emptied or gone in `after`.
-    pub(super) fn is_spoiled(&self, before: &Value, after: &Value) -> bool {
+    pub(crate) fn is_spoiled(&self, before: &Value, after: &Value) -> bool {
         self.logins(before).into_iter().any(|(pointer, old)| {
             self.is_complete(old, old) && !after.pointer(&pointer).is_some_and(|new| self.is_complete(new, old))
         })
     }
 
     /// Whether `after` has a complete login with other tokens than in `before`.
-    pub(super) fn has_other_login(&self, before: &Value, after: &Value) -> bool {
+    pub(crate) fn has_other_login(&self, before: &Value, after: &Value) -> bool {
         self.logins(before).into_iter().any(|(pointer, old)| {
             let differs = |new: &Value| self.secrets().any(|field| secret(new, field) != secret(old, field));
             after.pointer(&pointer).is_some_and(|new| self.is_complete(new, old) && differs(new))

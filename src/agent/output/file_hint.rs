@@ -18,7 +18,7 @@ const WRAPPERS: [(&str, &str); 12] = [
 /// Where an explanation starts after a path.
 const ASIDES: [&str; 5] = [" - ", " — ", " – ", " (", ": "];
 
-pub(super) fn split(list: &str) -> Vec<&str> {
+pub(crate) fn split(list: &str) -> Vec<&str> {
     let list = list.trim();
     let list = list.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(list);
     let mut items = Vec::new();

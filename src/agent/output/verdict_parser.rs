@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem;
 use regex::Regex;
 
-use super::Scale;
+use crate::agent::Scale;
 use crate::run::Verdict;
 use crate::support::output::Excerpt;
 
@@ -14,7 +14,7 @@ static STRAY_REJECTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?im)^[ \t]*(?:[^>\s].*)?verdict[\W_]{1,12}(?:revise|red|fail)(?-u:\b)").expect("a valid pattern")
 });
 
-pub(super) struct Ballot {
+pub(crate) struct Ballot {
     scale: Scale,
     /// The reading of the last verdict line.
     last: Option<Option<Verdict>>,

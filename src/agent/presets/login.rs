@@ -22,7 +22,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 const WAIT_FOR_WINNER: Duration = Duration::from_secs(10);
 
 /// When dropped, a refreshed login is carried back and the copy is deleted.
-pub(super) struct LentLogin {
+pub(crate) struct LentLogin {
     format: &'static LoginFile,
     original: PathBuf,
     copy: PathBuf,

@@ -44,18 +44,18 @@ fn is_own_pattern(agent: &Agent, text: &str) -> bool {
     agent.rate_limit_patterns.iter().filter_map(|source| Regex::new(source).ok()).any(|own| own.is_match(text))
 }
 
-pub(super) fn limit_line<'a>(agent: &Agent, said: &'a str) -> Option<&'a str> {
+pub(crate) fn limit_line<'a>(agent: &Agent, said: &'a str) -> Option<&'a str> {
     last_lines(said).find(|line| LIMIT_IN_OUTPUT.is_match(line) || is_own_pattern(agent, line))
 }
 
-pub(super) fn login_line(said: &str) -> Option<&str> {
+pub(crate) fn login_line(said: &str) -> Option<&str> {
     last_lines(said).find(|line| LOGIN_IN_OUTPUT.is_match(line))
 }
 
-pub(super) fn is_limit_error(agent: &Agent, error: &str) -> bool {
+pub(crate) fn is_limit_error(agent: &Agent, error: &str) -> bool {
     LIMIT_IN_ERROR.is_match(error) || is_own_pattern(agent, error)
 }
 
-pub(super) fn is_login_error(error: &str) -> bool {
+pub(crate) fn is_login_error(error: &str) -> bool {
     LOGIN_IN_ERROR.is_match(error)
 }

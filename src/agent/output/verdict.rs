@@ -44,7 +44,7 @@ impl Scale {
     }
 
     /// Whether the text after `VERDICT:` only repeats the prompt's list of choices.
-    pub(super) fn is_legend(self, rest: &str) -> bool {
+    pub(crate) fn is_legend(self, rest: &str) -> bool {
         let is_choice = |(word, (token, _)): (&str, &(&str, Verdict))| word.eq_ignore_ascii_case(token);
         rest.contains('|')
             && words(rest).count() == self.tokens().len()
@@ -52,7 +52,7 @@ impl Scale {
     }
 
     /// The gravest token in the text after `VERDICT:`. One that would let the work through must plainly be meant.
-    pub(super) fn read(self, rest: &str) -> Option<Verdict> {
+    pub(crate) fn read(self, rest: &str) -> Option<Verdict> {
         let words: Vec<_> = words(rest).collect();
         let verdict_of = |word: &str| self.tokens().iter().find(|(token, _)| word.eq_ignore_ascii_case(token));
         let (places, verdicts): (Vec<_>, Vec<_>) =
@@ -77,7 +77,7 @@ fn is_meant(words: &[&str], places: &[usize]) -> bool {
 }
 
 /// The words that are no scale's tokens.
-pub(super) fn other_words(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn other_words(text: &str) -> impl Iterator<Item = &str> {
     let tokens = || [Scale::Review, Scale::Safety].into_iter().flat_map(Scale::tokens);
     words(text).filter(move |word| !tokens().any(|(token, _)| word.eq_ignore_ascii_case(token)))
 }

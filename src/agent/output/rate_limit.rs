@@ -26,7 +26,7 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
-    pub(super) fn new(said: &str) -> Self {
+    pub(crate) fn new(said: &str) -> Self {
         let last_line = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
         Self { message: Text::from(last_line).headline(300).into(), retry_after: retry_after(said) }
     }

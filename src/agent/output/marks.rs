@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::ballot::Ballot;
-use super::{Scale, file_hint, verdict};
+use super::verdict_parser::Ballot;
+use super::{file_hint, verdict};
+use crate::agent::Scale;
 use crate::run::Verdict;
 use crate::support::limits;
 use crate::support::output::Excerpt;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde_json::{Map, Value};
 
-use super::presets::PresetData;
+use super::table::PresetData;
 use crate::plan::Preset;
 use crate::sandbox::Place;
 
@@ -23,7 +23,7 @@ pub const NAME_A_MODEL: &str = "set `model = \"provider/model\"` for it in recon
 type Settings = Map<String, Value>;
 
 /// Lets it use the named providers alone, and returns the model for the work. `chosen` is the roster's.
-pub(super) fn confine(chosen: Option<&str>, home: &Path, place: &mut Place) -> Result<String> {
+pub(crate) fn confine(chosen: Option<&str>, home: &Path, place: &mut Place) -> Result<String> {
     let mut inline = match place.plan_env.remove(INLINE).or_else(|| std::env::var(INLINE).ok()) {
         Some(text) => parse(&text).with_context(|| format!("{INLINE} is not a JSON object"))?,
         None => Settings::new(),

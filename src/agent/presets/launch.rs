@@ -10,13 +10,14 @@ use anyhow::{Result, anyhow, ensure};
 use uuid::Uuid;
 
 use super::login::LentLogin;
-use super::presets::{ModelChoice, PresetData};
-use super::{Talk, opencode};
+use super::opencode;
+use super::table::{ModelChoice, PresetData};
+use crate::agent::Talk;
 use crate::home::{remove, write_private};
 use crate::sandbox::{Mount, Place, inherited};
 
 /// How to start an ACP agent once.
-pub(super) struct Launch {
+pub(crate) struct Launch {
     pub words: Vec<String>,
     /// To be chosen over ACP.
     pub model: Option<String>,
@@ -25,7 +26,7 @@ pub(super) struct Launch {
 
 impl PresetData {
     /// `place` gains its program, its variables and its state folders.
-    pub(super) fn equip(&self, talk: &Talk, place: &mut Place) -> Result<Launch> {
+    pub(crate) fn equip(&self, talk: &Talk, place: &mut Place) -> Result<Launch> {
         let name = self.command[0];
         let program = which::which(name)
             .map_err(|_| anyhow!("{name} is not on the worker's PATH; run `{}`", self.install_command()))?;
@@ -72,7 +73,7 @@ impl PresetData {
     }
 
     /// Fails if there is nothing at all that could hold a login.
-    pub(super) fn require_login(&self, talk: &Talk) -> Result<()> {
+    pub(crate) fn require_login(&self, talk: &Talk) -> Result<()> {
         let (home, variables) = (talk.sandbox.user_home(), inherited(self.variables.iter().copied())?);
         let mut names =
             variables.iter().map(|(name, _)| name.to_string_lossy()).chain(talk.agent.env.keys().map(Into::into));
