@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Ending, RateLimit, Reply, Talk};
+use super::{AgentCall, Ending, RateLimit, Reply};
 use crate::sandbox::{Exit, Stream};
 use crate::support::output::Excerpt;
 
@@ -10,27 +10,27 @@ use crate::support::output::Excerpt;
 const TRY_LATER: i32 = 75;
 
 pub(super) async fn ask(
-    talk: &Talk<'_>,
+    call: &AgentCall<'_>,
     words: &[String],
     prompt: &str,
     listen: &mut (dyn FnMut(&[u8]) + Send),
 ) -> Result<Reply> {
-    let process = talk.sandbox.spawn(words, &talk.place, false).await?;
+    let process = call.sandbox.spawn(words, &call.place, false).await?;
     let (mut summary, mut last_words) = (Excerpt::new(0, 2_000), Excerpt::new(0, 2_000));
     let hear = |stream, bytes: &[u8]| {
-        talk.log.write(bytes);
+        call.log.write(bytes);
         last_words.push(bytes);
         if stream == Stream::Out {
             summary.push(bytes);
             listen(bytes);
         }
     };
-    let exit = process.run(prompt.as_bytes(), talk.deadlines, talk.stop, hear).await?;
+    let exit = process.run(prompt.as_bytes(), call.deadlines, call.stop, hear).await?;
     let said = last_words.text();
     let ending = match exit {
         Exit::Status(0) => Ending::Finished,
         Exit::Status(TRY_LATER) => Ending::RateLimited(RateLimit::new(&said)),
-        exit => talk.ended_early(exit, &said),
+        exit => call.ended_early(exit, &said),
     };
-    Ok(Reply { summary: summary.text(), suspected_limit: RateLimit::in_output(talk.agent, &said), ..ending.into() })
+    Ok(Reply { summary: summary.text(), suspected_limit: RateLimit::in_output(call.agent, &said), ..ending.into() })
 }

@@ -25,7 +25,7 @@ use crate::support::output::Log;
 use crate::support::text::Text;
 
 /// One agent, ready to be asked something in one workspace.
-pub struct Talk<'a> {
+pub struct AgentCall<'a> {
     pub agent: &'a Agent,
     pub sandbox: &'a Sandbox,
     pub place: Place,
@@ -82,7 +82,7 @@ impl From<Ending> for Reply {
     }
 }
 
-impl<'a> Talk<'a> {
+impl<'a> AgentCall<'a> {
     pub fn new(
         agent: &'a Agent,
         sandbox: &'a Sandbox,

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::client::context::Context;
-use crate::agent::{Session, Talk};
+use crate::agent::{AgentCall, Session};
 use crate::home::Home;
 use crate::plan::Agent;
 use crate::sandbox::{Place, Sandbox};
@@ -48,7 +48,7 @@ impl Local {
         Place { workspace: workspace.to_owned(), caches: self.home.path().join("cache/packages"), ..Place::default() }
     }
 
-    pub fn talk<'a>(&'a self, agent: &'a Agent, place: Place, session: &'a Session) -> Talk<'a> {
-        Talk::new(agent, &self.sandbox, place, session, &self.log, &self.stop)
+    pub fn call<'a>(&'a self, agent: &'a Agent, place: Place, session: &'a Session) -> AgentCall<'a> {
+        AgentCall::new(agent, &self.sandbox, place, session, &self.log, &self.stop)
     }
 }

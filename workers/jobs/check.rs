@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reconvene::agent::prompt::{DIFF_FILE, PLAN_FILE, ask_again, full_plan};
-use reconvene::agent::{Ending, MarkReader, Marks, Reply, Scale, Session, Talk};
+use reconvene::agent::{AgentCall, Ending, MarkReader, Marks, Reply, Scale, Session};
 use reconvene::git::{RepoCache, SlotClass, diff, stand_in_commit, tree_of};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::*;
@@ -109,13 +109,13 @@ async fn review(
     std::fs::write(briefing.folder.path().join(PLAN_FILE), full_plan(&claim.run))?;
 
     let session = Session::passing(&worker.home, Uuid::new_v4())?;
-    let mut talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
-    talk.deadlines.total = gate.timeout.map_or(talk.deadlines.total, |period| period.0);
+    let mut call = AgentCall::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
+    call.deadlines.total = gate.timeout.map_or(call.deadlines.total, |period| period.0);
     let mut usage = Usage::default();
     let mut ask = async |prompt: &str, resume: bool| {
-        let mut answer = reader(worker, &talk.place, Some(scale));
+        let mut answer = reader(worker, &call.place, Some(scale));
         let Reply { ending, usage: spent, suspected_limit, .. } =
-            talk.ask(prompt, resume, &mut |bytes| answer.push(bytes)).await;
+            call.ask(prompt, resume, &mut |bytes| answer.push(bytes)).await;
         let marks = answer.finish();
         usage += spent;
         match (ending, suspected_limit.filter(|_| marks.verdict.is_none())) {

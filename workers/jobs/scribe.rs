@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use reconvene::agent::prompt::LESSON_MARK;
-use reconvene::agent::{Ending, Session, Talk};
+use reconvene::agent::{AgentCall, Ending, Session};
 use reconvene::git::{SlotClass, stand_in_commit};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{Approval, Claimed, Delivered, Outcome};
@@ -27,8 +27,8 @@ pub async fn run(worker: &Worker, claim: &Claim, delivered: &Claimed<Delivered>)
     let briefing = workspace.brief(worker, claim).await?;
 
     let (session, mut answer) = (Session::passing(&worker.home, Uuid::new_v4())?, Excerpt::default());
-    let talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
-    let reply = talk.ask(&briefing.to(agent, claim).scribe(), false, &mut |bytes| answer.push(bytes)).await;
+    let call = AgentCall::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
+    let reply = call.ask(&briefing.to(agent, claim).scribe(), false, &mut |bytes| answer.push(bytes)).await;
     let mut known: HashSet<_> = briefing.to(agent, claim).lessons.iter().cloned().collect();
     let lessons: Vec<_> = answer.text().lines().filter_map(lesson).collect();
     let (outcome, notes) = match reply.ending.unless_limited(reply.suspected_limit.filter(|_| lessons.is_empty())) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use git2::Repository;
-use reconvene::agent::{Ending, Reply, Session, Talk};
+use reconvene::agent::{AgentCall, Ending, Reply, Session};
 use reconvene::git::*;
 use reconvene::plan::Agent;
 use reconvene::pool::{Claim, Report};
@@ -46,9 +46,9 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &Claimed<TurnSpec>) -> Re
     };
     let briefing = workspace.brief(worker, claim).await?;
     let prompt = briefing.to(agent, claim).author(turn, &start.clashes, workspace.setup_fault.as_ref());
-    let talk = Talk::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
+    let call = AgentCall::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
     let Reply { ending, usage, summary, suspected_limit } =
-        talk.ask(&prompt, turn.resume_on.is_some(), &mut |_| {}).await;
+        call.ask(&prompt, turn.resume_on.is_some(), &mut |_| {}).await;
     ensure_intact(&workspace.slot)?;
 
     let report = |outcome, pack| Ok(Report { outcome, usage, pack, notes: Vec::new() });

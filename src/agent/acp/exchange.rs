@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::answer::PromptAnswer;
 use super::peer::{Peer, RpcError};
-use crate::agent::Talk;
+use crate::agent::AgentCall;
 use crate::agent::presets::table::PresetData;
 use crate::run::Cost;
 
@@ -25,23 +25,23 @@ pub(super) enum Upshot {
 }
 
 pub(super) async fn converse(
-    talk: &Talk<'_>,
+    call: &AgentCall<'_>,
     peer: &Peer,
     model: Option<&str>,
     prompt: Option<&str>,
     resume: bool,
 ) -> Upshot {
-    let session = match tokio::time::timeout(OPENING, prepare(talk, peer, model, resume)).await {
+    let session = match tokio::time::timeout(OPENING, prepare(call, peer, model, resume)).await {
         Ok(Ok(session)) => session,
         Ok(Err(upshot)) => return upshot,
         Err(_) if resume => return Upshot::NotResumed("the agent did not reopen it within 3 minutes".into()),
         Err(_) => return Upshot::NotStarted(RpcError::new("it opened no conversation within 3 minutes")),
     };
-    let Some(prompt) = prompt.filter(|_| !talk.stop.is_cancelled()) else { return Upshot::NotPrompted };
+    let Some(prompt) = prompt.filter(|_| !call.stop.is_cancelled()) else { return Upshot::NotPrompted };
     peer.prompt(session, prompt).await.map_or_else(Upshot::PromptFailed, Upshot::Answered)
 }
 
-async fn prepare(talk: &Talk<'_>, peer: &Peer, model: Option<&str>, resume: bool) -> Result<SessionId, Upshot> {
+async fn prepare(call: &AgentCall<'_>, peer: &Peer, model: Option<&str>, resume: bool) -> Result<SessionId, Upshot> {
     // No file or terminal capability: the agent works in its sandbox, not through the worker.
     let notices = ClientSessionCapabilities::new().notices(NoticeCapabilities::new());
     let hello = InitializeRequest::new(ProtocolVersion::V1)
@@ -55,11 +55,11 @@ async fn prepare(talk: &Talk<'_>, peer: &Peer, model: Option<&str>, resume: bool
         ))));
     }
     let session = if resume {
-        reopen(talk, peer, &greeting.agent_capabilities).await.map_err(Upshot::NotResumed)?
+        reopen(call, peer, &greeting.agent_capabilities).await.map_err(Upshot::NotResumed)?
     } else {
-        open(talk, peer).await.map_err(Upshot::NotStarted)?
+        open(call, peer).await.map_err(Upshot::NotStarted)?
     };
-    let preset = talk.agent.preset.map(PresetData::of);
+    let preset = call.agent.preset.map(PresetData::of);
     // An agent that refuses the mode asks for each permission instead, and gets it.
     if let Some(mode) = preset.and_then(|preset| preset.mode) {
         let _ = peer.call::<Value>("session/set_mode", SetSessionModeRequest::new(session.clone(), mode)).await;
@@ -75,20 +75,20 @@ async fn prepare(talk: &Talk<'_>, peer: &Peer, model: Option<&str>, resume: bool
     Ok(session)
 }
 
-async fn open(talk: &Talk<'_>, peer: &Peer) -> Result<SessionId, RpcError> {
-    let workspace = talk.sandbox.workspace_inside(&talk.place);
+async fn open(call: &AgentCall<'_>, peer: &Peer) -> Result<SessionId, RpcError> {
+    let workspace = call.sandbox.workspace_inside(&call.place);
     let session = peer.call::<NewSessionResponse>("session/new", NewSessionRequest::new(workspace)).await?.session_id;
-    let mut record = talk.session.record();
+    let mut record = call.session.record();
     (record.acp_session, record.workspace, record.cost_so_far) =
         (Some(session.to_string()), workspace.to_owned(), Cost(0));
     // Without the record the next turn starts a new conversation, which is no reason to fail this one.
-    let _ = talk.session.save(record);
+    let _ = call.session.save(record);
     Ok(session)
 }
 
 /// Agents differ in how they say that a conversation is unknown, so any error counts alike.
-async fn reopen(talk: &Talk<'_>, peer: &Peer, capabilities: &AgentCapabilities) -> Result<SessionId, String> {
-    let (record, workspace) = (talk.session.record(), talk.sandbox.workspace_inside(&talk.place));
+async fn reopen(call: &AgentCall<'_>, peer: &Peer, capabilities: &AgentCapabilities) -> Result<SessionId, String> {
+    let (record, workspace) = (call.session.record(), call.sandbox.workspace_inside(&call.place));
     let session = SessionId::new(record.acp_session.ok_or("no conversation was started")?);
     // From another folder, some agents lose the conversation and others write into the old folder.
     if record.workspace != workspace {

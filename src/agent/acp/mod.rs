@@ -21,7 +21,7 @@ use super::output::complaint;
 use super::presets::launch::Launch;
 use super::presets::login::LentLogin;
 use super::presets::table::PresetData;
-use super::{Ending, RateLimit, Reply, Talk};
+use super::{AgentCall, Ending, RateLimit, Reply};
 use crate::run::{Cost, Failure, FailureReason, Usage};
 use crate::sandbox::{Deadlines, Exit, Stream};
 use crate::support::output::{Excerpt, Log};
@@ -38,26 +38,26 @@ struct Attempt {
 }
 
 async fn attempt(
-    talk: &Talk<'_>,
+    call: &AgentCall<'_>,
     prompt: Option<&str>,
     resume: bool,
     deadlines: Deadlines,
     listen: &mut (dyn FnMut(&[u8]) + Send),
 ) -> Result<Attempt> {
-    let mut place = talk.place.clone();
-    let Launch { words, model, mut login } = match talk.agent.preset {
-        Some(preset) => PresetData::of(preset).equip(talk, &mut place)?,
+    let mut place = call.place.clone();
+    let Launch { words, model, mut login } = match call.agent.preset {
+        Some(preset) => PresetData::of(preset).equip(call, &mut place)?,
         None => {
-            let words = talk.agent.acp.as_ref().context("it has no command")?.words();
-            Launch { words, model: talk.agent.model.as_deref().map(str::to_owned), login: None }
+            let words = call.agent.acp.as_ref().context("it has no command")?.words();
+            Launch { words, model: call.agent.model.as_deref().map(str::to_owned), login: None }
         }
     };
-    let mut process = talk.sandbox.spawn(&words, &place, false).await?;
-    let (peer, mut inbox) = Inbox::connect(process.stdin()?, talk.log, listen);
+    let mut process = call.sandbox.spawn(&words, &place, false).await?;
+    let (peer, mut inbox) = Inbox::connect(process.stdin()?, call.log, listen);
 
-    let mut conversation = std::pin::pin!(maybe_done(converse(talk, &peer, model.as_deref(), prompt, resume)));
+    let mut conversation = std::pin::pin!(maybe_done(converse(call, &peer, model.as_deref(), prompt, resume)));
     let exchange = async {
-        if talk.stop.run_until_cancelled(&mut conversation).await.is_none() {
+        if call.stop.run_until_cancelled(&mut conversation).await.is_none() {
             peer.cancel_prompt();
             let _ = tokio::time::timeout(COURTESY, &mut conversation).await;
         }
@@ -70,7 +70,7 @@ async fn attempt(
         Stream::Out => inbox.receive(bytes),
         Stream::Err => {
             complaints.push(bytes);
-            if inbox.is_at_work() { talk.log.write(bytes) } else { chatter.write(bytes) }
+            if inbox.is_at_work() { call.log.write(bytes) } else { chatter.write(bytes) }
         }
     };
     let exit = tokio::select! {
@@ -82,12 +82,12 @@ async fn attempt(
     // An agent may answer and exit in the same instant.
     tokio::task::unconstrained(conversation.as_mut()).now_or_never();
     let upshot = conversation.take_output();
-    let (usage, summary) = (spent(talk, &transcript, upshot.as_ref()), transcript.last_message());
+    let (usage, summary) = (spent(call, &transcript, upshot.as_ref()), transcript.last_message());
     let ending = match upshot {
-        Some(Upshot::Answered(answer)) if answer.stop_reason == StopReason::EndTurn && !talk.stop.is_cancelled() => {
-            transcript.reported_failure().map_or(Ending::Finished, |error| failed(talk, &RpcError::new(&*error)))
+        Some(Upshot::Answered(answer)) if answer.stop_reason == StopReason::EndTurn && !call.stop.is_cancelled() => {
+            transcript.reported_failure().map_or(Ending::Finished, |error| failed(call, &RpcError::new(&*error)))
         }
-        _ if talk.stop.is_cancelled() => Ending::Stopped,
+        _ if call.stop.is_cancelled() => Ending::Stopped,
         Some(Upshot::NotPrompted) => Ending::Stopped,
         Some(Upshot::Answered(answer)) => {
             let error = format!("it ended its turn with {}\n{summary}", serde_json::json!(answer.stop_reason));
@@ -95,62 +95,62 @@ async fn attempt(
         }
         Some(Upshot::NotResumed(cause)) => Ending::Unresumable(Text::from(cause).shortened(500)),
         Some(Upshot::NotStarted(error)) => {
-            not_its_fault(talk, &error).unwrap_or_else(|| talk.setup_failed(&error.describe()))
+            not_its_fault(call, &error).unwrap_or_else(|| call.setup_failed(&error.describe()))
         }
-        Some(Upshot::PromptFailed(error)) => failed(talk, &error),
-        None if was_prompted => talk.ended_early(exit, &complaints.text()),
-        None => ended_unprompted(talk, &peer, exit, &complaints.text(), resume),
+        Some(Upshot::PromptFailed(error)) => failed(call, &error),
+        None if was_prompted => call.ended_early(exit, &complaints.text()),
+        None => ended_unprompted(call, &peer, exit, &complaints.text(), resume),
     };
     if let (Ending::Failed(_) | Ending::Unresumable(_), Some(chatter)) = (&ending, chatter.take()) {
-        talk.log.write(chatter.as_bytes());
+        call.log.write(chatter.as_bytes());
     }
-    let reply = Reply { ending, usage, suspected_limit: RateLimit::in_output(talk.agent, &summary), summary };
+    let reply = Reply { ending, usage, suspected_limit: RateLimit::in_output(call.agent, &summary), summary };
     Ok(Attempt { reply, was_prompted, login })
 }
 
 /// It never saw the task, so another try at the task would not help.
-fn ended_unprompted(talk: &Talk, peer: &Peer, exit: Exit, said: &Text, resume: bool) -> Ending {
-    match talk.ended_early(exit, said) {
+fn ended_unprompted(call: &AgentCall, peer: &Peer, exit: Exit, said: &Text, resume: bool) -> Ending {
+    match call.ended_early(exit, said) {
         Ending::Failed(Failure { reason, evidence }) if reason != FailureReason::SetupFailed => {
             if resume && peer.was_greeted() {
                 Ending::Unresumable(evidence.error.shortened(500))
             } else {
-                talk.setup_failed(&format!("before it opened a conversation over ACP, {}", evidence.error))
+                call.setup_failed(&format!("before it opened a conversation over ACP, {}", evidence.error))
             }
         }
         ending => ending,
     }
 }
 
-fn failed(talk: &Talk, error: &RpcError) -> Ending {
-    not_its_fault(talk, error)
+fn failed(call: &AgentCall, error: &RpcError) -> Ending {
+    not_its_fault(call, error)
         .unwrap_or_else(|| Ending::Failed(Failure::new(FailureReason::AgentError, error.describe())))
 }
 
-fn not_its_fault(talk: &Talk, error: &RpcError) -> Option<Ending> {
+fn not_its_fault(call: &AgentCall, error: &RpcError) -> Option<Ending> {
     const AUTH_REQUIRED: i64 = -32_000;
     let said = error.describe();
-    if error.code == 429 || complaint::is_limit_error(talk.agent, &said) {
+    if error.code == 429 || complaint::is_limit_error(call.agent, &said) {
         Some(Ending::RateLimited(RateLimit::new(&said)))
     } else {
         let is_about_login = matches!(error.code, AUTH_REQUIRED | 401) || complaint::is_login_error(&said);
-        is_about_login.then(|| talk.not_signed_in(&said))
+        is_about_login.then(|| call.not_signed_in(&said))
     }
 }
 
-fn spent(talk: &Talk, transcript: &Transcript, upshot: Option<&Upshot>) -> Usage {
+fn spent(call: &AgentCall, transcript: &Transcript, upshot: Option<&Upshot>) -> Usage {
     let mut usage = Usage::default();
     usage += match upshot {
         Some(Upshot::Answered(answer)) if let Some(tokens) = answer.tokens() => tokens,
         _ => transcript.tokens,
     };
-    Usage { cost: transcript.conversation_cost.map(|total| cost_of_turn(talk, total)), ..usage }
+    Usage { cost: transcript.conversation_cost.map(|total| cost_of_turn(call, total)), ..usage }
 }
 
 /// The total can start again from zero on a resume.
-fn cost_of_turn(talk: &Talk, total: Cost) -> Cost {
-    let mut record = talk.session.record();
+fn cost_of_turn(call: &AgentCall, total: Cost) -> Cost {
+    let mut record = call.session.record();
     let before = std::mem::replace(&mut record.cost_so_far, total);
-    let _ = talk.session.save(record);
+    let _ = call.session.save(record);
     Cost(total.0.checked_sub(before.0).unwrap_or(total.0))
 }

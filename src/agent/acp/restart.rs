@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use super::{Attempt, attempt};
 use crate::agent::output::complaint;
 use crate::agent::presets::login::LentLogin;
-use crate::agent::{Ending, Reply, Talk};
+use crate::agent::{AgentCall, Ending, Reply};
 use crate::run::Usage;
 use crate::sandbox::Deadlines;
 
@@ -18,7 +18,7 @@ const GO_ON: &str = "You were interrupted while your login was renewed. Your fil
 
 /// With no prompt it only opens a conversation.
 pub(in crate::agent) async fn ask(
-    talk: &Talk<'_>,
+    call: &AgentCall<'_>,
     prompt: Option<&str>,
     resume: bool,
     listen: &mut (dyn FnMut(&[u8]) + Send),
@@ -27,16 +27,16 @@ pub(in crate::agent) async fn ask(
     let (mut reopen, mut is_interrupted) = (resume, false);
     loop {
         let reminder = prompt.filter(|_| is_interrupted).map(|prompt| format!("{GO_ON}\n\n{prompt}"));
-        let deadlines = Deadlines { total: talk.deadlines.total.saturating_sub(start.elapsed()), ..talk.deadlines };
+        let deadlines = Deadlines { total: call.deadlines.total.saturating_sub(start.elapsed()), ..call.deadlines };
         let Attempt { reply, was_prompted, login } =
-            attempt(talk, reminder.as_deref().or(prompt), reopen, deadlines, listen).await?;
+            attempt(call, reminder.as_deref().or(prompt), reopen, deadlines, listen).await?;
         usage += reply.usage;
         is_interrupted |= was_prompted;
-        if let Some(login) = login.filter(|_| restarts < MOST_RESTARTS && start.elapsed() < talk.deadlines.total) {
-            match talk.stop.run_until_cancelled(has_lost_refresh(&reply, login)).await {
+        if let Some(login) = login.filter(|_| restarts < MOST_RESTARTS && start.elapsed() < call.deadlines.total) {
+            match call.stop.run_until_cancelled(has_lost_refresh(&reply, login)).await {
                 Some(true) => {
-                    talk.log.write(b"[notice] Its login was renewed elsewhere. It goes on with the new one.\n");
-                    reopen |= was_prompted && talk.agent.can_resume();
+                    call.log.write(b"[notice] Its login was renewed elsewhere. It goes on with the new one.\n");
+                    reopen |= was_prompted && call.agent.can_resume();
                     restarts += 1;
                     continue;
                 }

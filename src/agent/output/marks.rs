@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::verdict_parser::Ballot;
+use super::verdict_parser::VerdictParser;
 use super::{file_hint, verdict};
 use crate::agent::Scale;
 use crate::run::Verdict;
@@ -35,7 +35,7 @@ pub struct Marks {
 
 #[derive(Default)]
 pub struct MarkReader {
-    ballot: Option<Ballot>,
+    verdict: Option<VerdictParser>,
     /// The workspace's real path, which hints may start with.
     workspace: String,
     line: Vec<u8>,
@@ -61,12 +61,12 @@ enum List {
 impl MarkReader {
     /// A `build-test` gate has no scale: its exit status is its verdict.
     pub fn new(scale: Option<Scale>, workspace: &str) -> Self {
-        Self { ballot: scale.map(Ballot::new), workspace: format!("{workspace}/"), ..Self::default() }
+        Self { verdict: scale.map(VerdictParser::new), workspace: format!("{workspace}/"), ..Self::default() }
     }
 
     pub fn push(&mut self, mut bytes: &[u8]) {
-        if let Some(ballot) = &mut self.ballot {
-            ballot.look_for_emoji(bytes);
+        if let Some(verdict) = &mut self.verdict {
+            verdict.look_for_emoji(bytes);
         }
         while !bytes.is_empty() {
             // Every marked line has a colon, so whole lines before the next one, or the next fence, need no look.
@@ -95,14 +95,14 @@ impl MarkReader {
 
     pub fn finish(mut self) -> Marks {
         self.end_line();
-        let verdict = self.ballot.and_then(|ballot| ballot.result());
+        let verdict = self.verdict.and_then(|verdict| verdict.result());
         Marks { verdict, target_files: self.hints, feedback: self.feedback.text() }
     }
 
     fn keep(&mut self, prose: &[u8]) {
         self.feedback.push(prose);
-        if let Some(ballot) = &mut self.ballot {
-            ballot.hear_prose(prose);
+        if let Some(verdict) = &mut self.verdict {
+            verdict.hear_prose(prose);
         }
     }
 
@@ -117,8 +117,8 @@ impl MarkReader {
         let decoded = String::from_utf8_lossy(&raw);
         let line = if raw.contains(&0x1b) { console::strip_ansi_codes(&decoded) } else { (&*decoded).into() };
         let is_overlong = raw.len() > LONGEST_LINE;
-        if let Some(ballot) = &mut self.ballot {
-            ballot.follow_fences(line.trim());
+        if let Some(verdict) = &mut self.verdict {
+            verdict.follow_fences(line.trim());
         }
         if !self.take_marked(&line, is_overlong) || is_overlong {
             self.keep(&raw);
@@ -134,8 +134,8 @@ impl MarkReader {
         self.list = List::Outside;
         let rest = line[found[0].len()..].trim();
         if found.get(2).is_some() {
-            let Some(ballot) = &mut self.ballot else { return true };
-            ballot.hear_verdict(&found[0], (!is_overlong).then_some(rest));
+            let Some(verdict) = &mut self.verdict else { return true };
+            verdict.hear_verdict(&found[0], (!is_overlong).then_some(rest));
             if !is_overlong && is_remark(verdict::other_words(rest)) {
                 self.keep_remark(rest);
             }

@@ -14,7 +14,7 @@ static STRAY_REJECTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?im)^[ \t]*(?:[^>\s].*)?verdict[\W_]{1,12}(?:revise|red|fail)(?-u:\b)").expect("a valid pattern")
 });
 
-pub(crate) struct Ballot {
+pub(crate) struct VerdictParser {
     scale: Scale,
     /// The reading of the last verdict line.
     last: Option<Option<Verdict>>,
@@ -29,7 +29,7 @@ pub(crate) struct Ballot {
     seam: Vec<u8>,
 }
 
-impl Ballot {
+impl VerdictParser {
     pub fn new(scale: Scale) -> Self {
         Self { scale, last: None, own: None, afterwards: Excerpt::default(), fence: None, emoji: None, seam: vec![] }
     }

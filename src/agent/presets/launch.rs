@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::login::LentLogin;
 use super::opencode;
 use super::table::{ModelChoice, PresetData};
-use crate::agent::Talk;
+use crate::agent::AgentCall;
 use crate::home::{remove, write_private};
 use crate::sandbox::{Mount, Place, inherited};
 
@@ -26,27 +26,27 @@ pub(crate) struct Launch {
 
 impl PresetData {
     /// `place` gains its program, its variables and its state folders.
-    pub(crate) fn equip(&self, talk: &Talk, place: &mut Place) -> Result<Launch> {
+    pub(crate) fn equip(&self, call: &AgentCall, place: &mut Place) -> Result<Launch> {
         let name = self.command[0];
         let program = which::which(name)
             .map_err(|_| anyhow!("{name} is not on the worker's PATH; run `{}`", self.install_command()))?;
-        let install = install_folder(&program.canonicalize()?, |folder| !talk.sandbox.holds_secrets(folder, place));
+        let install = install_folder(&program.canonicalize()?, |folder| !call.sandbox.holds_secrets(folder, place));
         place.mounts.push(Mount::read_only(&install, &install));
 
         self.defaults.iter().for_each(|(name, value)| place.set(name, value));
         place.env.extend(inherited(self.variables.iter().copied())?);
         self.password_variable.into_iter().for_each(|name| place.set(name, Uuid::new_v4().to_string()));
         if let Some((name, contents)) = self.defaults_file {
-            write_private(&talk.session.file("defaults.json"), contents)?;
-            let path = talk
+            write_private(&call.session.file("defaults.json"), contents)?;
+            let path = call
                 .sandbox
-                .share(place, Mount::read_only(talk.session.file("defaults.json"), "/reconvene/defaults.json"));
+                .share(place, Mount::read_only(call.session.file("defaults.json"), "/reconvene/defaults.json"));
             place.set(name, path);
         }
 
         let mut words: Vec<String> = self.command.iter().map(ToString::to_string).collect();
         let mut model = None;
-        match (&self.model, talk.agent.model.as_deref()) {
+        match (&self.model, call.agent.model.as_deref()) {
             (ModelChoice::Variable(name), Some(model)) => place.set(name, model),
             (ModelChoice::JsonVariable(name), Some(model)) => {
                 place.set(name, serde_json::json!({ "model": model }).to_string())
@@ -54,15 +54,15 @@ impl PresetData {
             (ModelChoice::Flag(flag), Some(model)) => words.push(format!("{flag}={model}")),
             (ModelChoice::Opencode, chosen) => {
                 if chosen.is_none() {
-                    self.require_login(talk)?;
+                    self.require_login(call)?;
                 }
-                model = Some(opencode::confine(chosen, talk.sandbox.user_home(), place)?);
+                model = Some(opencode::confine(chosen, call.sandbox.user_home(), place)?);
             }
             (ModelChoice::ConfigOption, chosen) => model = chosen.map(str::to_owned),
             (_, None) => {}
         }
-        if talk.sandbox.confines() {
-            return Ok(Launch { words, model, login: self.lend_state(talk, place)? });
+        if call.sandbox.confines() {
+            return Ok(Launch { words, model, login: self.lend_state(call, place)? });
         }
         place.env.extend(inherited(self.state_variable)?);
         Ok(Launch { words, model, login: None })
@@ -73,10 +73,10 @@ impl PresetData {
     }
 
     /// Fails if there is nothing at all that could hold a login.
-    pub(crate) fn require_login(&self, talk: &Talk) -> Result<()> {
-        let (home, variables) = (talk.sandbox.user_home(), inherited(self.variables.iter().copied())?);
+    pub(crate) fn require_login(&self, call: &AgentCall) -> Result<()> {
+        let (home, variables) = (call.sandbox.user_home(), inherited(self.variables.iter().copied())?);
         let mut names =
-            variables.iter().map(|(name, _)| name.to_string_lossy()).chain(talk.agent.env.keys().map(Into::into));
+            variables.iter().map(|(name, _)| name.to_string_lossy()).chain(call.agent.env.keys().map(Into::into));
         let has_key = names.any(|name| ["KEY", "TOKEN", "_USE_", "CONFIG"].iter().any(|sign| name.contains(sign)));
         let has_file = self.files().any(|file| self.users_own(home, file).exists());
         ensure!(has_key || has_file, "it is not signed in; {}", self.sign_in);
@@ -92,10 +92,10 @@ impl PresetData {
         }
     }
 
-    fn lend_state(&self, talk: &Talk, place: &mut Place) -> Result<Option<LentLogin>> {
-        let (home, mut lent) = (talk.sandbox.user_home(), None);
+    fn lend_state(&self, call: &AgentCall, place: &mut Place) -> Result<Option<LentLogin>> {
+        let (home, mut lent) = (call.sandbox.user_home(), None);
         for state in self.state {
-            let folder = talk.session.state_folder(state)?;
+            let folder = call.session.state_folder(state)?;
             for file in self.files() {
                 let original = self.users_own(home, file);
                 let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(&original)) else {

@@ -140,7 +140,7 @@ fn configuration(project: Option<&Project>) -> Result<Option<Config>> {
 
 async fn probe(local: &Local, agent: &Agent) -> Result<String> {
     let (folder, session) = (local.home.scratch()?, local.session()?);
-    local.talk(agent, local.place(folder.path()), &session).probe().await?;
+    local.call(agent, local.place(folder.path()), &session).probe().await?;
     Ok("it starts and opens a conversation".to_owned())
 }
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 
-use crate::agent::{Ending, Talk, prompt};
+use crate::agent::{AgentCall, Ending, prompt};
 use crate::cli::client::context::Context;
 use crate::cli::local_agent::{Local, LocalOptions};
 use crate::cli::misuse;
@@ -56,7 +56,7 @@ impl Draft {
         place.hidden = project.working_tree.clone();
         place.mounts.extend(cache.borrowed().map(|folder| Mount::read_only(&folder, &folder)));
         output::note(format!("{} is reading the repository.", agent.name));
-        let plan = draft(&local.talk(agent, place, &session), &goal, &config).await?;
+        let plan = draft(&local.call(agent, place, &session), &goal, &config).await?;
 
         let text = toml::to_string_pretty(&plan)?;
         let Some(file) = self.output else { return context.print(&plan, || text.trim_end()) };
@@ -79,21 +79,21 @@ async fn check_out(local: &Local, project: &Project) -> Result<(Slot, RepoCache)
     Ok((Slot::open(&cache, SlotClass::Reviewer, checkout, &[], &|_| true).await?, cache))
 }
 
-async fn draft(talk: &Talk<'_>, goal: &Text, config: &Config) -> Result<Plan> {
+async fn draft(call: &AgentCall<'_>, goal: &Text, config: &Config) -> Result<Plan> {
     let roles: std::collections::BTreeSet<_> =
         config.agents.iter().flat_map(|agent| &agent.roles).map(ToString::to_string).collect();
-    let (roles, file, mut refused) = (Vec::from_iter(roles), talk.place.workspace.join(DRAFT_FILE), None);
+    let (roles, file, mut refused) = (Vec::from_iter(roles), call.place.workspace.join(DRAFT_FILE), None);
     for _ in 0..TRIES {
         crate::home::remove(&file)?;
         let mut answer = Excerpt::new(0, 1 << 20);
         let prompt = prompt::planner(goal, &roles, DRAFT_FILE, refused.as_ref());
-        let reply = talk.ask(&prompt, false, &mut |bytes| answer.push(bytes)).await;
+        let reply = call.ask(&prompt, false, &mut |bytes| answer.push(bytes)).await;
         let draft = written(&file, &answer.text());
         let plan = checked(&draft, config);
         match reply.ending.unless_limited(reply.suspected_limit.filter(|_| plan.is_err())) {
             Ending::Failed(failure) => bail!("{}", failure.evidence.error),
             Ending::RateLimited(limit) => {
-                bail!("{} is rate limited; try again later: {}", talk.agent.name, limit.message)
+                bail!("{} is rate limited; try again later: {}", call.agent.name, limit.message)
             }
             Ending::Finished | Ending::Stopped | Ending::Unresumable(_) => {}
         }
@@ -105,7 +105,7 @@ async fn draft(talk: &Talk<'_>, goal: &Text, config: &Config) -> Result<Plan> {
             }
         }
     }
-    bail!("{} gave no valid plan in {TRIES} tries; write one by hand, or try another --agent", talk.agent.name)
+    bail!("{} gave no valid plan in {TRIES} tries; write one by hand, or try another --agent", call.agent.name)
 }
 
 /// The file that the agent was asked for, or else the plan in its answer. A link could name any of the user's files.
