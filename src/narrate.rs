@@ -1,7 +1,10 @@
 //! A run's events and cards in plain words, for the terminal and for pages.
 
 use crate::plan::SubtaskId;
-use crate::run::*;
+use crate::run::{
+    CardReason, Decision, Direction, EventKind, ExperimentKind, FallbackReason, Observation, PreviewStatus, Rotation,
+    SteeringKind, TurnRef, Verdict, view,
+};
 use crate::support::text::{Text, count, list};
 
 /// How a line should strike the reader.
@@ -17,7 +20,7 @@ pub enum Tone {
 const HEADLINE: usize = 160;
 
 pub fn event(kind: &EventKind) -> (Tone, String) {
-    use Tone::*;
+    use Tone::{Bad, Good, Notable, Plain};
     let who = |turn: &TurnRef| format!("{}: {}", turn.subtask_id, turn.assigned_agent);
     match kind {
         EventKind::Started { goal, .. } => (Plain, format!("started: {}", goal.headline(HEADLINE))),

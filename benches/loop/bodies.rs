@@ -7,7 +7,10 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use reconvene::plan::Config;
 use reconvene::pool::{Claim, Pool, Report};
-use reconvene::run::*;
+use reconvene::run::{
+    BlobId, CommitId, FileChange, Finding, Ground, HostId, Input, MergeResult, Outcome, Prepared, RepoPath, RunId,
+    Span, Task, TreeId, TurnResult, Verdict,
+};
 use uuid::Uuid;
 
 pub const HOST: HostId = HostId(Uuid::from_u128(1));

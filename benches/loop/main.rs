@@ -11,7 +11,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use reconvene::pool::{LaneSettings, Pool};
-use reconvene::run::*;
+use reconvene::run::{CardReason, EventKind, Lane, RunId};
 use reconvene::settings::WorkerSettings;
 use serde_json::json;
 use uuid::Uuid;

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Scale;
 use crate::git::Clash;
 use crate::plan::{Agent, Gate, Invalid};
-use crate::run::*;
+use crate::run::{Directive, Feedback, Run, SubtaskNo, TurnSpec};
 use crate::support::text::{Text, list};
 
 /// In the brief folder: every piece of feedback, uncut.

@@ -12,8 +12,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use self::config::*;
-pub use self::names::*;
+pub use self::config::{
+    Agent, CommandLine, Config, Deliver, Delivery, Gate, GateKind, History, Period, Preset, Preview, Scribe, Steering,
+    Workspace,
+};
+pub use self::names::{
+    AgentName, BadName, Branch, GateName, InnerPath, RepoAddress, RepoId, RequestId, Role, SubtaskId, TokenName,
+};
 pub use self::parse::{Format, Invalid, null_as_default, parse};
 pub use self::passwords::{without_password, without_passwords};
 use crate::support::text::Text;

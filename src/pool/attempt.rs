@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::claim::Rotation;
 use super::{LaneSettings, Pool};
 use crate::plan::Agent;
-use crate::run::*;
+use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, Usage};
 use crate::store::{Attachments, Heartbeat};
 use crate::support::output::Log;
 use crate::support::text::Text;

@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::{LaneSettings, Pool};
-use crate::run::*;
+use crate::run::{Answer, Attempt, Input, Job, JobStatus, Lane, Run, RunId, Task};
 use crate::store::{Applied, Attachments, Hold, NotApplied};
 use crate::wire::JobMessage;
 

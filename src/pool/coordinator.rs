@@ -17,7 +17,7 @@ use lapin::options::{BasicAckOptions, BasicQosOptions};
 use super::Pool;
 use crate::broker::{Outgoing, Queue, REQUEST_EXCHANGE, STORED_REQUEST_HEADER};
 use crate::plan::{self, Format};
-use crate::run::*;
+use crate::run::{Answer, Input, Lane, Refusal, RefusalKind, Run, RunId, Sender};
 use crate::store::{Applied, Attachments, NotApplied};
 use crate::support::tasks::guarded;
 use crate::support::text::Text;

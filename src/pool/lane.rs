@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use futures::stream::select_all;
 use futures::{FutureExt, StreamExt};
 use lapin::message::Delivery;
-use lapin::options::*;
+use lapin::options::{BasicAckOptions, BasicCancelOptions, BasicQosOptions, BasicRejectOptions};
 use lapin::{Acker, Channel, Consumer};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;

@@ -1,7 +1,10 @@
 //! From an approval to the target, which may have moved meanwhile.
 
 use super::step::Step;
-use super::*;
+use super::{
+    Answer, Approval, Attempt, CardReason, Check, CheckReason, CommitId, Delivered, DeliveryReason, Directive,
+    EventKind, GateResult, JobSpec, MergeResult, Phase, RepoPath, Round, Run, Verdict,
+};
 use crate::plan::{Deliver, GateKind};
 use crate::support::limits;
 use crate::support::text::{Text, list};

@@ -14,26 +14,33 @@ mod step;
 mod transition;
 pub mod view;
 
-pub use self::blame::experiment::*;
-pub use self::gating::check::*;
+pub use self::blame::experiment::{Experiment, ExperimentKind, Observation, Variation};
+pub use self::gating::check::{Check, CheckReason, Finding, GateResult, Ground, Verdict};
 pub use self::gating::protect::Protection;
-pub use self::jobs::job::*;
-pub use self::jobs::outcome::*;
-pub use self::jobs::task::*;
-pub use self::model::directive::*;
-pub use self::model::event::*;
-pub use self::model::ids::*;
-pub use self::model::input::*;
-pub use self::model::phase::*;
-pub use self::model::refusal::*;
-pub use self::model::request::*;
-pub use self::model::round::*;
+pub use self::jobs::job::{AssembleSpec, Attempt, Job, JobSpec, JobStatus, Lane, Pause, TurnSpec};
+pub use self::jobs::outcome::{
+    Conflict, Evidence, Failure, FailureReason, LockReport, MergeResult, Outcome, Prepared, TurnResult,
+};
+pub use self::jobs::task::{Claimed, Preparation, Task};
+pub use self::model::directive::{Directive, DirectiveKind, DirectiveStatus, Severity, Source, Verb};
+pub use self::model::event::{
+    CancelReason, Decision, DeliveryReason, Direction, Disposition, Escalation, Event, EventKind, FallbackReason,
+    RaiErrorReason, Rotation, SteeringKind, TargetScope, TurnEnded, TurnRef,
+};
+pub use self::model::ids::{
+    BlobId, ChildRunId, CommitId, DirectiveId, GateNo, HostId, JobId, RepoPath, RoundNo, RunId, SubtaskNo, TreeId,
+};
+pub use self::model::input::{Answer, CardDecision, Choice, Input};
+pub use self::model::phase::{Approval, Card, Delivered, Halt, Phase};
+pub use self::model::refusal::{Refusal, RefusalKind};
+pub use self::model::request::{Review, Signal, Steer};
+pub use self::model::round::Round;
 pub use self::model::rows::{RowId, Rows};
 pub use self::model::sender::{Sender, SenderKind};
-pub use self::model::state::*;
-pub use self::model::status::*;
-pub use self::model::subtask::*;
-pub use self::model::usage::*;
+pub use self::model::state::{Run, RunState, Time};
+pub use self::model::status::{CardReason, PlanStatus, RunStatus, Stage};
+pub use self::model::subtask::{Conversation, FileChange, Layer, Span, Subtask, SubtaskStatus, Work};
+pub use self::model::usage::{Cost, Usage};
 pub use self::review::preview::{PreviewState, PreviewStatus};
 pub use self::review::risks::{Risk, RiskKind};
 pub use self::steering::feedback::{Feedback, FeedbackEntry};

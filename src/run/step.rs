@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::*;
+use super::{
+    Answer, Event, EventKind, Input, Job, JobId, JobSpec, JobStatus, Refusal, RefusalKind, Run, Stage, Time, Usage,
+};
 
 /// What a step did, beside changing the run. New jobs are among the run's changed rows.
 #[derive(Debug)]

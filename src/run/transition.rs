@@ -1,7 +1,7 @@
 //! Entering a phase, with what always goes with that.
 
 use super::step::Step;
-use crate::run::*;
+use crate::run::{Directive, DirectiveStatus, JobSpec, Phase};
 
 impl Step<'_> {
     /// The only place where a run's phase changes.

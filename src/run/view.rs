@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{
+    Card, CardReason, ChildRunId, CommitId, Cost, DirectiveId, DirectiveStatus, Feedback, FeedbackEntry, GateNo,
+    JobSpec, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus, Severity, Source, Stage,
+    SubtaskNo, SubtaskStatus, Time, TreeId, Usage, Verb, Verdict,
+};
 use crate::plan::{AgentName, Branch, GateKind, GateName, RepoId, SubtaskId};
 use crate::support::text::Text;
 

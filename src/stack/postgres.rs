@@ -65,7 +65,7 @@ impl Postgres {
             let (client, socket) = config.dbname("postgres").connect(NoTls).await?;
             tokio::spawn(socket);
             if client.query_opt("SELECT FROM pg_database WHERE datname = $1", &[&USER]).await?.is_none() {
-                client.batch_execute(&format!("CREATE DATABASE {USER}")).await?;
+                client.batch_execute("CREATE DATABASE reconvene").await?;
             }
             Ok(())
         };

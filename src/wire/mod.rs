@@ -6,11 +6,14 @@ mod request;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::pages::*;
+pub use self::pages::{
+    DiffQuery, EventPage, EventQuery, Limit, LogChunk, LogPage, LogQuery, Note, NoteList, NoteQuery, RoundQuery,
+    RunPage, RunQuery, SignIn,
+};
 pub use self::request::{Action, Receipt, Request, RequestKey, RequestKind, Scope};
 use crate::plan::AgentName;
 use crate::run::view::DirectiveView;
-use crate::run::*;
+use crate::run::{Answer, HostId, JobId, Lane, Refusal, RefusalKind, Run, RunId, Time};
 use crate::support::text::Text;
 
 /// What the sender of a request is told.

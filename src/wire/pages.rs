@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::run::view::RunSummary;
-use crate::run::*;
+use crate::run::{Event, JobId, RoundNo, RunId, RunStatus, Time};
 use crate::support::text::Text;
 
 /// How many items to give. More than 1,000 counts as 1,000.

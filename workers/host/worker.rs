@@ -9,7 +9,7 @@ use reconvene::git::RepoCache;
 use reconvene::home::Home;
 use reconvene::plan::RepoAddress;
 use reconvene::pool::Pool;
-use reconvene::run::*;
+use reconvene::run::{CommitId, HostId, Run};
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
 

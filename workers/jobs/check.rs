@@ -8,7 +8,10 @@ use reconvene::agent::prompt::{DIFF_FILE, PLAN_FILE, ask_again, full_plan};
 use reconvene::agent::{AgentCall, Ending, MarkReader, Marks, Reply, Scale, Session};
 use reconvene::git::{RepoCache, SlotClass, diff, stand_in_commit, tree_of};
 use reconvene::pool::{Claim, Report};
-use reconvene::run::*;
+use reconvene::run::{
+    Check, CheckReason, Claimed, Failure, FailureReason, Finding, Ground, Outcome, Span, TreeId, Usage, Variation,
+    Verdict,
+};
 use reconvene::sandbox::{Deadlines, Exit, Place};
 use uuid::Uuid;
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, anyhow};
 use git2::Repository;
 use reconvene::git::{merge_layers, put_back, tree_of};
-use reconvene::run::*;
+use reconvene::run::{Round, Run, Span, TreeId, Variation};
 
 /// The result stays in this worker's cache: any other worker can build it again.
 pub fn vary(store: &Repository, run: &Run, round: &Round, variation: &Variation) -> Result<TreeId> {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use git2::Repository;
-use reconvene::git::*;
+use reconvene::git::{COMMITTER_EMAIL, Carried, RepoCache, carry, pack_spans, round_commits, tree_of};
 use reconvene::plan::Deliver;
 use reconvene::pool::{Claim, Report};
-use reconvene::run::*;
+use reconvene::run::{Approval, Claimed, CommitId, Input, MergeResult, Outcome, Round, Span};
 use reconvene::sandbox::{Deadlines, Exit, Process, Stream};
 use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;

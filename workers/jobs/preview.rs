@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use reconvene::git::{SlotClass, stand_in_commit};
 use reconvene::pool::{Claim, Report};
-use reconvene::run::*;
+use reconvene::run::{Claimed, Failure, FailureReason, Input, Outcome, Round, RoundNo};
 use reconvene::sandbox::{Deadlines, Exit};
 use reconvene::support::output::Excerpt;
 use tokio::net::{TcpListener, TcpStream};

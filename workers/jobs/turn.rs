@@ -5,10 +5,16 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use git2::Repository;
 use reconvene::agent::{AgentCall, Ending, Reply, Session};
-use reconvene::git::*;
+use reconvene::git::{
+    Carried, Checkout, Clash, CommitRules, RepoCache, Slot, SlotClass, blocking, carry, changed_files,
+    conflict_markers_added, merge_layers, pack_spans, stand_in_commit, tree_of,
+};
 use reconvene::plan::Agent;
 use reconvene::pool::{Claim, Report};
-use reconvene::run::*;
+use reconvene::run::{
+    Claimed, Conflict, Failure, FailureReason, FileChange, HostId, Outcome, RepoPath, Run, Source, Span, TreeId,
+    TurnResult, TurnSpec,
+};
 use reconvene::support::text::list;
 
 use super::workspace::{MAY_BE_THE_WORK, Workspace, ensure_intact};

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use agent_client_protocol_schema::ProtocolVersion;
-use agent_client_protocol_schema::v1::*;
+use agent_client_protocol_schema::v1::{
+    AgentCapabilities, ClientCapabilities, ClientSessionCapabilities, Implementation, InitializeRequest,
+    InitializeResponse, LoadSessionRequest, NewSessionRequest, NewSessionResponse, NoticeCapabilities, Result,
+    ResumeSessionRequest, SessionConfigValueId, SessionId, SetSessionConfigOptionRequest, SetSessionModeRequest,
+};
 use serde_json::Value;
 
 use super::answer::PromptAnswer;

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use agent_client_protocol_schema::v1::*;
+use agent_client_protocol_schema::v1::{
+    CancelNotification, Error, PermissionOption, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
+    RequestPermissionResponse, Result, SelectedPermissionOutcome, SessionId, SessionNotification,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};

@@ -2,7 +2,7 @@
 
 use super::search;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{Check, CheckReason, EventKind, Finding, GateResult, Ground, Round, Run, SubtaskNo, Verdict};
 use crate::support::keyword::keywords;
 
 #[derive(Clone, Debug, PartialEq)]

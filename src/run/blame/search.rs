@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::run::*;
+use crate::run::{GateResult, Observation, Round, SubtaskNo, Variation};
 
 /// Each fault costs O(log n) gate runs. Work with more than this is better sent back whole.
 pub(crate) const MAX_FAULTS: usize = 3;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::search::{self, Fault, MAX_FAULTS, Unresolved};
 use crate::plan::GateKind;
 use crate::run::gating::protect::is_test;
-use crate::run::*;
+use crate::run::{GateNo, GateResult, Round, RoundNo, Run, SubtaskNo, Verdict, match_hints};
 use crate::support::text::{Text, list};
 
 pub(crate) struct Blame {

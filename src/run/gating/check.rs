@@ -2,7 +2,10 @@
 
 use crate::plan::GateKind;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    CommitId, EventKind, Experiment, Failure, FailureReason, GateNo, JobSpec, RaiErrorReason, RoundNo, TreeId,
+    Variation,
+};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

@@ -2,7 +2,10 @@
 
 use crate::run::blame::suspects::Blame;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Check, CheckReason, Directive, DirectiveKind, EventKind, GateResult, Ground, Phase, Round, RoundNo, Run,
+    SenderKind, Severity, Variation, Verdict,
+};
 
 impl Step<'_> {
     /// `checked` are results that are known for this very tree.

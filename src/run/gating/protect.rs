@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use crate::plan::{CONFIG_FILE, Config, GateKind};
-use crate::run::*;
+use crate::run::{GateResult, RepoPath, Round, Run, Verdict, WORKSPACE};
 
 static TESTS: LazyLock<GlobSet> = LazyLock::new(|| {
     built_in(&[

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::plan::{Agent, AgentName};
-use crate::run::*;
+use crate::run::{
+    Check, ChildRunId, CommitId, DirectiveId, HostId, JobId, Layer, RoundNo, Run, SubtaskNo, Time, TreeId, Usage,
+};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

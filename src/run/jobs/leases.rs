@@ -1,7 +1,10 @@
 //! A job's life: claimed, paused, lost, cancelled or finished. Only the newest attempt is heard.
 
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, Approval, Attempt, CancelReason, CardReason, EventKind, Failure, FailureReason, Job, JobId, JobSpec,
+    JobStatus, Outcome, Pause, PreviewStatus, Run, Task, Time, Usage,
+};
 
 const MAX_LOSSES: u32 = 6;
 const MAX_PAUSED_SECONDS: u32 = 24 * 3_600;

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Branch, Config};
-use crate::run::*;
+use crate::run::{
+    Approval, AssembleSpec, Check, Claimed, CommitId, Delivered, FileChange, Finding, HostId, Pause, Preparation,
+    RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec,
+};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

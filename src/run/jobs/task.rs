@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use crate::run::*;
+use crate::run::{Approval, AssembleSpec, Check, Delivered, JobId, JobSpec, Phase, RoundNo, Run, TurnSpec};
 
 /// A job, with all that its kind needs.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! A stored signal, steer or request for changes.
 
 use crate::plan::GateKind;
-use crate::run::*;
+use crate::run::{RoundNo, Run, Sender, SenderKind, SubtaskNo};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

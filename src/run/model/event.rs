@@ -6,7 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
-use crate::run::*;
+use crate::run::{
+    CardReason, ChildRunId, CommitId, DirectiveId, DirectiveStatus, Evidence, ExperimentKind, FailureReason,
+    FeedbackEntry, Observation, PreviewStatus, RepoPath, RiskKind, RoundNo, RunId, Severity, Source, Time, TreeId,
+    Verb, Verdict,
+};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

@@ -1,7 +1,9 @@
 //! All that can happen to a run, and what it answers.
 
 use crate::plan::{Deliver, SubtaskId};
-use crate::run::*;
+use crate::run::{
+    Attempt, CommitId, DirectiveId, JobId, Outcome, Pause, RiskKind, RoundNo, Sender, Signal, Steer, Usage,
+};
 use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,9 @@
 //! Where a run stands. Each phase owns what exists only in it; `transition` enters them.
 
 use crate::plan::Deliver;
-use crate::run::*;
+use crate::run::{
+    CardReason, CommitId, GateResult, PlanStatus, RiskKind, RoundNo, RunState, RunStatus, Stage, Time, TreeId,
+};
 use crate::support::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Deliver, RequestId, SubtaskId, null_as_default};
-use crate::run::*;
+use crate::run::{
+    CardDecision, ChildRunId, Choice, Refusal, RefusalKind, RiskKind, RoundNo, RunId, Severity, Source, Verb,
+};
 use crate::support::limits;
 use crate::support::text::Text;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::run::*;
+use crate::run::{CommitId, FileChange, GateNo, GateResult, Layer, SubtaskNo, Time, TreeId, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Round {

@@ -8,7 +8,10 @@ use chrono::{DateTime, Utc};
 use super::rows::{RowId, Rows, Scratch};
 use crate::plan::{Branch, Config, Gate, Plan, RepoAddress, SubtaskId, SubtaskPlan};
 use crate::run::scheduling::standings::Standings;
-use crate::run::*;
+use crate::run::{
+    CommitId, Cost, Directive, DirectiveId, GateNo, Job, JobId, Phase, PreviewState, Round, RoundNo, RunId, Sender,
+    Subtask, SubtaskNo, TreeId, Usage,
+};
 use crate::support::text::Text;
 
 pub type Time = DateTime<Utc>;

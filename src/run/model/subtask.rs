@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::plan::{AgentName, SubtaskPlan};
-use crate::run::*;
+use crate::run::{BlobId, ChildRunId, CommitId, DirectiveId, HostId, JobId, RepoPath, SubtaskNo, Time, TreeId};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

@@ -2,7 +2,7 @@
 
 use crate::run::steering::decision::Ruling;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{Card, CardReason, Direction, Directive, DirectiveStatus, EventKind, Phase, Round, Source, SubtaskNo};
 use crate::support::text::Text;
 
 impl Step<'_> {

@@ -4,7 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::plan::Deliver;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, Approval, CardDecision, CardReason, Choice, DeliveryReason, Directive, DirectiveId, DirectiveKind,
+    DirectiveStatus, EventKind, Phase, Refusal, RefusalKind, RiskKind, RoundNo, Sender, Stage, SteeringKind, SubtaskNo,
+    TreeId,
+};
 use crate::support::text::Text;
 
 impl Step<'_> {

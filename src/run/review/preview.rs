@@ -1,7 +1,7 @@
 //! The preview: a job that serves one round's tree. It runs beside the loop, and nothing that happens to it moves the run.
 
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{Answer, Attempt, EventKind, JobId, JobSpec, Refusal, RefusalKind, RoundNo, Run};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 

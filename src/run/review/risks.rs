@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::GateKind;
-use crate::run::*;
+use crate::run::{
+    BlobId, Directive, DirectiveId, Observation, RepoPath, Round, RoundNo, Run, Severity, Source, Variation, Verdict,
+    match_hints,
+};
 use crate::support::keyword::keywords;
 use crate::support::text::{Text, list};
 

@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use super::standings::Standing;
 use crate::run::steering::decision::Ruling;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    AssembleSpec, CancelReason, CommitId, Conflict, Direction, Directive, EventKind, JobSpec, Phase, RepoPath, Round,
+    Run, Stage, SubtaskNo, TreeId, TurnSpec,
+};
 use crate::support::text::list;
 
 impl Step<'_> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use crate::run::*;
+use crate::run::{Layer, RowId, Run, Subtask, SubtaskNo, TreeId};
 
 impl Run {
     /// For each subtask, those that depend on it directly.

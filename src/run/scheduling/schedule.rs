@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::standings::Standing;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, CancelReason, CardReason, CommitId, Cost, DirectiveStatus, EventKind, Halt, JobSpec, JobStatus, Layer,
+    Phase, Prepared, Run, Subtask, SubtaskNo, SubtaskStatus, TreeId, TurnSpec,
+};
 use crate::support::text::Text;
 
 impl Step<'_> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
 use crate::run::model::rows::Scratch;
-use crate::run::*;
+use crate::run::{RowId, Run, Subtask, SubtaskNo, TreeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Standing {

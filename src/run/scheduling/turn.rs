@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use crate::run::steering::decision::Ruling;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, CancelReason, CardReason, Conversation, Cost, Direction, EventKind, Evidence, Failure, FailureReason,
+    HostId, Job, JobId, JobStatus, Run, Span, SubtaskNo, TurnEnded, TurnRef, TurnResult, TurnSpec, Work,
+};
 use crate::support::text::Text;
 
 const TRIES: u32 = 3;

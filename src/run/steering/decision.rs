@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, CardReason, Decision, Direction, Directive, DirectiveId, DirectiveStatus, Disposition, Escalation,
+    EventKind, GateResult, Ground, JobId, JobSpec, Phase, Rotation, RoundNo, Run, Severity, Source, SubtaskNo,
+    SubtaskStatus, Verdict,
+};
 use crate::support::text::{Text, list};
 
 /// A decision, before it is put on the timeline.

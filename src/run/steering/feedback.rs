@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::run::*;
+use crate::run::{Directive, DirectiveId, DirectiveStatus, RoundNo, Run, Severity, Source, Verb};
 use crate::support::text::Text;
 
 const MAX_ENTRIES: usize = 32;

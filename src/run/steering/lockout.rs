@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::decision::Ruling;
 use crate::plan::AgentName;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{Direction, DirectiveId, Rotation, RoundNo, Run, SubtaskNo};
 
 impl Step<'_> {
     pub(crate) fn assign_first_authors(&mut self) {

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::plan::SubtaskId;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    ChildRunId, DirectiveId, EventKind, FallbackReason, Job, Refusal, RefusalKind, RepoPath, Run, Subtask, SubtaskNo,
+    match_hints,
+};
 use crate::support::limits;
 use crate::support::text::list;
 

@@ -2,7 +2,10 @@
 
 use super::decision::Ruling;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, Direction, Directive, DirectiveId, DirectiveKind, DirectiveStatus, EventKind, Refusal, Sender, Severity,
+    Signal, TargetScope,
+};
 
 impl Step<'_> {
     pub(crate) fn receive_signal(&mut self, signal: &Signal, sender: &Sender) -> Result<Answer, Refusal> {

@@ -2,7 +2,11 @@
 
 use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
-use crate::run::*;
+use crate::run::{
+    Answer, CancelReason, CardReason, DeliveryReason, Directive, DirectiveId, DirectiveKind, DirectiveStatus,
+    EventKind, GateResult, Input, JobStatus, Phase, Refusal, RefusalKind, Round, Sender, Stage, Steer, SteeringKind,
+    SubtaskNo, Verb,
+};
 use crate::support::text::{Text, list};
 
 impl Step<'_> {

@@ -8,7 +8,11 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use crate::plan::{AgentName, Deliver};
-use crate::run::*;
+use crate::run::{
+    Approval, AssembleSpec, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId, DirectiveId, Experiment,
+    FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer, Observation, PreviewState,
+    PreviewStatus, RepoPath, RiskKind, RoundNo, Span, SubtaskNo, Time, TreeId, TurnSpec, Variation, Verdict, Work,
+};
 use crate::support::text::Text;
 
 pub(super) trait Stored: Sized {

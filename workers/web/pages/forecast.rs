@@ -6,7 +6,7 @@ use axum::extract::State as Shared;
 use axum::extract::rejection::JsonRejection;
 use reconvene::narrate;
 use reconvene::plan::SubtaskId;
-use reconvene::run::*;
+use reconvene::run::{EventKind, Input, RefusalKind, Review, Run, RunId, step};
 
 use super::render::{Page, render};
 use crate::web::auth::Caller;

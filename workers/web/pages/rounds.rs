@@ -2,7 +2,7 @@
 
 use reconvene::narrate;
 use reconvene::plan::Gate;
-use reconvene::run::*;
+use reconvene::run::{Feedback, FeedbackEntry, RoundNo, Run, Source, Stage};
 use reconvene::support::text::list;
 
 use super::words::{self, Mark};

@@ -9,7 +9,10 @@ use axum::extract::State as Shared;
 use reconvene::narrate;
 use reconvene::plan::{Deliver, SubtaskId, SubtaskPlan};
 use reconvene::run::view::Waiting;
-use reconvene::run::*;
+use reconvene::run::{
+    Card, CardReason, JobSpec, PreviewState, PreviewStatus, RefusalKind, Risk, RoundNo, Run, RunId, RunStatus, Stage,
+    Subtask, TreeId, Work,
+};
 use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
 use reconvene::support::text::{Text, count};
 use reconvene::wire::{DiffQuery, Scope};

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use reconvene::narrate::{self, Tone};
-use reconvene::run::*;
+use reconvene::run::{CardReason, Risk, RiskKind, Run, RunState, RunStatus, Severity, Stage, SubtaskStatus, Time};
 use reconvene::support::text::count;
 
 /// A few words with the icon and colour that `look` names in the style sheet.

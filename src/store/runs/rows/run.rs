@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::run::*;
+use crate::run::{Approval, Card, Cost, Delivered, Phase, PlanStatus, Run, RunState, Stage, Time};
 use crate::store::columns::{column, id, json, parsed, shown, usage, usage_columns};
 use crate::store::runs::json::Stored;
 use crate::store::tables::runs;
