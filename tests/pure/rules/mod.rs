@@ -2,23 +2,15 @@
 
 mod assembly;
 mod blame;
-mod card;
-mod decision;
 mod delivery;
 mod events;
 mod experiments;
 mod failures;
-mod feedback;
 mod gates;
-mod lockout;
-mod preview;
 mod protected;
-mod resuming;
-mod risks;
-mod scope;
-mod signals;
+mod review;
 mod states;
-mod steers;
+mod steering;
 mod turns;
 mod waiting;
 

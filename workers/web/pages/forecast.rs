@@ -14,7 +14,7 @@ use crate::web::extract::Id;
 use crate::web::state::State;
 
 #[derive(Default, Template)]
-#[template(path = "forecast.html")]
+#[template(path = "run/forecast.html")]
 struct Forecast {
     sent_back: Vec<SubtaskId>,
     rebuilt: Vec<SubtaskId>,

@@ -14,7 +14,7 @@ const ROW: usize = HEIGHT + 12;
 const ACROSS: usize = 4;
 
 #[derive(Template)]
-#[template(path = "graph.html")]
+#[template(path = "run/graph.html")]
 pub struct Graph {
     width: usize,
     height: usize,

@@ -16,7 +16,7 @@ use crate::web::state::{State, Web};
 const STRETCH: u64 = 100;
 
 #[derive(Template)]
-#[template(path = "timeline.html")]
+#[template(path = "run/timeline.html")]
 pub struct Timeline {
     run: RunId,
     events: Vec<Event>,
