@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::claim::Rotation;
+use super::claim::LastServed;
 use super::{LaneSettings, Pool};
 use crate::plan::Agent;
 use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, Usage};
@@ -66,7 +66,7 @@ impl From<Failure> for Report {
 /// A job's error when the fault is this worker's alone. The job counts as lost, and runs again.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Spoiled(pub &'static str);
+pub struct WorkerFault(pub &'static str);
 
 fn worker_error(error: &anyhow::Error) -> Report {
     Failure::new(FailureReason::WorkerError, error).into()
@@ -78,10 +78,12 @@ impl Pool {
         &self,
         message: JobMessage,
         settings: &LaneSettings,
-        rotation: &Rotation,
+        last_served: &LastServed,
         vacated: &CancellationToken,
     ) -> Result<()> {
-        let Some((run, attempt, task)) = self.claim_fairly(message, settings, rotation).await? else { return Ok(()) };
+        let Some((run, attempt, task)) = self.claim_fairly(message, settings, last_served).await? else {
+            return Ok(());
+        };
         let (run_id, spec) = (run.id, Arc::clone(&run.jobs[attempt.job].spec));
         let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
         let others_may_wait = spec.limited_agent(&run).is_some() || run.state.landing_since().is_some();
@@ -98,7 +100,7 @@ impl Pool {
             };
             let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, &log, vacated));
             match report {
-                Err(error) if error.is::<Spoiled>() => {
+                Err(error) if error.is::<WorkerFault>() => {
                     tracing::warn!("the job goes back to the queue: {error}");
                     self.tell(run_id, Input::Lose { attempt }).await.map(drop)
                 }
@@ -115,7 +117,7 @@ impl Pool {
             }
         }
         if others_may_wait {
-            self.jobs.post(self.store.offer_rested_jobs().await?);
+            self.jobs.post(self.store.offer_unblocked_jobs().await?);
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ const CROWD: usize = 8;
 
 /// The run that last had its turn in one lane of this worker.
 #[derive(Default)]
-pub(super) struct Rotation(Mutex<Uuid>);
+pub(super) struct LastServed(Mutex<Uuid>);
 
 /// What a worker must know of a job before it claims it.
 struct Offer {
@@ -34,11 +34,11 @@ impl Pool {
         &self,
         message: JobMessage,
         settings: &LaneSettings,
-        rotation: &Rotation,
+        last_served: &LastServed,
     ) -> Result<Option<(Arc<Run>, Attempt, Task)>> {
         let Some(offer) = self.look_at(message, settings).await? else { return Ok(None) };
         if offer.is_crowded
-            && let Some(other) = self.next_in_turn(settings.lane, rotation).await?
+            && let Some(other) = self.next_in_turn(settings.lane, last_served).await?
             && other.run_id != offer.message.run_id
             && let Some(other) = self.look_at(other, settings).await?
             && let Some(claim) = self.claim(&other).await?
@@ -49,8 +49,8 @@ impl Pool {
         self.claim(&offer).await
     }
 
-    async fn next_in_turn(&self, lane: Lane, rotation: &Rotation) -> Result<Option<JobMessage>> {
-        let mut last = rotation.0.lock().await;
+    async fn next_in_turn(&self, lane: Lane, last_served: &LastServed) -> Result<Option<JobMessage>> {
+        let mut last = last_served.0.lock().await;
         let next = self.store.next_runs_job(lane, RunId(*last)).await?;
         *last = next.as_ref().map_or(*last, |job| job.run_id.0);
         Ok(next)

@@ -12,7 +12,7 @@ use lapin::{Acker, Channel, Consumer};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::claim::Rotation;
+use super::claim::LastServed;
 use super::{JobBody, Pool};
 use crate::broker::Queue;
 use crate::plan::{self, Format, RepoAddress};
@@ -43,14 +43,14 @@ struct Slots {
     free: Arc<Semaphore>,
     /// Told when the consumers' prefetch no longer matches the free slots.
     recount: Notify,
-    rotation: Rotation,
+    last_served: LastServed,
 }
 
 impl Pool {
     /// Starts its tasks, which serve until the worker drains.
     pub fn serve_lane(self: &Arc<Self>, settings: LaneSettings) {
         let free = Arc::new(Semaphore::new(settings.slots));
-        let slots = Arc::new(Slots { settings, free, recount: Notify::new(), rotation: Rotation::default() });
+        let slots = Arc::new(Slots { settings, free, recount: Notify::new(), last_served: LastServed::default() });
         let settings = &slots.settings;
         metrics::gauge!("reconvene_slots", "lane" => settings.lane.as_str()).set(settings.slots as f64);
         settings.busy_slots().set(0);
@@ -134,12 +134,12 @@ impl Pool {
     }
 
     async fn serve_job(self: Arc<Self>, delivery: Delivery, slot: OwnedSemaphorePermit, slots: Arc<Slots>) {
-        let Slots { settings, rotation, recount, .. } = &*slots;
+        let Slots { settings, last_served, recount, .. } = &*slots;
         let vacated = CancellationToken::new();
         let serve = async {
             let _guard = vacated.drop_guard_ref();
             let served = match plan::parse(&delivery.data, Format::Json) {
-                Ok(message) => self.attempt(message, settings, rotation, &vacated).await,
+                Ok(message) => self.attempt(message, settings, last_served, &vacated).await,
                 Err(invalid) => self.park(&invalid.into(), delivery.routing_key.as_str(), &delivery.data).await,
             };
             if let Err(error) = served {

@@ -19,7 +19,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::attempt::{Claim, JobBody, Report, Spoiled};
+pub use self::attempt::{Claim, JobBody, Report, WorkerFault};
 pub use self::lane::LaneSettings;
 use self::outbox::Outlet;
 use crate::broker::{Link, Publisher};

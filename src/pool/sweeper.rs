@@ -90,7 +90,7 @@ impl Pool {
         if self.publisher.is_blocked() {
             return Ok(());
         }
-        self.jobs.post(self.store.offer_rested_jobs().await?);
+        self.jobs.post(self.store.offer_unblocked_jobs().await?);
 
         // Only what a queue is short of is sent again, so its depth stays the true backlog.
         for backlog in self.store.backlogs(self.in_flight()).await? {

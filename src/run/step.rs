@@ -16,8 +16,8 @@ pub struct Stepped {
 /// Applies `input` to `run`. A refusal leaves the run as it was.
 pub fn step(run: &mut Run, input: &Input, now: Time) -> Result<Stepped, Refusal> {
     let mut step = Step { run, now, events: Vec::new() };
-    if let Some(trouble) = step.run.trouble() {
-        let answer = step.stop_unreadable(input, trouble)?;
+    if let Some(message) = step.run.unreadable_message() {
+        let answer = step.stop_unreadable(input, message)?;
         return Ok(Stepped { answer, events: step.events });
     }
     let answer = match input {

@@ -197,7 +197,7 @@ impl Run {
         RunView {
             summary: RunSummary::new(self.id, plan.goal.clone(), &self.repo.id(), plan.labels.clone(), &self.state),
             tree_hash: self.tree(),
-            waiting: match self.trouble() {
+            waiting: match self.unreadable_message() {
                 Some(reason) => Some(Waiting { reason, until: None }),
                 None => pause.map(|pause| Waiting { reason: pause.reason.clone(), until: Some(pause.until) }),
             },

@@ -4,7 +4,7 @@ use anyhow::Result;
 use diesel_async::SimpleAsyncConnection;
 
 use super::connection::format::{self, Layout};
-use super::connection::pool::{Connection, Database, Patience};
+use super::connection::pool::{Connection, Database, Timeout};
 use super::runs::cache::RunCache;
 use crate::support::retry::through_outages;
 
@@ -20,7 +20,7 @@ impl Store {
     }
 
     pub(super) async fn connection(&self) -> Result<Connection> {
-        self.database.connection(Patience::USUAL).await
+        self.database.connection(Timeout::USUAL).await
     }
 
     pub async fn ping(&self) -> Result<()> {

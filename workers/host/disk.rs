@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use reconvene::git::blocking;
 use reconvene::home::{Home, private_dir, remove};
-use reconvene::pool::{Report, Spoiled};
+use reconvene::pool::{Report, WorkerFault};
 use reconvene::run::{FailureReason, MergeResult, Outcome};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use tokio_util::sync::CancellationToken;
@@ -53,7 +53,8 @@ impl Disk {
         job: impl Future<Output = Result<Report>>,
         is_damaged: impl Future<Output = Result<bool>>,
     ) -> Result<Report> {
-        let cache = self.cache().await.map_err(|error| if self.has_room() { error } else { Spoiled(FULL).into() })?;
+        let cache =
+            self.cache().await.map_err(|error| if self.has_room() { error } else { WorkerFault(FULL).into() })?;
         let mut job = std::pin::pin!(job);
         let report = tokio::select! {
             report = &mut job => report,
@@ -64,13 +65,13 @@ impl Disk {
         };
         match report {
             Ok(Report { outcome: Outcome::Merge(_, MergeResult::Delivered { .. }), .. }) => report,
-            _ if !self.is_in_place(&cache) => Err(Spoiled("the worker's cache was deleted").into()),
-            _ if !self.has_room() => Err(Spoiled(FULL).into()),
+            _ if !self.is_in_place(&cache) => Err(WorkerFault("the worker's cache was deleted").into()),
+            _ if !self.has_room() => Err(WorkerFault(FULL).into()),
             _ if may_be_the_caches_fault(&report) && is_damaged.await.unwrap_or(false) => {
                 if let Err(error) = self.finish_deleting(&cache).await {
                     tracing::warn!("a damaged cache cannot be deleted: {error:#}");
                 }
-                Err(Spoiled("part of the worker's cache was deleted").into())
+                Err(WorkerFault("part of the worker's cache was deleted").into())
             }
             _ => report,
         }

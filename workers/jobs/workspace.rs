@@ -9,7 +9,7 @@ use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback};
 pub use reconvene::git::Checkout;
 use reconvene::git::{RepoCache, Slot, SlotClass, blocking};
 use reconvene::plan::{self, Agent, CommandLine};
-use reconvene::pool::{Claim, Spoiled};
+use reconvene::pool::{Claim, WorkerFault};
 use reconvene::sandbox::{Deadlines, Exit, Mount, Place};
 use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;
@@ -96,7 +96,7 @@ impl Workspace {
 
 /// Comes between a program's end and any judgement of it.
 pub fn ensure_intact(slot: &Slot) -> Result<()> {
-    ensure!(slot.is_intact(), Spoiled("its workspace was deleted"));
+    ensure!(slot.is_intact(), WorkerFault("its workspace was deleted"));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use metrics_exporter_prometheus::PrometheusHandle;
 use reconvene::run::view::{RunSummary, RunView};
 use reconvene::run::{Refusal, RefusalKind, Run, RunId};
-use reconvene::store::{Edition, Store};
+use reconvene::store::{RunVersion, Store};
 
 use super::diff::changes::{Changes, Comparison};
 use super::error::Answer;
@@ -20,9 +20,9 @@ pub struct Web {
     /// How people reach this role, with no slash at the end.
     url: String,
     // What the pages would otherwise work out again each time that they bring themselves up to date.
-    runs: Memo<Edition, Arc<Run>>,
+    runs: Memo<RunVersion, Arc<Run>>,
     pub changes: Memo<Comparison, Arc<Changes>>,
-    pub has_risks: Memo<Edition, bool>,
+    pub has_risks: Memo<RunVersion, bool>,
 }
 
 pub type State = axum::extract::State<Arc<Web>>;
@@ -57,12 +57,12 @@ impl Web {
 
     /// A page is followed by requests for its files and its logs, which all share one copy while the run stands still.
     pub async fn run(&self, id: RunId) -> Answer<Arc<Run>> {
-        let edition = self.store().edition(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
+        let run_version = self.store().run_version(id).await?.ok_or_else(|| Refusal::unknown_run(id))?;
         let load =
             async || Ok(Arc::new(self.store().read(id, Run::clone).await?.ok_or_else(|| Refusal::unknown_run(id))?));
-        let run = self.runs.get(edition, load()).await?;
-        // One that cannot be read may be mended with no new edition.
-        if run.state.damage().is_some() { load().await } else { Ok(run) }
+        let run = self.runs.get(run_version, load()).await?;
+        // One that cannot be read may be mended with no new run_version.
+        if run.state.unreadable_cause().is_some() { load().await } else { Ok(run) }
     }
 
     /// "There is no run" would invite a second submission of one that is only waiting.

@@ -135,7 +135,7 @@ impl RunState {
     }
 
     /// Why the run cannot be read, if it cannot.
-    pub fn damage(&self) -> Option<&Text> {
+    pub fn unreadable_cause(&self) -> Option<&Text> {
         if let Phase::Unreadable { cause, .. } = &self.phase { Some(cause) } else { None }
     }
 }

@@ -122,8 +122,8 @@ impl Run {
     }
 
     /// What to tell people of a run that cannot be read.
-    pub fn trouble(&self) -> Option<Text> {
-        let (cause, id) = (self.state.damage()?, self.id.short());
+    pub fn unreadable_message(&self) -> Option<Text> {
+        let (cause, id) = (self.state.unreadable_cause()?, self.id.short());
         Some(format!("this run cannot be read ({cause}); mend that in Postgres, or `reconvene steer {id} stop`").into())
     }
 

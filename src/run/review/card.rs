@@ -1,6 +1,6 @@
 //! Opening the card: the one place where a run turns to a person.
 
-use crate::run::steering::decision::Ruling;
+use crate::run::steering::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{Card, CardReason, Direction, Directive, DirectiveStatus, EventKind, Phase, Round, Source, SubtaskNo};
 use crate::support::text::Text;
@@ -26,7 +26,7 @@ impl Step<'_> {
         let directives = self.run.directives.ids_where(Directive::is_queued);
         directives.iter().for_each(|&id| self.run.directives[id].status = DirectiveStatus::Applied);
         let why = format!("{reason}: {}", detail.headline(300));
-        self.announce(Ruling { directives, subtasks, ..Ruling::new(Direction::Proceed, why) });
+        self.announce(PendingDecision { directives, subtasks, ..PendingDecision::new(Direction::Proceed, why) });
     }
 
     /// What goes with every card, however it came to open.

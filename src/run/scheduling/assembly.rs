@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::standings::Standing;
-use crate::run::steering::decision::Ruling;
+use crate::run::steering::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
     AssembleSpec, CancelReason, CommitId, Conflict, Direction, Directive, EventKind, JobSpec, Phase, RepoPath, Round,
@@ -81,7 +81,7 @@ impl Step<'_> {
         let id = self.store_signal(Directive { round, named: targets.clone(), implicated: targets.clone(), ..signal });
         self.instruct(id);
 
-        let ruling = if self.run.state.steering_iterations < self.run.config.steering.max_plan_iterations {
+        let pending = if self.run.state.steering_iterations < self.run.config.steering.max_plan_iterations {
             self.run.state.steering_iterations += 1;
             let direction = if targets.iter().all(|&target| self.has_live_conversation(target)) {
                 Direction::InPlaceSteer
@@ -89,7 +89,7 @@ impl Step<'_> {
                 targets.iter().for_each(|&target| self.run.subtasks[target].conversation = None);
                 Direction::DispatchFresh
             };
-            Ruling::new(direction, "merge_conflict: the later subtask is rebuilt on the earlier one".into())
+            PendingDecision::new(direction, "merge_conflict: the later subtask is rebuilt on the earlier one".into())
         } else {
             for &target in &targets {
                 let subtask = &mut self.run.subtasks[target];
@@ -97,9 +97,12 @@ impl Step<'_> {
                 subtask.last_failure =
                     Some("it conflicts with other work, and no budget is left to resolve that".into());
             }
-            Ruling::new(Direction::Proceed, "merge_conflict: no budget is left, so these subtasks are missing".into())
+            PendingDecision::new(
+                Direction::Proceed,
+                "merge_conflict: no budget is left, so these subtasks are missing".into(),
+            )
         };
-        self.announce(Ruling { directives: vec![id], subtasks: targets, ..ruling });
+        self.announce(PendingDecision { directives: vec![id], subtasks: targets, ..pending });
         self.resume();
     }
 

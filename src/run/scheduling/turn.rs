@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::run::steering::decision::Ruling;
+use crate::run::steering::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
     Answer, CancelReason, CardReason, Conversation, Cost, Direction, EventKind, Evidence, Failure, FailureReason,
@@ -104,7 +104,11 @@ impl Step<'_> {
         let stand_in = self.run.next_author(number).filter(|_| failures == TRIES - 1);
         let rotations = stand_in.and_then(|agent| self.hand_over(number, agent)).into_iter().collect();
         let why = format!("turn_failed: {reason}; try {} of {TRIES} starts from the last good work", failures + 1);
-        self.announce(Ruling { subtasks: vec![number], rotations, ..Ruling::new(Direction::DispatchFresh, why) });
+        self.announce(PendingDecision {
+            subtasks: vec![number],
+            rotations,
+            ..PendingDecision::new(Direction::DispatchFresh, why)
+        });
     }
 
     pub(crate) fn host_silent(&mut self, id: JobId) -> Answer {
@@ -130,10 +134,10 @@ impl Step<'_> {
     /// The same author goes on in a new child run, visibly and at no charge.
     pub(crate) fn start_over(&mut self, number: SubtaskNo, cause: &str) {
         self.run.subtasks[number].conversation = None;
-        self.announce(Ruling {
+        self.announce(PendingDecision {
             directives: self.run.subtasks[number].instructions.clone(),
             subtasks: vec![number],
-            ..Ruling::new(Direction::DispatchFresh, format!("in_place_unresumable: {cause}"))
+            ..PendingDecision::new(Direction::DispatchFresh, format!("in_place_unresumable: {cause}"))
         });
     }
 

@@ -1,4 +1,4 @@
-//! The decision table: what a round's findings lead to.
+//! What a round's findings lead to: the decision table of `docs/steering.md`.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::run::{
 use crate::support::text::{Text, list};
 
 /// A decision, before it is put on the timeline.
-pub(crate) struct Ruling {
+pub(crate) struct PendingDecision {
     pub direction: Direction,
     pub rationale: String,
     pub directives: Vec<DirectiveId>,
@@ -20,29 +20,29 @@ pub(crate) struct Ruling {
     pub rotations: Vec<Rotation>,
 }
 
-impl Ruling {
+impl PendingDecision {
     pub fn new(direction: Direction, rationale: String) -> Self {
         Self { direction, rationale, directives: Vec::new(), subtasks: Vec::new(), rotations: Vec::new() }
     }
 }
 
 impl Step<'_> {
-    pub(crate) fn announce(&mut self, ruling: Ruling) {
+    pub(crate) fn announce(&mut self, pending: PendingDecision) {
         let rejects =
             |&id: &DirectiveId| self.run.directives[id].verb().is_none() && self.run.directives[id].is_rejection();
         self.emit(EventKind::Decision(Decision {
-            decision: ruling.direction,
-            rationale: ruling.rationale,
-            subtask_ids: self.run.subtask_ids(&ruling.subtasks),
+            decision: pending.direction,
+            rationale: pending.rationale,
+            subtask_ids: self.run.subtask_ids(&pending.subtasks),
             attempt: self.run.state.steering_iterations,
-            disposition: if ruling.directives.iter().any(rejects) {
+            disposition: if pending.directives.iter().any(rejects) {
                 Disposition::Rejection
             } else {
                 Disposition::Guidance
             },
-            escalation: (ruling.direction == Direction::Proceed).then_some(Escalation::HumanReview),
-            rotations: ruling.rotations,
-            directive_ids: ruling.directives,
+            escalation: (pending.direction == Direction::Proceed).then_some(Escalation::HumanReview),
+            rotations: pending.rotations,
+            directive_ids: pending.directives,
         }));
     }
 
@@ -105,7 +105,10 @@ impl Step<'_> {
             for id in stale {
                 self.run.directives[id].status = DirectiveStatus::Applied;
                 let why = "stale_feedback: it is about another tree, so it starts no revision";
-                self.announce(Ruling { directives: vec![id], ..Ruling::new(Direction::Advisory, why.into()) });
+                self.announce(PendingDecision {
+                    directives: vec![id],
+                    ..PendingDecision::new(Direction::Advisory, why.into())
+                });
             }
             current.iter().for_each(|&id| self.implicate(id));
             self.revise(&current);
@@ -121,7 +124,7 @@ impl Step<'_> {
         if let Some(detail) = self.run.exhausted_budget(&implicated).filter(|_| !by_person) {
             return self.escalate(CardReason::BudgetExhausted, detail, in_scope());
         }
-        let Some(ruling) = self.choose_authors(findings, &implicated) else {
+        let Some(pending) = self.choose_authors(findings, &implicated) else {
             let detail = "The work was rejected with no feedback, and no other agent can take it over.";
             return self.escalate(CardReason::LockoutNoContext, detail.into(), in_scope());
         };
@@ -139,7 +142,7 @@ impl Step<'_> {
             findings.iter().for_each(|&id| self.run.directives[id].implicated = revised.iter().copied().collect());
         }
         findings.iter().for_each(|&id| self.instruct(id));
-        self.announce(Ruling { directives: findings.to_vec(), subtasks: in_scope(), ..ruling });
+        self.announce(PendingDecision { directives: findings.to_vec(), subtasks: in_scope(), ..pending });
         self.announce_changes(findings, &revised);
         self.resume();
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::decision::Ruling;
+use super::decision::PendingDecision;
 use crate::plan::AgentName;
 use crate::run::step::Step;
 use crate::run::{Direction, DirectiveId, Rotation, RoundNo, Run, SubtaskNo};
@@ -30,7 +30,7 @@ impl Step<'_> {
         &mut self,
         findings: &[DirectiveId],
         implicated: &BTreeSet<SubtaskNo>,
-    ) -> Option<Ruling> {
+    ) -> Option<PendingDecision> {
         let run = &*self.run;
         // One that failed, or never got to start, has no work to reject and no conversation to continue.
         let has_work = |n: &SubtaskNo| run.subtasks[*n].work.is_some() && !run.subtasks[*n].given_up;
@@ -39,7 +39,7 @@ impl Step<'_> {
             && !run.repeats_a_rejected_tree()
             && authored.iter().all(|&n| self.has_live_conversation(n))
         {
-            return Some(Ruling::new(
+            return Some(PendingDecision::new(
                 Direction::InPlaceSteer,
                 "resumable: each author continues its conversation".into(),
             ));
@@ -69,13 +69,13 @@ impl Step<'_> {
         };
 
         implicated.iter().for_each(|&number| self.run.subtasks[number].conversation = None);
-        let mut ruling = Ruling::new(Direction::DispatchFresh, rationale.into());
+        let mut pending = PendingDecision::new(Direction::DispatchFresh, rationale.into());
         for (number, successor) in successors {
             let subtask = &mut self.run.subtasks[number];
             subtask.locked_out.extend(subtask.agent.clone());
-            ruling.rotations.extend(self.hand_over(number, successor));
+            pending.rotations.extend(self.hand_over(number, successor));
         }
-        Some(ruling)
+        Some(pending)
     }
 
     pub(crate) fn hand_over(&mut self, number: SubtaskNo, successor: AgentName) -> Option<Rotation> {

@@ -1,6 +1,6 @@
 //! Receiving a signal. It is recorded, and changes no subtask.
 
-use super::decision::Ruling;
+use super::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
     Answer, Direction, Directive, DirectiveId, DirectiveKind, DirectiveStatus, EventKind, Refusal, Sender, Severity,
@@ -27,7 +27,7 @@ impl Step<'_> {
         } else if let Some(card) = self.run.state.card() {
             let why = format!("{}: a card is open, so the signal is added to it", card.reason);
             self.run.directives[id].status = DirectiveStatus::Applied;
-            self.announce(Ruling { directives: vec![id], ..Ruling::new(Direction::Proceed, why) });
+            self.announce(PendingDecision { directives: vec![id], ..PendingDecision::new(Direction::Proceed, why) });
         }
         Ok(Answer::Directive(id))
     }
@@ -50,10 +50,10 @@ impl Step<'_> {
 
     pub(crate) fn apply_advice(&mut self, id: DirectiveId) {
         self.run.directives[id].status = DirectiveStatus::Applied;
-        self.announce(Ruling {
+        self.announce(PendingDecision {
             directives: vec![id],
             subtasks: self.run.directives[id].named.clone(),
-            ..Ruling::new(Direction::Advisory, "advisory: it is shown on the card, and resets nothing".into())
+            ..PendingDecision::new(Direction::Advisory, "advisory: it is shown on the card, and resets nothing".into())
         });
     }
 

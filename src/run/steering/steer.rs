@@ -27,7 +27,7 @@ impl Step<'_> {
     }
 
     /// The one thing that can be done to a run that cannot be read, at whichever stage it stands.
-    pub(crate) fn stop_unreadable(&mut self, input: &Input, trouble: Text) -> Result<Answer, Refusal> {
+    pub(crate) fn stop_unreadable(&mut self, input: &Input, message: Text) -> Result<Answer, Refusal> {
         match input {
             _ if self.run.state.stage() == Stage::Done => Err(self.ended()),
             Input::Steer { steer, sender } if steer.kind == Verb::Stop => {
@@ -35,7 +35,7 @@ impl Step<'_> {
                 let act = self.act(steer, sender)?;
                 Ok(Answer::Directive(self.stop(act)))
             }
-            _ => Err(RefusalKind::Unavailable.because(trouble)),
+            _ => Err(RefusalKind::Unavailable.because(message)),
         }
     }
 

@@ -38,10 +38,10 @@ impl Database {
         })
     }
 
-    pub async fn connection(&self, patience: Patience) -> Result<Connection> {
+    pub async fn connection(&self, timeout: Timeout) -> Result<Connection> {
         let cause = |error| if let PoolError::Backend(cause) = error { cause } else { anyhow::anyhow!("{error}") };
         let pooled = Box::pin(self.pool.get()).await.map_err(cause).with_context(|| self.out_of_reach())?;
-        Ok(Connection::new(pooled, patience))
+        Ok(Connection::new(pooled, timeout))
     }
 
     /// One that closes when it is dropped, and on which Postgres may take as long as it needs.
@@ -56,9 +56,9 @@ impl Database {
 
 /// For how many seconds Postgres may say nothing before a connection is given up.
 #[derive(Clone, Copy)]
-pub(crate) struct Patience(u32);
+pub(crate) struct Timeout(u32);
 
-impl Patience {
+impl Timeout {
     /// For renewing a lease, which leaves time to try another connection.
     pub const BRIEF: Self = Self(3);
     /// Longer than a frozen rival can hold a lock.
@@ -87,7 +87,7 @@ struct Silence {
     /// Counted in ticks, so that the time for which this process was frozen is not held against Postgres.
     seconds: AtomicU32,
     /// 0 while the connection is in the pool.
-    patience: AtomicU32,
+    timeout: AtomicU32,
 }
 
 impl Connector {
@@ -105,7 +105,7 @@ impl Manager for Connector {
     type Error = anyhow::Error;
 
     async fn create(&self) -> Result<Watched> {
-        let deadline = Duration::from_secs(Patience::USUAL.0.into());
+        let deadline = Duration::from_secs(Timeout::USUAL.0.into());
         tokio::time::timeout(deadline, self.connect()).await.context("it does not answer")?
     }
 
@@ -124,9 +124,9 @@ async fn watch(mut driver: Driver, silence: Arc<Silence>, stalls: Arc<AtomicU64>
     })));
     while !driver.is_finished() {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let (earlier, patience) = (silence.seconds.fetch_add(1, Relaxed), silence.patience.load(Relaxed));
-        if patience > 0 && earlier >= patience && silence.seconds.load(Relaxed) > earlier {
-            tracing::warn!("Postgres has been silent for {patience} s, so the connection is given up");
+        let (earlier, timeout) = (silence.seconds.fetch_add(1, Relaxed), silence.timeout.load(Relaxed));
+        if timeout > 0 && earlier >= timeout && silence.seconds.load(Relaxed) > earlier {
+            tracing::warn!("Postgres has been silent for {timeout} s, so the connection is given up");
             stalls.fetch_add(1, Relaxed);
             return;
         }
@@ -137,16 +137,16 @@ async fn watch(mut driver: Driver, silence: Arc<Silence>, stalls: Arc<AtomicU64>
 pub(crate) struct Connection(Object<Connector>);
 
 impl Connection {
-    fn new(connection: Object<Connector>, patience: Patience) -> Self {
+    fn new(connection: Object<Connector>, timeout: Timeout) -> Self {
         connection.silence.seconds.store(0, Relaxed);
-        connection.silence.patience.store(patience.0, Relaxed);
+        connection.silence.timeout.store(timeout.0, Relaxed);
         Self(connection)
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.0.silence.patience.store(0, Relaxed);
+        self.0.silence.timeout.store(0, Relaxed);
     }
 }
 

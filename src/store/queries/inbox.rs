@@ -6,7 +6,7 @@ use anyhow::Result;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 
-use super::runs::{Edition, RunFilter};
+use super::runs::{RunFilter, RunVersion};
 use crate::run::{RunId, RunState, RunStatus};
 use crate::store::handle::Store;
 use crate::store::runs::rows::run::{NewRunRow, RunRow};
@@ -15,7 +15,7 @@ use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
 keywords! {
-    pub enum Shelf {
+    pub enum InboxSection {
         /// At a card. The card that has been open longest comes first; on the other shelves, the newest run.
         Waiting = "waiting",
         Running = "running",
@@ -25,7 +25,7 @@ keywords! {
 
 pub struct InboxEntry {
     pub id: RunId,
-    pub edition: Edition,
+    pub run_version: RunVersion,
     /// Only its start.
     pub goal: Text,
     pub repo: String,
@@ -34,24 +34,24 @@ pub struct InboxEntry {
 }
 
 impl Store {
-    /// How many of the shelf's runs match, and one page of them.
-    pub async fn shelf(
+    /// How many of the section's runs match, and one page of them.
+    pub async fn list_inbox(
         &self,
-        shelf: Shelf,
+        section: InboxSection,
         filter: &RunFilter,
         skip: i64,
         limit: i64,
     ) -> Result<(i64, Vec<InboxEntry>)> {
-        let statuses = RunStatus::ALL.iter().filter(|status| match shelf {
-            Shelf::Waiting => **status == RunStatus::AwaitingReview,
-            Shelf::Running => **status == RunStatus::InProgress,
-            Shelf::Ended => status.has_ended(),
+        let statuses = RunStatus::ALL.iter().filter(|status| match section {
+            InboxSection::Waiting => **status == RunStatus::AwaitingReview,
+            InboxSection::Running => **status == RunStatus::InProgress,
+            InboxSection::Ended => status.has_ended(),
         });
         let statuses: Vec<_> = statuses.map(|status| status.as_str()).collect();
         let matching = || filter.query().filter(runs::status.eq_any(&statuses));
-        let ordered = match shelf {
-            Shelf::Waiting => matching().order((runs::card_opened_at, runs::id)),
-            Shelf::Running | Shelf::Ended => matching().order((runs::created_at.desc(), runs::id.desc())),
+        let ordered = match section {
+            InboxSection::Waiting => matching().order((runs::card_opened_at, runs::id)),
+            InboxSection::Running | InboxSection::Ended => matching().order((runs::created_at.desc(), runs::id.desc())),
         };
         let page = ordered.offset(skip).limit(limit).select((NewRunRow::as_select(), RunRow::as_select()));
 
@@ -63,8 +63,8 @@ impl Store {
         let rows = page.load(&mut connection).await?;
         let entry = |(about, row): (NewRunRow, RunRow)| {
             let (id, version, state) = (RunId(about.id), row.version, row.into_state_or_remains()?);
-            let (edition, labels) = (Edition(id, state.created_at, version), about.labels());
-            Ok(InboxEntry { id, edition, goal: about.goal.into(), repo: about.repo, labels, state })
+            let (run_version, labels) = (RunVersion(id, state.created_at, version), about.labels());
+            Ok(InboxEntry { id, run_version, goal: about.goal.into(), repo: about.repo, labels, state })
         };
         Ok((total, rows.into_iter().map(entry).collect::<Result<_>>()?))
     }

@@ -60,13 +60,13 @@ impl RunFilter {
 
 /// One state of one run. The time is part of it, since the id of a run that was pruned can be given again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Edition(pub(crate) RunId, pub(crate) Time, pub(crate) i64);
+pub struct RunVersion(pub(crate) RunId, pub(crate) Time, pub(crate) i64);
 
 impl Store {
-    pub async fn edition(&self, id: RunId) -> Result<Option<Edition>> {
+    pub async fn run_version(&self, id: RunId) -> Result<Option<RunVersion>> {
         let query = runs::table.find(id.0).select((runs::created_at, runs::version));
         let row = query.first(&mut self.connection().await?).await.optional()?;
-        Ok(row.map(|(created_at, version)| Edition(id, created_at, version)))
+        Ok(row.map(|(created_at, version)| RunVersion(id, created_at, version)))
     }
 
     pub async fn view(&self, id: RunId) -> Result<Option<RunView>> {

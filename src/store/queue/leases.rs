@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::holds::Hold;
 use crate::run::{Attempt, HostId, JobId, JobStatus, RunId};
 use crate::store::columns::{ago, column, id};
-use crate::store::connection::pool::Patience;
+use crate::store::connection::pool::Timeout;
 use crate::store::handle::Store;
 use crate::store::tables::{hosts, jobs};
 
@@ -31,7 +31,7 @@ impl Store {
             .find((run.0, column(attempt.job)))
             .filter(jobs::status.eq(JobStatus::Running.as_str()).and(jobs::attempt.eq(attempt.number.cast_signed())));
         let renew = diesel::update(current).set(jobs::seen_at.eq(now)).returning(jobs::cut_short);
-        Ok(match renew.get_result(&mut self.database.connection(Patience::BRIEF).await?).await.optional()? {
+        Ok(match renew.get_result(&mut self.database.connection(Timeout::BRIEF).await?).await.optional()? {
             Some(false) => Heartbeat::Current,
             Some(true) => Heartbeat::CutShort,
             None => Heartbeat::Superseded,
@@ -51,7 +51,7 @@ impl Store {
     pub async fn host_is_alive(&self, host: HostId) -> Result<()> {
         let insert = diesel::insert_into(hosts::table).values(hosts::id.eq(host.0));
         let upsert = insert.on_conflict(hosts::id).do_update().set(hosts::seen_at.eq(now));
-        upsert.execute(&mut self.database.connection(Patience::BRIEF).await?).await?;
+        upsert.execute(&mut self.database.connection(Timeout::BRIEF).await?).await?;
         Ok(())
     }
 

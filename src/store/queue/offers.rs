@@ -68,8 +68,8 @@ impl Store {
     }
 
     /// The jobs that were paused or held, and no longer need be.
-    pub async fn offer_rested_jobs(&self) -> Result<Vec<JobMessage>> {
-        let rows = diesel::sql_query(include_str!("offer_rested.sql")).load(&mut self.connection().await?).await?;
+    pub async fn offer_unblocked_jobs(&self) -> Result<Vec<JobMessage>> {
+        let rows = diesel::sql_query(include_str!("offer_unblocked.sql")).load(&mut self.connection().await?).await?;
         rows.into_iter().map(OfferRow::into_message).collect()
     }
 

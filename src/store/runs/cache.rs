@@ -17,7 +17,7 @@ pub(crate) struct Loaded {
 impl Loaded {
     /// An ended run is not needed again, and an unreadable one may be mended without a new version.
     pub fn if_worth_keeping(self) -> Option<Self> {
-        (!self.run.state.status().has_ended() && self.run.state.damage().is_none()).then_some(self)
+        (!self.run.state.status().has_ended() && self.run.state.unreadable_cause().is_none()).then_some(self)
     }
 }
 

@@ -44,7 +44,7 @@ impl Store {
     pub async fn take_back_mended_runs(&self) -> Result<()> {
         let set_aside = unreadable::runs_set_aside(&mut *self.connection().await?).await?;
         for id in set_aside {
-            if self.read(id, |run| run.state.damage().is_none()).await? == Some(true) {
+            if self.read(id, |run| run.state.unreadable_cause().is_none()).await? == Some(true) {
                 unreadable::take_back(&mut *self.connection().await?, id).await?;
             }
         }
@@ -98,7 +98,7 @@ async fn catch_up(
     let run = match with_newer_rows(connection, id, row, known).await {
         Ok(run) => run,
         Err(error) if error.downcast_ref().is_some_and(is_postgres_failing) => return Err(error),
-        Err(error) => unreadable::remains(connection, id, &error).await?,
+        Err(error) => unreadable::load_partial(connection, id, &error).await?,
     };
     Ok(Some(Loaded { run, version }))
 }

@@ -65,7 +65,7 @@ pub(super) async fn rows(connection: &mut AsyncPgConnection, commit: &Commit, at
     for (agent, pause) in &commit.pauses {
         holds::pause_agent(connection, agent, pause).await?;
     }
-    if commit.before.damage().is_some() {
+    if commit.before.unreadable_cause().is_some() {
         unreadable::close_rows(connection, run.id, version).await?;
     }
     notes::insert(connection, run, &attachments.notes).await

@@ -15,7 +15,11 @@ use crate::store::queue::holds::Hold;
 use crate::store::tables::{directives, jobs, runs, subtasks};
 
 /// What the plain columns say of the run. It has no configuration, work, rounds or jobs.
-pub(super) async fn remains(connection: &mut AsyncPgConnection, run_id: RunId, cause: &anyhow::Error) -> Result<Run> {
+pub(super) async fn load_partial(
+    connection: &mut AsyncPgConnection,
+    run_id: RunId,
+    cause: &anyhow::Error,
+) -> Result<Run> {
     let own = runs::table.find(run_id.0).select((NewRunRow::as_select(), RunRow::as_select()));
     let (about, row): (NewRunRow, RunRow) = own.first(connection).await?;
     let subtasks = subtasks::table.filter(subtasks::run_id.eq(run_id.0)).order(subtasks::number);
@@ -43,7 +47,7 @@ fn open_jobs(run: RunId) -> _ {
 
 /// If the run is unreadable, takes its jobs out of the queues, and gives up its place in the order of deliveries.
 pub(super) async fn set_aside(connection: &mut AsyncPgConnection, run: &Run) -> Result<()> {
-    let Some(cause) = run.state.damage() else { return Ok(()) };
+    let Some(cause) = run.state.unreadable_cause() else { return Ok(()) };
     let unmarked = open_jobs(run.id).filter(jobs::held.is_distinct_from(Hold::Unreadable.as_str()));
     if diesel::update(unmarked).set(jobs::held.eq(Hold::Unreadable.as_str())).execute(connection).await? > 0 {
         tracing::error!(run = %run.id, "the run cannot be read, and is set aside: {cause}");

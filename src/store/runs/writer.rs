@@ -8,7 +8,7 @@ use super::commit::Commit;
 use super::step::{Applied, Attachments, NotApplied, StepResult};
 use super::{guard, load, save, unreadable};
 use crate::run::{Input, Refusal, RefusalKind, Run, RunId};
-use crate::store::connection::pool::Patience;
+use crate::store::connection::pool::Timeout;
 use crate::store::handle::Store;
 use crate::store::queue::{holds, requests};
 
@@ -74,7 +74,7 @@ impl Store {
         inputs: &[Input],
         attachments: &Attachments,
     ) -> Result<Vec<StepResult>> {
-        let mut connection = self.database.connection(Patience::to_write(attachments.pack.len())).await?;
+        let mut connection = self.database.connection(Timeout::to_write(attachments.pack.len())).await?;
         let mut is_trusted = copy.as_ref().is_some_and(|copy| !holds::needs_locked_run(&copy.run, inputs));
         loop {
             if let Some(receipt) = &attachments.receipt

@@ -4,7 +4,7 @@ use askama::Template;
 use reconvene::run::{RowId, Run, SubtaskNo};
 use reconvene::support::text::Text;
 
-use super::words::{self, Mark};
+use super::words::{self, Badge};
 
 const WIDTH: usize = 176;
 const HEIGHT: usize = 52;
@@ -29,7 +29,7 @@ struct Node {
     id: String,
     name: String,
     title: String,
-    mark: Mark,
+    mark: Badge,
     caption: String,
 }
 

@@ -3,12 +3,12 @@
 use askama::Template;
 use axum::extract::State as Shared;
 use reconvene::run::{CardReason, RefusalKind};
-use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
+use reconvene::store::{InboxEntry, InboxSection, RunFilter, Token};
 use reconvene::support::text::Text;
 use serde::Deserialize;
 
 use super::render::{Page, render};
-use super::words::{self, Mark};
+use super::words::{self, Badge};
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::Params;
@@ -19,7 +19,7 @@ use crate::web::state::{State, Web};
 pub struct Query {
     /// Words of the goal or the repository, the start of an id, and labels as `KEY=VALUE`.
     q: Text,
-    show: Option<Shelf>,
+    show: Option<InboxSection>,
     skip: u32,
 }
 
@@ -32,10 +32,10 @@ struct Inbox {
 }
 
 struct Section {
-    shelf: Shelf,
+    kind: InboxSection,
     title: &'static str,
     total: i64,
-    entries: Vec<(InboxEntry, Mark)>,
+    entries: Vec<(InboxEntry, Badge)>,
     /// The `skip` of the next page.
     more: Option<i64>,
 }
@@ -50,15 +50,15 @@ impl Inbox {
     }
 
     fn shows(&self, section: &Section) -> bool {
-        self.query.show.map_or(section.total > 0 || section.shelf == Shelf::Waiting, |shelf| shelf == section.shelf)
+        self.query.show.map_or(section.total > 0 || section.kind == InboxSection::Waiting, |kind| kind == section.kind)
     }
 }
 
 /// Only a card that would look clean is worth reading its whole run for.
-async fn mark(web: &Web, entry: &InboxEntry) -> Answer<Mark> {
+async fn mark(web: &Web, entry: &InboxEntry) -> Answer<Badge> {
     let Some(card) = entry.state.card() else { return Ok(words::status(&entry.state)) };
     let look = async { Ok(web.store().read(entry.id, words::has_risks).await?.unwrap_or_default()) };
-    let has_risks = card.reason == CardReason::GatesPassed && web.has_risks.get(entry.edition, look).await?;
+    let has_risks = card.reason == CardReason::GatesPassed && web.has_risks.get(entry.run_version, look).await?;
     Ok(words::card(card.reason, has_risks))
 }
 
@@ -82,17 +82,19 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Params(query): Par
     }
 
     let (mut sections, skip) = (Vec::new(), i64::from(query.skip));
-    for (shelf, title, usual) in
-        [(Shelf::Waiting, "Awaiting review", 50), (Shelf::Running, "Running", 25), (Shelf::Ended, "Ended", 15)]
-    {
-        let limit = query.show.map_or(usual, |shown| if shown == shelf { 100 } else { 0 });
-        let ((total, found), mut entries) = (web.store().shelf(shelf, &filter, skip, limit).await?, Vec::new());
+    for (kind, title, usual) in [
+        (InboxSection::Waiting, "Awaiting review", 50),
+        (InboxSection::Running, "Running", 25),
+        (InboxSection::Ended, "Ended", 15),
+    ] {
+        let limit = query.show.map_or(usual, |shown| if shown == kind { 100 } else { 0 });
+        let ((total, found), mut entries) = (web.store().list_inbox(kind, &filter, skip, limit).await?, Vec::new());
         for entry in found {
             let mark = mark(&web, &entry).await?;
             entries.push((entry, mark));
         }
         let more = (skip + limit < total).then_some(skip + limit);
-        sections.push(Section { shelf, title, total, entries, more });
+        sections.push(Section { kind, title, total, entries, more });
     }
     render(&Inbox { caller, query, sections })
 }

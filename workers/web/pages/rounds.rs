@@ -5,11 +5,11 @@ use reconvene::plan::Gate;
 use reconvene::run::{Feedback, FeedbackEntry, RoundNo, Run, Source, Stage};
 use reconvene::support::text::list;
 
-use super::words::{self, Mark};
+use super::words::{self, Badge};
 
 pub struct GateLine<'a> {
     pub gate: &'a Gate,
-    pub mark: Mark,
+    pub mark: Badge,
     pub is_flaky: bool,
 }
 
@@ -17,11 +17,11 @@ pub fn gates<'a>(run: &'a Run, number: &RoundNo) -> Vec<GateLine<'a>> {
     let line = |(place, gate)| {
         let result = run.rounds[*number].result(place);
         let mark = match result {
-            Some(result) => Mark::toned(narrate::verdict(result.finding.verdict)),
+            Some(result) => Badge::toned(narrate::verdict(result.finding.verdict)),
             None if run.state.stage() == Stage::Gates && run.state.round == Some(*number) => {
-                Mark::new("busy", "running")
+                Badge::new("busy", "running")
             }
-            None => Mark::new("plain", "did not finish"),
+            None => Badge::new("plain", "did not finish"),
         };
         GateLine { gate, mark, is_flaky: result.is_some_and(|result| result.flaky) }
     };
@@ -39,7 +39,7 @@ pub fn revised(run: &Run, number: &RoundNo) -> String {
 /// One piece of feedback.
 pub struct Remark {
     pub entry: FeedbackEntry,
-    pub mark: Mark,
+    pub mark: Badge,
     /// The subtasks that it was found to be about.
     pub about: String,
     pub is_open: bool,

@@ -10,10 +10,10 @@ use reconvene::narrate;
 use reconvene::plan::{Deliver, SubtaskId, SubtaskPlan};
 use reconvene::run::view::Waiting;
 use reconvene::run::{
-    Card, CardReason, JobSpec, PreviewState, PreviewStatus, RefusalKind, Risk, RoundNo, Run, RunId, RunStatus, Stage,
-    Subtask, TreeId, Work,
+    Card, CardReason, JobSpec, PreviewState, PreviewStatus, RefusalKind, Risk, RoundNo, Run, RunId, RunStatus, Source,
+    Stage, Subtask, TreeId, Work,
 };
-use reconvene::store::{InboxEntry, RunFilter, Shelf, Token};
+use reconvene::store::{InboxEntry, InboxSection, RunFilter, Token};
 use reconvene::support::text::{Text, count};
 use reconvene::wire::{DiffQuery, Scope};
 use serde::Deserialize;
@@ -22,7 +22,7 @@ use super::graph::Graph;
 use super::render::{Page, render};
 use super::rounds;
 use super::timeline::Timeline;
-use super::words::{self, Mark};
+use super::words::{self, Badge};
 use crate::web::auth::Caller;
 use crate::web::diff::changes::Changes;
 use crate::web::diff::file::File;
@@ -49,7 +49,7 @@ struct RunPage {
     last_seen: Option<RoundNo>,
     changes: Arc<Changes>,
     /// Why `changes` is empty, if it should not be.
-    trouble: Option<Text>,
+    diff_error: Option<Text>,
     risks: Vec<Risk>,
     waiting: Option<Waiting>,
     graph: Graph,
@@ -63,7 +63,7 @@ struct RunPage {
 struct UnreadablePage {
     caller: Token,
     run: Arc<Run>,
-    trouble: Text,
+    message: Text,
 }
 
 /// A subtask, with its work in the round that is shown.
@@ -78,8 +78,8 @@ struct Part<'a> {
 
 pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>, Params(query): Params<Query>) -> Page {
     let run = web.run(id).await?;
-    if let Some(trouble) = run.trouble() {
-        return render(&UnreadablePage { caller, run, trouble });
+    if let Some(message) = run.unreadable_message() {
+        return render(&UnreadablePage { caller, run, message });
     }
     if let Some(id) = &query.subtask {
         run.resolve(std::slice::from_ref(id), None)?;
@@ -100,7 +100,7 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
         waiting = web.view(id).await?.waiting;
     }
     if run.state.card().is_none() {
-        next = web.store().shelf(Shelf::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
+        next = web.store().list_inbox(InboxSection::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
     }
     let loaded = match loading {
         None => Ok(Arc::default()),
@@ -109,9 +109,9 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
             Err(_) => Err("they are still being fetched and read".into()),
         },
     };
-    let (trouble, changes) = (loaded.as_ref().err().cloned(), loaded.unwrap_or_default());
+    let (diff_error, changes) = (loaded.as_ref().err().cloned(), loaded.unwrap_or_default());
     let (risks, graph) = (round.map(|round| run.risks(round)).unwrap_or_default(), Graph::of(&run));
-    render(&RunPage { caller, run, shown, last_seen, changes, trouble, risks, waiting, graph, timeline, next })
+    render(&RunPage { caller, run, shown, last_seen, changes, diff_error, risks, waiting, graph, timeline, next })
 }
 
 impl RunPage {
@@ -145,7 +145,8 @@ impl RunPage {
 
     /// It differs whenever the pane of changes would.
     fn changes_key(&self) -> String {
-        let progress = (self.shown.round.is_none() || self.trouble.is_some()).then_some(self.run.state.last_sequence);
+        let progress =
+            (self.shown.round.is_none() || self.diff_error.is_some()).then_some(self.run.state.last_sequence);
         format!("{:?} {progress:?} {}", self.shown, self.takes_comments())
     }
 
@@ -154,7 +155,7 @@ impl RunPage {
         let included: HashMap<_, _> = included.map(|(number, work)| (*number, &**work)).collect();
         let changed: HashSet<_> = self.changes.listed.iter().flat_map(|file| [&file.path, &file.old_path]).collect();
         // A file that is not listed may have changed all the same.
-        let knows_all = self.trouble.is_none() && self.changes.left_out == 0;
+        let knows_all = self.diff_error.is_none() && self.changes.left_out == 0;
         let part = |number| Part {
             planned: self.run.definition(number),
             state: &self.run.subtasks[number],
@@ -178,7 +179,7 @@ impl RunPage {
         self.shown.round.map(|round| rounds::gates(&self.run, &round)).unwrap_or_default()
     }
 
-    fn reason(&self, card: &Card) -> Mark {
+    fn reason(&self, card: &Card) -> Badge {
         words::card(card.reason, words::has_risks(&self.run))
     }
 

@@ -7,7 +7,7 @@ use reconvene::run::{Event, Refusal, RunId};
 use serde::Deserialize;
 
 use super::render::{Page, render};
-use super::words::{self, Mark};
+use super::words::{self, Badge};
 use crate::web::auth::Caller;
 use crate::web::error::Answer;
 use crate::web::extract::{Id, Params};
@@ -36,8 +36,8 @@ impl Timeline {
     }
 }
 
-fn mark(event: &Event) -> Mark {
-    Mark::toned(narrate::event(&event.kind))
+fn mark(event: &Event) -> Badge {
+    Badge::toned(narrate::event(&event.kind))
 }
 
 #[derive(Deserialize)]

@@ -6,12 +6,12 @@ use reconvene::run::{CardReason, Risk, RiskKind, Run, RunState, RunStatus, Sever
 use reconvene::support::text::count;
 
 /// A few words with the icon and colour that `look` names in the style sheet.
-pub struct Mark {
+pub struct Badge {
     pub look: &'static str,
     pub words: String,
 }
 
-impl Mark {
+impl Badge {
     pub fn new(look: &'static str, words: impl Into<String>) -> Self {
         Self { look, words: words.into() }
     }
@@ -27,7 +27,7 @@ impl Mark {
     }
 }
 
-pub fn status(state: &RunState) -> Mark {
+pub fn status(state: &RunState) -> Badge {
     let (look, words) = match (state.stage(), state.status()) {
         (Stage::Prepare, _) => ("busy", "Preparing"),
         (Stage::Turns, _) => ("busy", "Agents at work"),
@@ -41,7 +41,7 @@ pub fn status(state: &RunState) -> Mark {
         (Stage::Done, RunStatus::Declined) => ("ended", "Declined"),
         (Stage::Done, _) => ("ended", "Stopped"),
     };
-    Mark::new(look, words)
+    Badge::new(look, words)
 }
 
 /// Whether approving the current round takes accepting something.
@@ -49,14 +49,14 @@ pub fn has_risks(run: &Run) -> bool {
     run.state.round.is_some_and(|round| !run.risks(round).is_empty())
 }
 
-pub fn card(reason: CardReason, has_risks: bool) -> Mark {
+pub fn card(reason: CardReason, has_risks: bool) -> Badge {
     match reason {
-        CardReason::GatesPassed if has_risks => Mark::new("notable", "The gates passed, but the work has a risk"),
-        reason => Mark::toned(narrate::card(reason)),
+        CardReason::GatesPassed if has_risks => Badge::new("notable", "The gates passed, but the work has a risk"),
+        reason => Badge::toned(narrate::card(reason)),
     }
 }
 
-pub fn subtask(status: SubtaskStatus) -> Mark {
+pub fn subtask(status: SubtaskStatus) -> Badge {
     let (look, words) = match status {
         SubtaskStatus::Pending => ("plain", "waiting"),
         SubtaskStatus::Dispatched => ("plain", "queued"),
@@ -65,14 +65,14 @@ pub fn subtask(status: SubtaskStatus) -> Mark {
         SubtaskStatus::Completed => ("good", "changed nothing"),
         SubtaskStatus::Failed => ("bad", "failed"),
     };
-    Mark::new(look, words)
+    Badge::new(look, words)
 }
 
-pub fn severity(severity: Severity) -> Mark {
+pub fn severity(severity: Severity) -> Badge {
     match severity {
-        Severity::Advisory => Mark::new("notable", "advises"),
-        Severity::RequestChanges => Mark::new("bad", "requested changes"),
-        Severity::Blocking => Mark::new("bad", "blocked the work"),
+        Severity::Advisory => Badge::new("notable", "advises"),
+        Severity::RequestChanges => Badge::new("bad", "requested changes"),
+        Severity::Blocking => Badge::new("bad", "blocked the work"),
     }
 }
 
