@@ -36,6 +36,10 @@ impl Home {
         self.0.join("cache/sessions")
     }
 
+    pub fn registries(&self) -> PathBuf {
+        self.0.join("cache/registries")
+    }
+
     pub fn scratch_folders(&self) -> PathBuf {
         self.0.join("cache/scratch")
     }

@@ -17,3 +17,4 @@ pub mod stack;
 pub mod store;
 pub mod support;
 pub mod wire;
+pub mod workspace;

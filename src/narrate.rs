@@ -63,6 +63,7 @@ pub fn event(kind: &EventKind) -> (Tone, String) {
                 Observation::Passed => "passes",
                 Observation::Failed => "fails",
                 Observation::TimedOut => "times out",
+                Observation::MetLimit => "meets a limit of the worker's",
                 Observation::CouldNotRun => "could not run",
             };
             (Plain, format!("round {round}: experiment: {gate} {said} {}", experiment(*kind, subtask_ids)))
@@ -105,6 +106,7 @@ pub fn event(kind: &EventKind) -> (Tone, String) {
         }
         EventKind::Preview { round, url: Some(url), .. } => (Plain, format!("round {round}: the preview is at {url}")),
         EventKind::Preview { round, status, .. } => (Plain, format!("round {round}: the preview is {status}")),
+        EventKind::Notice(notice) => (Notable, notice.detail.headline(400)),
         EventKind::Approved { reviewer, round, .. } => (Good, format!("{reviewer} approves round {round}")),
         EventKind::Declined { reviewer, feedback, .. } => {
             (Bad, format!("{reviewer} declines the work{}", feedback.as_ref().map(saying).unwrap_or_default()))

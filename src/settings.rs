@@ -4,15 +4,17 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
 use clap::Args;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::home::Home;
-use crate::plan::Period;
-use crate::sandbox::{Sandbox, SandboxKind};
+use crate::plan::{HostPattern, Period};
+use crate::sandbox::network::is_loopback;
+use crate::sandbox::{Grants, Limits, Sandbox, SandboxKind};
 use crate::support::flag::OneOf;
 use crate::support::keyword::keywords;
 
@@ -93,6 +95,22 @@ pub struct Confinement {
     /// Folders that agents and gates may write to, beside their own package caches
     #[arg(long, env = "RECONVENE_WRITABLE", value_name = "FOLDER", value_delimiter = ',', value_parser = absolute)]
     writable: Option<Vec<PathBuf>>,
+    /// Files and folders that agents and gates may read, beside the system's and the usual toolchains
+    #[arg(long, env = "RECONVENE_READABLE", value_name = "PATH", value_delimiter = ',', value_parser = absolute)]
+    readable: Option<Vec<PathBuf>>,
+    /// Hosts that jobs may reach, beside their agent's and the package registries. `*` is every public host, and
+    /// localhost:PORT lends them that port of this machine's
+    #[arg(long, env = "RECONVENE_ALLOW_HOST", value_name = "HOST[:PORT]", value_delimiter = ',', value_parser = host)]
+    allow_host: Option<Vec<HostPattern>>,
+    /// The most memory that one job may use, such as 8GiB [default: three quarters of the machine's]
+    #[arg(long, env = "RECONVENE_JOB_MEMORY", value_name = "SIZE", value_parser = memory)]
+    job_memory: Option<u64>,
+    /// The most processes and threads that one job may have [default: 8192]
+    #[arg(long, env = "RECONVENE_JOB_PROCESSES", value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
+    job_processes: Option<u32>,
+    /// A job is ended if it goes on writing with less than this free [default: 1GiB, or 5% of a small disk]
+    #[arg(long, env = "RECONVENE_MIN_FREE_DISK", value_name = "SIZE", value_parser = size)]
+    min_free_disk: Option<u64>,
 }
 
 impl Confinement {
@@ -101,9 +119,29 @@ impl Confinement {
     }
 
     pub fn sandbox(&self, home: &Home) -> Result<Sandbox> {
-        let kind = self.sandbox.unwrap_or(SandboxKind::Bubblewrap);
-        Sandbox::new(kind, home, self.pass_env(), self.writable.as_deref().unwrap_or_default())
+        let grants = Grants {
+            variables: self.pass_env(),
+            readable: self.readable.as_deref().unwrap_or_default(),
+            writable: self.writable.as_deref().unwrap_or_default(),
+            hosts: self.allow_host.as_deref().unwrap_or_default(),
+            limits: Limits::new(self.job_memory, self.job_processes, self.min_free_disk),
+        };
+        Sandbox::new(self.sandbox.unwrap_or(SandboxKind::Bubblewrap), home, &grants)
     }
+}
+
+fn host(text: &str) -> Result<HostPattern> {
+    let host: HostPattern = text.parse()?;
+    ensure!(host.port().is_some() || !is_loopback(host.host()), "name the port too, as in localhost:5432");
+    Ok(host)
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    text.trim().parse().map(|ByteSize(bytes)| bytes).map_err(|_| "give a size such as 500MiB or 8GiB")
+}
+
+fn memory(text: &str) -> Result<u64, &'static str> {
+    Some(size(text)?).filter(|&bytes| bytes >= 16 << 20).ok_or("give at least 16MiB, with its unit")
 }
 
 fn absolute(path: &str) -> std::io::Result<PathBuf> {

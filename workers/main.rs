@@ -53,6 +53,7 @@ const EXAMPLE: &str =
     "Example:\n  reconvene-worker --roles turn,gate --slots 8 --allow-repo 'https://git.example.com/**'";
 
 fn main() -> ! {
+    reconvene::sandbox::take_over_if_first();
     heap::share_among_threads();
     start()
 }

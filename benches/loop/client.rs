@@ -1,6 +1,6 @@
 //! Another system: it publishes runs and approvals, and hears events.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -35,9 +35,13 @@ impl Client {
         let client = Arc::new(Self { channel, waiting: Mutex::default(), _connection: connection });
         let listener = Arc::clone(&client);
         tokio::spawn(async move {
+            // An event may come more than once.
+            let mut heard = HashSet::new();
             while let Some(Ok(delivery)) = events.next().await {
                 let event: Event = serde_json::from_slice(&delivery.data).unwrap();
-                if let Some(waiting) = listener.waiting.lock().unwrap().remove(&event.run_id) {
+                if heard.insert((event.run_id, event.sequence))
+                    && let Some(waiting) = listener.waiting.lock().unwrap().remove(&event.run_id)
+                {
                     waiting.send(event.kind).unwrap();
                 }
             }

@@ -77,6 +77,8 @@ def loop(trial: Trial) -> Cells:
     expect(tokens, f"four requests are counted as {subtask['input_tokens']} tokens")
     costs = {turn["costUsd"] for turn in run.events("subtask.assemble_ready")}
     expect(len(costs) == 1, f"two turns of the same size cost {costs}")
+    refused = [notice["subject"] for notice in run.status()["notices"]]
+    expect(not refused, f"a good run has notices about {refused}")
     cells = dict.fromkeys(["First turn", "Review and rejection", "Revision in place"], "yes")
     return cells | {"Tokens": str(tokens), "Dollars": "unknown" if costs == {None} else "yes"}
 
@@ -184,8 +186,8 @@ def lost_refresh(trial: Trial) -> Cells:
     file, tokens = trial.reconvene.home / name, TokenServer(trial.reconvene.folder)
     file.write_text(json.dumps(login))
     env = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": tokens.url, "NODE_EXTRA_CA_CERTS": "ca.pem"}
-    agent = roster(trial.preset)[0] | {"env": env | {"HTTPS_PROXY": tokens.url, "NO_PROXY": "127.0.0.1"}}
-    with tokens.serving():
+    agent = roster(trial.preset)[0] | {"env": env}
+    with tokens.serving(), trial.reconvene.behind(tokens.server_port):
         run = trial.submit(
             lambda request: Say("Done.") if request.is_tool_result else Shell("echo done > $RECONVENE_SUBTASK.txt"),
             agents=[agent],

@@ -1,11 +1,12 @@
 """Reconvene's command line, with a scratch home and a private stack."""
 
+import contextlib
 import json
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -62,6 +63,18 @@ class Reconvene:
         # opencode would otherwise wait for npm's registry, which is out of reach.
         self.keys = user.env | {"npm_config_offline": "true"}
         self.call("up", "--sandbox", "bubblewrap", "--pass-env", "npm_config_offline")
+
+    @contextlib.contextmanager
+    def behind(self, port: int) -> Iterator[None]:
+        """With this port as the worker's own proxy, and lent to its jobs."""
+        keys = self.keys
+        self.keys = keys | {"HTTPS_PROXY": f"http://127.0.0.1:{port}"}
+        self.call("up", "--allow-host", f"localhost:{port}")
+        try:
+            yield
+        finally:
+            self.keys = keys
+            self.call("up")
 
     def doctor(self, preset: str) -> Json:
         """The outcome of the agent's check."""

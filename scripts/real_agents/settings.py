@@ -52,13 +52,6 @@ def _codex(url: str) -> Settings:
     config = f"""\
 model = "{MODEL}"
 model_provider = "scripted"
-check_for_update_on_startup = false
-
-[analytics]
-enabled = false
-
-[features]
-plugins = false
 
 [model_providers.scripted]
 name = "Scripted"
@@ -70,13 +63,7 @@ wire_api = "responses"
 
 
 def _gemini(url: str) -> Settings:
-    config = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "model": {"name": MODEL},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-        "privacy": {"usageStatisticsEnabled": False},
-        "telemetry": {"enabled": False},
-    }
+    config = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": MODEL}}
     env = {"GEMINI_API_KEY": DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": url}
     return Settings(env, {".gemini/settings.json": json.dumps(config)})
 
@@ -90,21 +77,11 @@ def _opencode(url: str) -> Settings:
         "models": {MODEL: model, OTHER_MODEL: model},
     }
     config = {"model": f"scripted/{MODEL}", "enabled_providers": ["scripted"], "provider": {"scripted": provider}}
-    env = {
-        "OPENAI_API_KEY": DUMMY_KEY,
-        "OPENCODE_DISABLE_MODELS_FETCH": "1",
-        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
-        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
-    }
-    return Settings(env, {".config/opencode/opencode.json": json.dumps(config)})
+    return Settings({"OPENAI_API_KEY": DUMMY_KEY}, {".config/opencode/opencode.json": json.dumps(config)})
 
 
 def _qwen(url: str) -> Settings:
-    config = {
-        "security": {"auth": {"selectedType": "openai"}},
-        "general": {"enableAutoUpdate": False},
-        "privacy": {"usageStatisticsEnabled": False},
-    }
+    config = {"security": {"auth": {"selectedType": "openai"}}}
     env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": DUMMY_KEY, "OPENAI_MODEL": MODEL}
     return Settings(env, {".qwen/settings.json": json.dumps(config)})
 

@@ -16,7 +16,7 @@ from settings import DUMMY_KEY
 
 OLD_REFRESH_TOKEN: str = "old-refresh"
 NEW_REFRESH_TOKEN: str = "new-refresh"
-# Claude's address cannot be changed, so the server also acts as its proxy, with a certificate for this name.
+# Claude's address cannot be changed, so the server also acts as the worker's proxy, with a certificate for this name.
 CLAUDE_HOST: str = "platform.claude.com"
 
 

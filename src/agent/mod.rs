@@ -2,6 +2,7 @@
 
 mod acp;
 mod command;
+mod hosts;
 mod output;
 mod presets;
 pub mod prompt;
@@ -20,7 +21,7 @@ use self::presets::table::SignedOut;
 pub use self::session::Session;
 use crate::plan::{Agent, AgentName};
 use crate::run::{Failure, FailureReason, Job, Outcome, Usage};
-use crate::sandbox::{Deadlines, Exit, Mount, Place, Sandbox};
+use crate::sandbox::{COMPLAINT, Deadlines, Exit, Mount, Place, Sandbox};
 use crate::support::output::Log;
 use crate::support::text::Text;
 
@@ -96,6 +97,7 @@ impl<'a> AgentCall<'a> {
         place.set("RECONVENE_SESSION", session.id().to_string());
         place.set("RECONVENE_SESSION_DIR", folder);
         place.plan_env.extend(agent.env.clone());
+        place.hosts.operators.extend(hosts::in_variables(sandbox.environment()));
         let deadlines = Deadlines { total: agent.timeout(), idle: agent.idle_timeout() };
         Self { agent, sandbox, place, session, deadlines, log, stop }
     }
@@ -107,13 +109,28 @@ impl<'a> AgentCall<'a> {
             None => acp::ask(self, Some(prompt), resume, listen).await,
         };
         // The drivers fail only before the agent has started.
-        asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into())
+        let reply = asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into());
+        Reply { ending: self.with_refusals(reply.ending), ..reply }
+    }
+
+    /// An agent that fails for want of a host would do so again, and so would any other in its place.
+    fn with_refusals(&self, ending: Ending) -> Ending {
+        let tried = self.place.traffic.take();
+        let Ending::Failed(Failure { reason, evidence }) = &ending else { return ending };
+        if tried.refused.is_empty() {
+            return ending;
+        }
+        let is_the_cause = !tried.has_reached_any && *reason != FailureReason::LimitExceeded;
+        Ending::Failed(Failure::new(
+            if is_the_cause { FailureReason::SetupFailed } else { *reason },
+            tried.explain(&evidence.error),
+        ))
     }
 
     /// Has an ACP agent open a conversation, and asks it nothing.
     pub async fn probe(mut self) -> Result<()> {
         self.deadlines = Deadlines::within(std::time::Duration::from_secs(60));
-        if let Ending::Failed(failure) = acp::ask(&self, None, false, &mut |_| {}).await?.ending {
+        if let Ending::Failed(failure) = self.with_refusals(acp::ask(&self, None, false, &mut |_| {}).await?.ending) {
             bail!("{}", failure.evidence.error);
         }
         // Unconfined, it may find a login in the system's keyring.
@@ -146,7 +163,8 @@ impl<'a> AgentCall<'a> {
             Exit::FellSilent => {
                 failed(FailureReason::IdleTimeout, format!("it was silent for {}", shown(self.deadlines.idle)))
             }
-            Exit::Status(status) if matches!(status, 126 | 127) || (status == 1 && said.starts_with("bwrap: ")) => {
+            Exit::MetLimit(limit) => failed(FailureReason::LimitExceeded, format!("it {limit}")),
+            Exit::Status(status) if matches!(status, 126 | 127) || (status == 1 && said.starts_with(COMPLAINT)) => {
                 let cure = "Install it where the worker's PATH has it, and retry. A script in the repository must be \
                     committed, executable and saved with LF line endings before the run starts.";
                 self.setup_failed(&format!("{said}\n{cure}"))

@@ -5,6 +5,7 @@ mod commands;
 mod local_agent;
 mod project;
 mod render;
+mod surroundings;
 mod toolchain;
 
 use std::process::ExitCode;
@@ -15,7 +16,7 @@ use clap::{Parser, Subcommand};
 use self::client::context::Context;
 use self::commands::{
     approve, checkout, completions, decline, demo, diff, doctor, down, events, init, list, logs, migrate, notes, open,
-    plan, prune, request_changes, run, status, steer, token, up, wait,
+    plan, preview, prune, request_changes, run, status, steer, token, up, wait,
 };
 use self::render::output;
 use crate::run::Refusal;
@@ -51,6 +52,7 @@ enum Command {
     Diff(diff::Diff),
     Open(open::Open),
     Checkout(checkout::Checkout),
+    Preview(preview::Preview),
     Approve(approve::Approve),
     Decline(decline::Decline),
     RequestChanges(request_changes::RequestChanges),
@@ -80,6 +82,7 @@ impl Command {
             Self::Diff(command) => command.run(context).await,
             Self::Open(command) => command.run(context).await,
             Self::Checkout(command) => command.run(context).await,
+            Self::Preview(command) => command.run(context).await,
             Self::Approve(command) => command.run(context).await,
             Self::Decline(command) => command.run(context).await,
             Self::RequestChanges(command) => command.run(context).await,

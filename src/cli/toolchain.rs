@@ -20,6 +20,15 @@ impl Toolchain {
         [rust, go, node, python].into_iter().filter_map(|find| find(root)).collect()
     }
 
+    /// The gate's `env` line, if it needs one. A verdict starts with no `target`, so only sccache can spare it compiling.
+    pub fn gate_env(&self) -> &'static str {
+        if self.gate == "rust" && which::which("sccache").is_ok() {
+            "\nenv = { RUSTC_WRAPPER = \"sccache\" }"
+        } else {
+            ""
+        }
+    }
+
     pub fn advice(&self) -> Option<String> {
         let test = self.test;
         (test == NODES_OWN_RUNNER)

@@ -15,7 +15,7 @@ pub use self::objects::pack::{pack_commits, pack_spans};
 pub use self::objects::tree::{changed_files, conflict_markers_added, read_file, tree_of};
 pub use self::program::git;
 pub use self::workspace::commit::CommitRules;
-pub use self::workspace::slot::{Checkout, Slot, SlotClass};
+pub use self::workspace::slot::{Checkout, Kept, Slot, SlotClass};
 use crate::run::{BlobId, CommitId, TreeId};
 
 macro_rules! same_as_libgit2 {

@@ -24,10 +24,18 @@ impl RepoCache {
     }
 
     /// Only under the lock `fetch`, so any lock of git's own is one that a killed fetch left.
-    async fn fetch(&self, source: &RepoAddress, from: &str, to: &str) -> Result<()> {
-        ["shallow", to].iter().try_for_each(|name| remove(&self.store().join(format!("{name}.lock"))))?;
+    async fn fetch(&self, source: &RepoAddress, from: &str, to: &str, also: Option<&str>) -> Result<()> {
+        ["shallow", "packed-refs", to]
+            .iter()
+            .try_for_each(|name| remove(&self.store().join(format!("{name}.lock"))))?;
         let (address, refspec) = (source.to_string(), format!("+{from}:{to}"));
-        match self.git(source, &[&FETCH[..], &["--update-shallow", "--", &address, &refspec]].concat()).await {
+        match self
+            .git(
+                source,
+                &[&FETCH[..], &["--update-shallow", "--prune", "--", &address, &refspec], also.as_slice()].concat(),
+            )
+            .await
+        {
             // Git goes on to call that corruption.
             Err(error) if error.to_string().contains("promisor remote") => {
                 bail!(
@@ -63,8 +71,16 @@ impl RepoCache {
     async fn fetch_tip(&self, branch: &str) -> Result<CommitId> {
         // By hash, because the branches `a` and `a/b` may each have existed at some time.
         let tip = format!("refs/tips/{}", hex::encode(&Sha256::digest(branch)[..10]));
-        let fetched = self.fetch(&self.address, &format!("refs/heads/{branch}"), &tip).await;
+        // Tags are packed after each fetch, so whatever is loose was left by one that was killed.
+        let loose_tags = self.store().join("refs/tags");
+        remove(&loose_tags)?;
+        let fetched =
+            self.fetch(&self.address, &format!("refs/heads/{branch}"), &tip, Some("+refs/tags/*:refs/tags/*")).await;
         fetched.with_context(|| format!("cannot fetch the branch {branch} from {}", self.address))?;
+        if loose_tags.exists() {
+            remove(&self.store().join("packed-refs.new"))?;
+            self.git(&self.address, &["pack-refs"]).await?;
+        }
         self.with(move |repository| {
             let commit = repository.refname_to_id(&tip)?;
             repository.reference(&pin(commit.into()), commit, true, "")?;
@@ -92,7 +108,7 @@ impl RepoCache {
         if !self.is_pinned(commit) {
             let _fetching = self.lock("fetch").await?;
             if !self.is_pinned(commit) {
-                self.fetch(source, &commit.to_string(), &pin(commit)).await?;
+                self.fetch(source, &commit.to_string(), &pin(commit), None).await?;
             }
         }
         Ok(())

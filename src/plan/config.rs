@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, GateName, InnerPath, Role, null_as_default};
+use super::{AgentName, GateName, HostPattern, InnerPath, Role, null_as_default};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
@@ -23,6 +23,7 @@ pub struct Config {
     pub delivery: Delivery,
     pub scribe: Scribe,
     pub preview: Preview,
+    pub network: Network,
 }
 
 impl Config {
@@ -102,6 +103,9 @@ pub struct Gate {
     pub agent: Option<AgentName>,
     /// What the reviewer should look for.
     pub instructions: Option<Text>,
+    /// Variables for its command, or for its reviewer.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub env: BTreeMap<String, String>,
     /// Default: 30m for a command, and the agent's own for a reviewer.
     pub timeout: Option<Period>,
 }
@@ -151,14 +155,14 @@ impl Default for Steering {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Workspace {
-    /// Runs before a turn or a gate; with `keep`, again only when `setup_inputs` change.
+    /// Runs before a turn or a gate. With `keep`, it runs again only for a gate's verdict, or when `setup_inputs` change.
     pub setup: Option<CommandLine>,
     /// Globs. Default: the usual manifests and lock files.
     pub setup_inputs: Option<Vec<String>>,
     /// Untracked files to bring from a local repository. They are never committed. A plan may name only those that
     /// the base commit's `reconvene.toml` lists, unless the private stack's own token submits it.
     pub copy: Vec<InnerPath>,
-    /// Ignored folders, at any depth, that stay warm between jobs.
+    /// Ignored folders, at any depth, that stay warm between jobs. They are emptied for a command gate's verdict.
     pub keep: Vec<InnerPath>,
 }
 
@@ -202,6 +206,17 @@ pub struct Scribe {
 pub struct Preview {
     /// Serves the tree under review on `$HOST` and `$PORT`.
     pub command: Option<CommandLine>,
+    /// How long it may take to start listening. Default: 5m.
+    pub timeout: Option<Period>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// Public hosts that jobs may reach, beside their agent's and the package registries: `HOST` or `HOST:PORT`, with
+    /// `*` for any characters. A plan may name only those that the base commit's `reconvene.toml` lists, unless a token
+    /// with the scope `review` submits it.
+    pub hosts: Vec<HostPattern>,
 }
 
 /// A string goes to `sh -c`; a list is a program and its arguments.

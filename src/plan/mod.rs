@@ -1,6 +1,7 @@
 //! What a user asks for (the plan) and with which agents and gates (the configuration).
 
 mod config;
+mod hosts;
 mod names;
 mod parse;
 mod passwords;
@@ -13,9 +14,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::config::{
-    Agent, CommandLine, Config, Deliver, Delivery, Gate, GateKind, History, Period, Preset, Preview, Scribe, Steering,
-    Workspace,
+    Agent, CommandLine, Config, Deliver, Delivery, Gate, GateKind, History, Network, Period, Preset, Preview, Scribe,
+    Steering, Workspace,
 };
+pub use self::hosts::HostPattern;
 pub use self::names::{
     AgentName, BadName, Branch, GateName, InnerPath, RepoAddress, RepoId, RequestId, Role, SubtaskId, TokenName,
 };
@@ -63,6 +65,8 @@ pub struct Plan {
     pub scribe: Option<Scribe>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,12 +119,13 @@ impl Plan {
             delivery: self.delivery.clone().unwrap_or(file.delivery),
             scribe: self.scribe.clone().unwrap_or(file.scribe),
             preview: self.preview.clone().unwrap_or(file.preview),
+            network: self.network.clone().unwrap_or(file.network),
         }
     }
 
     /// This plan with every table spelled out, so that nothing is left to read from the base commit.
     pub fn with_config(self, config: Config) -> Self {
-        let Config { agents, gates, steering, workspace, delivery, scribe, preview } = config;
+        let Config { agents, gates, steering, workspace, delivery, scribe, preview, network } = config;
         Self {
             agents: Some(agents),
             gates: Some(gates),
@@ -129,6 +134,7 @@ impl Plan {
             delivery: Some(delivery),
             scribe: Some(scribe),
             preview: Some(preview),
+            network: Some(network),
             ..self
         }
     }
@@ -143,6 +149,7 @@ impl Plan {
             ("delivery", self.delivery.is_none()),
             ("scribe", self.scribe.is_none()),
             ("preview", self.preview.is_none()),
+            ("network", self.network.is_none()),
         ];
         tables.into_iter().filter_map(|(name, absent)| absent.then_some(name)).collect()
     }

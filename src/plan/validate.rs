@@ -1,6 +1,6 @@
 //! The checks that span more than one key.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -132,6 +132,8 @@ impl Config {
         validate_globs("steering.protect", &steering.protect)?;
         validate_globs("workspace.setup_inputs", &self.workspace.setup_inputs)?;
         validate_command("workspace.setup".into(), &self.workspace.setup)?;
+        check!(self.network.hosts.len() <= 200, "network.hosts", "the limit is 200; a `*` can stand for several");
+        validate_period("preview.timeout".into(), self.preview.timeout)?;
         validate_command("preview.command".into(), &self.preview.command)
     }
 }
@@ -144,15 +146,7 @@ fn validate_agent(i: usize, agent: &Agent) -> Checked {
         "give exactly one of preset, command and acp"
     );
     check!(agent.max_parallel != Some(0), "agents[{i}].max_parallel", "with 0 it would never run; give 1 or more");
-    for (name, value) in &agent.env {
-        let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        check!(plain && !value.contains('\0'), "agents[{i}].env", "{name:?} cannot be set as a variable");
-        check!(
-            !name.starts_with("RECONVENE_"),
-            "agents[{i}].env",
-            "{name} is the worker's to set; choose another name"
-        );
-    }
+    validate_env(format!("agents[{i}].env"), &agent.env)?;
     for pattern in &agent.rate_limit_patterns {
         let valid = !pattern.contains('\0') && regex::Regex::new(pattern).is_ok();
         check!(valid, "agents[{i}].rate_limit_patterns", "{pattern:?} is not a regular expression");
@@ -173,8 +167,18 @@ fn validate_gate(i: usize, gate: &Gate) -> Checked {
             check!(given == (false, true), "gates[{i}]", "a {kind} gate takes an agent and no command");
         }
     }
+    validate_env(format!("gates[{i}].env"), &gate.env)?;
     validate_command(format!("gates[{i}].command"), &gate.command)?;
     validate_period(format!("gates[{i}].timeout"), gate.timeout)
+}
+
+fn validate_env(key: String, env: &BTreeMap<String, String>) -> Checked {
+    for (name, value) in env {
+        let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        check!(plain && !value.contains('\0'), "{key}", "{name:?} cannot be set as a variable");
+        check!(!name.starts_with("RECONVENE_"), "{key}", "{name} is the worker's to set; choose another name");
+    }
+    Ok(())
 }
 
 fn validate_command(key: String, command: &Option<CommandLine>) -> Checked {

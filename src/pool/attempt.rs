@@ -12,6 +12,7 @@ use super::claim::LastServed;
 use super::{LaneSettings, Pool};
 use crate::plan::Agent;
 use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, Usage};
+use crate::sandbox::Notices;
 use crate::store::{Attachments, Heartbeat};
 use crate::support::output::Log;
 use crate::support::text::Text;
@@ -30,6 +31,7 @@ pub struct Claim {
     /// Cancelled as well when the cause is a `redirect`.
     pub redirected: CancellationToken,
     pub log: Log,
+    pub notices: Notices,
 }
 
 impl Claim {
@@ -88,7 +90,16 @@ impl Pool {
         let span = tracing::info_span!("job", run = %run.id, job = %attempt.job, attempt = attempt.number, subject = spec.subject(&run));
         let others_may_wait = spec.limited_agent(&run).is_some() || run.state.landing_since().is_some();
         let (stop, redirected, log) = (self.handing_back.child_token(), CancellationToken::new(), Log::default());
-        let claim = Claim { run, attempt, task, stop: stop.clone(), redirected: redirected.clone(), log: log.clone() };
+        let notices = Notices::default();
+        let claim = Claim {
+            run,
+            attempt,
+            task,
+            stop: stop.clone(),
+            redirected: redirected.clone(),
+            log: log.clone(),
+            notices: notices.clone(),
+        };
 
         // A task of its own, so that a panic is a result like any other. Dropping it ends the job's processes.
         let body =
@@ -98,7 +109,7 @@ impl Pool {
                 let _guard = vacated.drop_guard_ref();
                 body.await.map_err(anyhow::Error::from).flatten()
             };
-            let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, &log, vacated));
+            let (report, ()) = tokio::join!(result, self.keep_log(run_id, attempt, (&log, &notices), vacated));
             match report {
                 Err(error) if error.is::<WorkerFault>() => {
                     tracing::warn!("the job goes back to the queue: {error}");
@@ -137,8 +148,8 @@ impl Pool {
         }
     }
 
-    async fn keep_log(&self, run: RunId, attempt: Attempt, log: &Log, done: &CancellationToken) {
-        let mut chunk = 0;
+    async fn keep_log(&self, run: RunId, attempt: Attempt, (log, notices): (&Log, &Notices), done: &CancellationToken) {
+        let (mut chunk, mut told) = (0, 0);
         loop {
             let is_last = done.run_until_cancelled(tokio::time::sleep(Duration::from_millis(500))).await.is_none();
             if let Some(text) = log.take() {
@@ -146,6 +157,12 @@ impl Pool {
                     tracing::warn!("part of the log is lost: {error:#}");
                 }
                 chunk += 1;
+            }
+            for notice in notices.after(told) {
+                if let Err(error) = self.tell(run, Input::Notice { attempt, notice }).await {
+                    tracing::warn!("a notice is lost: {error:#}");
+                }
+                told += 1;
             }
             if is_last {
                 return;

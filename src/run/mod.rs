@@ -41,6 +41,7 @@ pub use self::model::state::{Run, RunState, Time};
 pub use self::model::status::{CardReason, PlanStatus, RunStatus, Stage};
 pub use self::model::subtask::{Conversation, FileChange, Layer, Span, Subtask, SubtaskStatus, Work};
 pub use self::model::usage::{Cost, Usage};
+pub use self::review::notice::{MOST_NOTICES, Notice, NoticeKind};
 pub use self::review::preview::{PreviewState, PreviewStatus};
 pub use self::review::risks::{Risk, RiskKind};
 pub use self::steering::feedback::{Feedback, FeedbackEntry};

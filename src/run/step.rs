@@ -33,6 +33,8 @@ pub fn step(run: &mut Run, input: &Input, now: Time) -> Result<Stepped, Refusal>
         Input::Candidate { attempt, commit } => step.record_candidate(*attempt, *commit),
         Input::StartPreview { round } => step.start_preview(*round)?,
         Input::PreviewListens { attempt, url } => step.preview_listens(*attempt, url),
+        Input::StopPreview => step.cancel_preview(),
+        Input::Notice { attempt, notice } => step.notice(*attempt, notice),
         Input::Finish { attempt, outcome, usage } => step.finish(*attempt, outcome, *usage),
     };
     if answer != Answer::Ignored {

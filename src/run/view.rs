@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Card, CardReason, ChildRunId, CommitId, Cost, DirectiveId, DirectiveStatus, Feedback, FeedbackEntry, GateNo,
-    JobSpec, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus, Severity, Source, Stage,
-    SubtaskNo, SubtaskStatus, Time, TreeId, Usage, Verb, Verdict,
+    JobSpec, Notice, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus, Severity, Source,
+    Stage, SubtaskNo, SubtaskStatus, Time, TreeId, Usage, Verb, Verdict,
 };
 use crate::plan::{AgentName, Branch, GateKind, GateName, RepoId, SubtaskId};
 use crate::support::text::Text;
@@ -56,6 +56,7 @@ pub struct RunView {
     /// The current round's gates.
     pub gates: Vec<GateView>,
     pub directives: Vec<DirectiveView>,
+    pub notices: Vec<Notice>,
     /// The open card.
     pub review: Option<CardView>,
 }
@@ -208,6 +209,7 @@ impl Run {
                 .map(|n| self.subtask_view(n, by_subtask.remove(&n).unwrap_or_default()))
                 .collect(),
             directives: self.directives.ids().map(|id| self.directive_view(id)).collect(),
+            notices: self.state.notices.clone(),
             review: self.state.card().map(|card| self.card_view(card, gates.clone(), &by_gate)),
             gates,
         }

@@ -4,16 +4,16 @@
 //! Bubblewrap reads the whole mount table again for each mount, so the caches share one, and the home has links into it.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::place::{Mount, Place};
 use super::visible::{Arguments, Layout};
-use super::{Mount, Place};
 use crate::home::private_dir;
 
 /// Below the home.
-const FOLDERS: [&str; 12] = [
+const FOLDERS: [&str; 14] = [
     ".cargo/registry",
     ".cargo/git",
     ".npm",
@@ -22,26 +22,35 @@ const FOLDERS: [&str; 12] = [
     ".cache/yarn",
     ".cache/go-build",
     ".cache/node",
+    ".cache/ccache",
+    SCCACHE,
     ".local/share/pnpm/store",
     "go/pkg",
     ".m2/repository",
     ".gradle/caches",
 ];
 
+/// Only one of its servers may use a folder at a time, so each place has its own.
+const SCCACHE: &str = ".cache/sccache";
+
 /// Cargo locks these, beside its cache. Jobs that share the cache must share them, or they unpack over each other.
 const LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
 const LINKED_INSIDE: &str = "/reconvene/packages";
 
-pub(super) fn add(arguments: &mut Arguments, layout: &Layout, place: &Place) -> Result<()> {
+/// Returns the folders, as the job sees them.
+pub(super) fn add(arguments: &mut Arguments, layout: &Layout, place: &Place) -> Result<Vec<PathBuf>> {
+    let mut folders = Vec::new();
     // Jobs can put links in this folder, so nothing in it is ever the source of a mount, or opened by the worker.
     let linked = private_dir(place.caches.join("linked"))?;
     arguments.mount(&Mount::writable(&linked, LINKED_INSIDE));
     for path in FOLDERS.iter().chain(&LOCKS) {
-        let (name, inside, is_lock) = (path.replace('/', "-"), layout.user_home().join(path), LOCKS.contains(path));
+        let name = path.replace('/', "-") + if *path == SCCACHE { &place.name } else { "" };
+        let (inside, is_lock) = (layout.user_home().join(path), LOCKS.contains(path));
         if !layout.has_room_for(&inside) {
             continue;
         }
+        folders.extend((!is_lock).then(|| inside.clone()));
         // A link cannot cover what is there already, and no mount may be made through one.
         let mut others = layout.shown().chain(place.mounts.iter().map(|mount| mount.inside.as_path()));
         if others.any(|other| other.starts_with(&inside) || inside.starts_with(other)) {
@@ -61,5 +70,5 @@ pub(super) fn add(arguments: &mut Arguments, layout: &Layout, place: &Place) -> 
         }
         arguments.add("--symlink", &[&Path::new(LINKED_INSIDE).join(name), &inside]);
     }
-    Ok(())
+    Ok(folders)
 }

@@ -2,12 +2,16 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSetBuilder};
+use regex::Regex;
+
+use super::network::PROXY;
 
 /// Each names a folder that holds a toolchain, or a file of certificates, so the sandbox also shows what it names.
-pub(super) const PATH_VARIABLES: [&str; 17] = [
+pub(super) const PATH_VARIABLES: [&str; 22] = [
     "RUSTUP_HOME",
     "GOROOT",
     "JAVA_HOME",
@@ -15,6 +19,11 @@ pub(super) const PATH_VARIABLES: [&str; 17] = [
     "NVM_DIR",
     "VOLTA_HOME",
     "ASDF_DATA_DIR",
+    "MISE_DATA_DIR",
+    "UV_PYTHON_INSTALL_DIR",
+    "PLAYWRIGHT_BROWSERS_PATH",
+    "PUPPETEER_CACHE_DIR",
+    "CYPRESS_CACHE_FOLDER",
     "CONDA_PREFIX",
     "VIRTUAL_ENV",
     "SSL_CERT_FILE",
@@ -30,6 +39,17 @@ pub(super) const PATH_VARIABLES: [&str; 17] = [
 const PLAIN_VARIABLES: [&str; 8] =
     ["PATH", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "{HTTP,HTTPS,NO}_PROXY", "{http,https,no}_proxy"];
 
+/// They say where packages come from. The logins in their addresses are left out, unless `--pass-env` names them.
+pub const REGISTRY_VARIABLES: [&str; 7] = [
+    "{npm_config_*registry,NPM_CONFIG_*REGISTRY}",
+    "{YARN_REGISTRY,YARN_NPM_REGISTRY_SERVER,COREPACK_NPM_REGISTRY,BUN_CONFIG_REGISTRY}",
+    "PIP_{INDEX_URL,EXTRA_INDEX_URL,FIND_LINKS,NO_INDEX,TRUSTED_HOST}",
+    "UV_{INDEX,DEFAULT_INDEX,INDEX_URL,EXTRA_INDEX_URL,INDEX_STRATEGY,FIND_LINKS,INSECURE_HOST,NATIVE_TLS,SYSTEM_CERTS}",
+    "GO{PROXY,SUMDB,PRIVATE,NOPROXY,NOSUMDB,INSECURE}",
+    "CARGO_REGISTRIES_*_INDEX",
+    "CARGO_REGISTRY_DEFAULT",
+];
+
 /// The worker's variables whose names match any of the globs. Its own settings are never among them.
 pub fn inherited<'a>(globs: impl IntoIterator<Item = &'a str>) -> Result<Vec<(OsString, OsString)>> {
     let mut wanted = GlobSetBuilder::new();
@@ -42,13 +62,27 @@ pub fn inherited<'a>(globs: impl IntoIterator<Item = &'a str>) -> Result<Vec<(Os
         .collect())
 }
 
-pub(super) fn basics(home: &Path, pass_env: &[String]) -> Result<Vec<(OsString, OsString)>> {
-    let fixed =
-        [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TERM", "dumb"), ("NO_COLOR", "1"), ("GIT_TERMINAL_PROMPT", "0")];
-    let mut variables: Vec<(OsString, OsString)> = fixed.map(|(name, value)| (name.into(), value.into())).into();
+/// Later entries win.
+pub(super) fn basics(home: &Path, pass_env: &[String], is_confined: bool) -> Result<Vec<(OsString, OsString)>> {
+    let set = |(name, value): (&str, &str)| (OsString::from(name), OsString::from(value));
+    let mut variables: Vec<_> =
+        [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("GIT_TERMINAL_PROMPT", "0")].map(set).into();
+    let registries = inherited(REGISTRY_VARIABLES)?.into_iter();
+    variables.extend(registries.map(|(name, value)| (name, without_logins(&value.to_string_lossy()).into())));
     variables.extend(inherited(
         PLAIN_VARIABLES.into_iter().chain(PATH_VARIABLES).chain(pass_env.iter().map(String::as_str)),
     )?);
     variables.push(("HOME".into(), home.into()));
+    if is_confined {
+        let (proxy, own) = (format!("http://{PROXY}"), "localhost,127.0.0.1,::1");
+        variables.extend(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| set((name, &proxy))));
+        variables.extend([("NO_PROXY", own), ("no_proxy", own), ("NODE_USE_ENV_PROXY", "1")].map(set));
+    }
     Ok(variables)
+}
+
+/// The text, less what its web addresses hold before an `@`.
+pub(super) fn without_logins(text: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?i)(https?://)[^\s/"<>]*@"#).expect("it is valid"));
+    if text.contains('@') { LOGIN.replace_all(text, "$1").into_owned() } else { text.to_owned() }
 }

@@ -1,6 +1,6 @@
 //! A child process with deadlines, whose output is read as it comes and which leaves nothing behind.
 
-use std::io::PipeWriter;
+use std::io::PipeReader;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -13,6 +13,11 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::limits::Limit;
+use super::network::{Network, Policy, Traffic};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Deadlines {
@@ -35,6 +40,7 @@ pub enum Exit {
     TimedOut,
     FellSilent,
     Stopped,
+    MetLimit(Limit),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,9 +53,37 @@ pub struct Process {
     child: Child,
     /// Forgotten once it has been killed, since its number may then be given out again.
     group: Option<Pid>,
-    pub(super) lifeline: Option<PipeWriter>,
+    confined: Option<Confined>,
     pipes: [Option<Receiver>; 2],
     buffers: [Vec<u8>; 2],
+}
+
+/// What the worker holds of a sandbox.
+pub(super) struct Confined {
+    network: Network,
+    breach: PipeReader,
+    _serving: AbortOnDropHandle<()>,
+}
+
+impl Confined {
+    pub fn start(network: Network, policy: Policy, traffic: Traffic, breach: PipeReader) -> Result<Self> {
+        rustix::io::ioctl_fionbio(&breach, true)?;
+        let served = network.clone();
+        let serve = async move {
+            let control = served.control.clone();
+            let Err(error) = served.serve(policy, traffic).await;
+            tracing::warn!("a sandbox has no network: {error:#}");
+            control.hang_up();
+        };
+        Ok(Self { network, breach, _serving: AbortOnDropHandle::new(tokio::spawn(serve.in_current_span())) })
+    }
+
+    /// Once the sandbox has ended.
+    fn limit_met(&self) -> Option<Limit> {
+        let mut bytes = [0; 128];
+        let length = rustix::io::read(&self.breach, &mut bytes).ok()?;
+        serde_json::from_slice(&bytes[..length]).ok()
+    }
 }
 
 impl Process {
@@ -63,10 +97,20 @@ impl Process {
         Ok(Self {
             child,
             group,
-            lifeline: None,
+            confined: None,
             pipes: [Some(out?), (!one_stream).then_some(err?)],
             buffers: [vec![0; 64 << 10], vec![0; 8 << 10]],
         })
+    }
+
+    pub(super) fn within(mut self, sandbox: Confined) -> Self {
+        self.confined = Some(sandbox);
+        self
+    }
+
+    /// None if it is not confined, and so shares the worker's.
+    pub fn network(&self) -> Option<Network> {
+        self.confined.as_ref().map(|confined| confined.network.clone())
     }
 
     pub fn stdin(&mut self) -> Result<ChildStdin> {
@@ -117,12 +161,14 @@ impl Process {
         // Unconfined, a process that left the group can hold the pipes open for ever.
         let rest = async { while read_some(&mut self.pipes, &mut self.buffers, &mut sink).await {} };
         let _ = timeout(Duration::from_millis(500), rest).await;
-        Ok(exit)
+        Ok(self.confined.as_ref().and_then(Confined::limit_met).map_or(exit, Exit::MetLimit))
     }
 
     /// Confined, this ends bubblewrap, and with it the whole process namespace.
     fn kill(&mut self) {
-        self.lifeline = None;
+        if let Some(confined) = &self.confined {
+            confined.network.control.hang_up();
+        }
         if let Some(group) = self.group.take() {
             let _ = kill_process_group(group, Signal::KILL);
         }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Mount;
 use super::environment::PATH_VARIABLES;
+use super::place::Mount;
 use crate::home::{Home, private_dir, write_private};
 
 const SYSTEM: [&str; 12] =
@@ -40,6 +40,13 @@ const TOOLCHAINS: [&str; 16] = [
     ".local/share/fnm",
 ];
 
+/// Where test tools keep their browsers, below the home. Each browser is shown and the folder is not, since the tools
+/// write locks there, and keep profiles that hold cookies.
+const BROWSERS: [&str; 4] = [".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/selenium"];
+
+/// What Homebrew's links lead to, and its programs read. Its `var` holds servers' data.
+const OF_HOMEBREW: [&str; 7] = ["Cellar", "opt", "share", "sbin", "Homebrew", "etc/ca-certificates", "etc/openssl@3"];
+
 /// What a program in `PREFIX/bin` expects beside it.
 const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg"];
 
@@ -56,7 +63,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn discover(home: &Home, writable: &[PathBuf]) -> Result<Self> {
+    pub fn discover(home: &Home, readable: &[PathBuf], writable: &[PathBuf]) -> Result<Self> {
         let user_home =
             std::env::home_dir().filter(|path| path.is_absolute() && path.is_dir() && path.parent().is_some());
         let user_home = user_home.unwrap_or_else(|| "/home/agent".into());
@@ -72,13 +79,16 @@ impl Layout {
             let home = user_home.display();
             provide(path, &format!("root:x:1000:1000::{home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"))?;
         }
-        let existing = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|_| std::path::absolute(path))
-                .with_context(|| format!("--writable {}", path.display()))
+        let existing = |flag: &str, paths: &[PathBuf]| {
+            let found = |path: &PathBuf| path.metadata().and_then(|_| std::path::absolute(path));
+            paths
+                .iter()
+                .map(|path| found(path).with_context(|| format!("{flag} {}", path.display())))
+                .collect::<Result<Vec<_>>>()
         };
-        let writable = writable.iter().map(existing).collect::<Result<_>>()?;
-        Ok(Self { tools: tools(&user_home), user_home, state, writable, passwd })
+        let tools = [tools(&user_home), existing("--readable", readable)?].concat();
+        let writable = existing("--writable", writable)?;
+        Ok(Self { tools, user_home, state, writable, passwd })
     }
 
     pub fn user_home(&self) -> &Path {
@@ -87,6 +97,10 @@ impl Layout {
 
     pub fn state(&self) -> &Path {
         &self.state
+    }
+
+    pub fn writable(&self) -> &[PathBuf] {
+        &self.writable
     }
 
     /// What is mounted beside the system's folders.
@@ -103,7 +117,8 @@ impl Layout {
     /// Later mounts cover earlier ones, so the order is the policy.
     pub fn arguments(&self, checkout: Option<&Path>) -> Arguments {
         let mut arguments = Arguments { words: Vec::new(), empty: self.state.join(EMPTY_FILE) };
-        arguments.flags("--unshare-user --unshare-pid --unshare-ipc --die-with-parent --new-session --cap-drop ALL");
+        arguments.flags("--unshare-user --unshare-pid --unshare-ipc --unshare-net");
+        arguments.flags("--die-with-parent --new-session --cap-drop ALL");
         for path in SYSTEM.map(Path::new) {
             match path.read_link() {
                 Ok(target) => arguments.add("--symlink", &[&target, path]),
@@ -116,9 +131,6 @@ impl Layout {
             ROOTS_SECRETS.iter().for_each(|path| arguments.hide(Path::new(path)));
         }
         SETTINGS.iter().for_each(|path| arguments.hide(Path::new(path)));
-        // Often a link into /run, without which no name can be looked up.
-        let resolver = Path::new("/etc/resolv.conf").canonicalize();
-        resolver.iter().filter(|real| !real.starts_with("/etc")).for_each(|real| arguments.show(real));
         arguments.flags("--dev /dev --proc /proc --tmpfs /tmp --tmpfs /var/tmp");
         arguments.add("--tmpfs", &[&self.user_home]);
         self.tools.iter().for_each(|path| arguments.show(path));
@@ -186,15 +198,16 @@ fn tools(home: &Path) -> Vec<PathBuf> {
         if is_whole_install || prefix.ends_with("node_modules") {
             paths.insert(prefix.to_owned());
         } else if folder.ends_with("bin") {
-            paths.extend(BESIDE_BIN.iter().map(|name| prefix.join(name)));
+            let homebrews = OF_HOMEBREW.iter().filter(|_| prefix.join("Cellar").is_dir());
+            paths.extend(BESIDE_BIN.iter().chain(homebrews).map(|name| prefix.join(name)));
         }
         paths.insert(folder);
     }
-    // It names mirrors and linkers, and on rare occasions a token.
-    let cargo_config = home.join(".cargo/config.toml");
-    if std::fs::read_to_string(&cargo_config).is_ok_and(|text| !text.contains("token")) {
-        paths.insert(cargo_config);
-    }
+    let is_browser =
+        |name: &str| !name.starts_with('.') && !["mcp", "daemon", "profile"].iter().any(|it| name.contains(it));
+    let entries = BROWSERS.iter().flat_map(|folder| std::fs::read_dir(home.join(folder))).flatten().flatten();
+    let browsers = entries.filter(|entry| entry.path().is_dir() && is_browser(&entry.file_name().to_string_lossy()));
+    paths.extend(browsers.map(|entry| entry.path()));
 
     let is_too_wide = |path: &Path| home.starts_with(path) || path == Path::new("/tmp");
     let is_system = |path: &Path| SYSTEM.iter().any(|system| path.starts_with(system)) && !path.starts_with(home);

@@ -12,16 +12,18 @@ use super::daemon::held;
 use crate::agent::PresetData;
 use crate::home::{Home, remove, write_private};
 use crate::plan::Preset;
-use crate::sandbox::inherited;
+use crate::sandbox::{REGISTRY_VARIABLES, inherited};
 use crate::settings::WorkerRole;
 
-/// A worker that runs already is replaced only if it would now differ: in its program, its settings or agents' keys.
+/// A worker that runs already is replaced only if it would now differ: in its program, its settings or its variables.
 pub(super) async fn start(home: &Home, stack: &Stack) -> Result<()> {
     let program = std::env::current_exe()?.with_file_name("reconvene-worker");
     let built = program.metadata().with_context(|| format!("{} is missing; build both programs", program.display()))?;
     let keys = Preset::ALL.iter().flat_map(|&preset| PresetData::of(preset).variables).copied();
+    let surroundings =
+        ["PATH", "{HTTP,HTTPS,ALL,NO}_PROXY", "{http,https,all,no}_proxy"].into_iter().chain(REGISTRY_VARIABLES);
     let mut variables =
-        inherited(keys.chain(["PATH"]).chain(stack.settings.confinement.pass_env().iter().map(String::as_str)))?;
+        inherited(keys.chain(surroundings).chain(stack.settings.confinement.pass_env().iter().map(String::as_str)))?;
     variables.sort();
     let arguments = stack.settings.arguments();
     let identity = Sha256::digest(format!("{:?}", (built.modified()?, &arguments, variables, stack.addresses())));

@@ -31,6 +31,7 @@ diesel::table! {
         last_sequence -> Int8,
         created_at -> Timestamptz,
         updated_at -> Timestamptz,
+        notices -> Nullable<Jsonb>,
     }
 }
 

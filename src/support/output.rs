@@ -63,13 +63,19 @@ impl Log {
         self.lock().push(bytes);
     }
 
-    /// Empties the log, except for a last character whose bytes have not all come yet.
+    /// Empties the log, except for a last character or colour code whose bytes have not all come yet.
     pub fn take(&self) -> Option<Text> {
         let mut excerpt = self.lock();
         let bytes = std::mem::take(&mut *excerpt).bytes();
         let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let (whole, rest) = bytes.split_at(bytes.len() - unfinished);
+        let (whole, rest) = bytes.split_at(unfinished_colour(&bytes).unwrap_or(bytes.len() - unfinished));
         excerpt.push(rest);
         (!whole.is_empty()).then(|| Text::from_bytes(whole))
     }
+}
+
+/// Where a colour code starts that the bytes end in the middle of.
+fn unfinished_colour(bytes: &[u8]) -> Option<usize> {
+    let numbers = bytes.iter().rev().take(64).take_while(|byte| byte.is_ascii_digit() || b"[;".contains(byte)).count();
+    (bytes.len() - numbers).checked_sub(1).filter(|&start| bytes[start] == 0x1b)
 }

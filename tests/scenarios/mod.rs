@@ -11,6 +11,7 @@ mod pages;
 mod pool;
 mod races;
 mod repositories;
+mod sandbox;
 mod stack;
 mod steering;
 mod targets;

@@ -127,7 +127,11 @@ pub fn openapi() -> Value {
 
     let (round, started) = (c.query::<RoundQuery>(), json!({ "200": c.json::<RunView>("The run.") }));
     let summary = "Start a preview of the open card; `review.preview_url` says when it is ready";
-    paths["/api/runs/{id}/preview"]["post"] = c.operation("start_preview", summary, round, started, "400 403 404 409");
+    paths["/api/runs/{id}/preview"]["post"] =
+        c.operation("start_preview", summary, round, started.clone(), "400 403 404 409");
+    let summary = "Stop the run's preview, if it has one";
+    paths["/api/runs/{id}/preview"]["delete"] =
+        c.operation("stop_preview", summary, vec![], started, "400 403 404 409");
     let made = json!({ "200": c.json::<SignIn>("The secret, and when it expires.") });
     let ended = json!({ "204": { "description": "The session has ended." } });
     #[rustfmt::skip]

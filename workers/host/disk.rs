@@ -9,6 +9,8 @@ use reconvene::git::blocking;
 use reconvene::home::{Home, private_dir, remove};
 use reconvene::pool::{Report, WorkerFault};
 use reconvene::run::{FailureReason, MergeResult, Outcome};
+use reconvene::sandbox::{Limits, free_bytes};
+use rustix::fs::{StatVfs, statvfs};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use tokio_util::sync::CancellationToken;
 
@@ -36,12 +38,19 @@ impl Disk {
         Self { home, cache: RwLock::default(), renewing: Mutex::default() }
     }
 
+    fn state(&self) -> rustix::io::Result<StatVfs> {
+        statvfs(self.home.repos()).or_else(|_| statvfs(self.home.path()))
+    }
+
+    /// Whether less is free than jobs must leave.
+    pub fn is_below(&self, limits: &Limits) -> bool {
+        self.state().is_ok_and(|disk| free_bytes(&disk) < limits.floor(&disk))
+    }
+
     pub fn has_room(&self) -> bool {
-        let disk = rustix::fs::statvfs(self.home.repos()).or_else(|_| rustix::fs::statvfs(self.home.path()));
         // A file system that does not count blocks, or files, gives 0 as their total.
-        !disk.is_ok_and(|disk| {
-            (disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM)
-                || (disk.f_files > 0 && disk.f_favail < 64)
+        !self.state().is_ok_and(|disk| {
+            (disk.f_blocks > 0 && free_bytes(&disk) < LEAST_ROOM) || (disk.f_files > 0 && disk.f_favail < 64)
         })
     }
 

@@ -30,7 +30,7 @@ async fn tidy(worker: &Worker) -> Result<()> {
     repack(&worker.home).await
 }
 
-/// For what cannot wait an hour: a full disk, and a store that grows with each run. Each try that leaves something
+/// For what cannot wait an hour: a disk that runs low, and a store that grows with each run. Each try that leaves something
 /// to do is followed by a longer wait.
 pub async fn as_needed(worker: Arc<Worker>) {
     let mut delays = Delays::new(Duration::from_secs(3), Duration::from_secs(600));
@@ -46,9 +46,10 @@ pub async fn as_needed(worker: Arc<Worker>) {
 
 /// Whether all is well now.
 async fn relieve(worker: &Worker) -> Result<bool> {
-    if !worker.disk.has_room() {
+    let is_low = || !worker.disk.has_room() || worker.disk.is_below(&worker.sandbox.limits());
+    if is_low() {
         make_room(&worker.home).await?;
-        return Ok(worker.disk.has_room());
+        return Ok(!is_low());
     }
     let overgrown = Overgrown::find(&worker.home);
     if overgrown.is_empty() {

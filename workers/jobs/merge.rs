@@ -127,7 +127,7 @@ async fn open_pull_request(worker: &Worker, claim: &Claim, commit: CommitId) -> 
     let how = match Process::spawn(command, false)?.run(&input, deadlines, &claim.stop, hear).await? {
         Exit::Status(0) => return Ok(printed.text().lines().last().map(|url| url.trim().into())),
         Exit::Status(status) => format!("exited with status {status}"),
-        Exit::TimedOut | Exit::FellSilent | Exit::Stopped => "did not finish".to_owned(),
+        Exit::TimedOut | Exit::FellSilent | Exit::Stopped | Exit::MetLimit(_) => "did not finish".to_owned(),
     };
     bail!("the branch is pushed, but the pull-request command {how}\n{}\n{}", complaints.text(), printed.text())
 }

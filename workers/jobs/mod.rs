@@ -2,11 +2,13 @@
 
 mod assemble;
 mod check;
+mod command_gate;
 pub mod dispatch;
 mod experiment;
 mod merge;
 mod prepare;
 mod preview;
+mod reviewer;
 mod scribe;
 mod turn;
 mod workspace;

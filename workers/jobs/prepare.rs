@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reconvene::git::{RepoCache, read_file, tree_of};
-use reconvene::plan::{self, CONFIG_FILE, Config, Format};
+use reconvene::plan::{self, Branch, CONFIG_FILE, Config, Format};
 use reconvene::pool::{Claim, Report};
-use reconvene::run::{Claimed, Outcome, Preparation, Prepared, SenderKind};
+use reconvene::run::{Claimed, CommitId, Outcome, Preparation, Prepared, SenderKind};
 use reconvene::support::text::list;
 
 use crate::host::worker::Worker;
@@ -24,12 +24,23 @@ pub async fn run(worker: &Worker, claim: &Claim, preparation: &Claimed<Preparati
     let asked = plan.workspace.iter().flat_map(|workspace| &workspace.copy);
     let needs_leave: Vec<_> = asked.filter(|_| !is_owners && run.repo.local_path().is_some()).collect();
 
-    let mut file = Config::default();
-    if !(plan.tables_left_out().is_empty() && needs_leave.is_empty())
-        && let Some(bytes) = cache.with(move |store| read_file(store, tree_of(store, base)?, CONFIG_FILE)).await?
-    {
-        file = plan::parse(&bytes, Format::Toml).with_context(|| format!("{CONFIG_FILE} on {target} is invalid"))?;
-    }
+    // Nor is where they may send it, unless the submitter could approve the work anyway.
+    let may_approve = is_owners || run.submitter.kind == SenderKind::ReviewToken;
+    let hosts: Vec<_> = plan.network.iter().flat_map(|network| &network.hosts).filter(|_| !may_approve).collect();
+
+    let left_out = plan.tables_left_out();
+    let can_do_without = left_out.iter().all(|&table| table == "network") && needs_leave.is_empty() && hosts.is_empty();
+    let file = match config_at(&cache, base, &target).await {
+        Err(_) if can_do_without => Config::default(),
+        file => file?,
+    };
+    let unlisted: Vec<_> = hosts.iter().filter(|host| !file.network.hosts.contains(host)).collect();
+    ensure!(
+        unlisted.is_empty(),
+        "network.hosts: {CONFIG_FILE} on {target} does not list {}. Only a token with the scope `review` may add \
+         other hosts. Commit the `hosts` line there, and retry.",
+        list(unlisted)
+    );
     let unlisted: Vec<_> =
         needs_leave.iter().filter(|path| !file.workspace.copy.iter().any(|it| it.is(path))).collect();
     ensure!(
@@ -41,4 +52,11 @@ pub async fn run(worker: &Worker, claim: &Claim, preparation: &Claimed<Preparati
     let config = plan.config_over(file);
     plan.validate_with(&config).with_context(|| format!("the plan does not fit {CONFIG_FILE} on {target}"))?;
     Ok(Outcome::Prepared(preparation.clone(), Prepared { base, target, config: config.into() }).into())
+}
+
+/// The `reconvene.toml` of a commit on the target, if it has one.
+pub async fn config_at(cache: &RepoCache, commit: CommitId, target: &Branch) -> Result<Config> {
+    let bytes = cache.with(move |store| read_file(store, tree_of(store, commit)?, CONFIG_FILE)).await?;
+    let config = bytes.map(|bytes| plan::parse(&bytes, Format::Toml)).transpose();
+    Ok(config.with_context(|| format!("{CONFIG_FILE} on {target} is invalid"))?.unwrap_or_default())
 }

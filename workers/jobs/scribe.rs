@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use reconvene::agent::prompt::LESSON_MARK;
 use reconvene::agent::{AgentCall, Ending, Session};
-use reconvene::git::{SlotClass, stand_in_commit};
+use reconvene::git::{Checkout, Kept, SlotClass, stand_in_commit};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{Approval, Claimed, Delivered, Outcome};
 use reconvene::support::output::Excerpt;
 use reconvene::support::text::Text;
 use uuid::Uuid;
 
-use super::workspace::{Checkout, Workspace};
+use super::workspace::{Briefing, site};
 use crate::host::worker::Worker;
 
 const MOST_LESSONS: usize = 5;
@@ -22,9 +22,9 @@ pub async fn run(worker: &Worker, claim: &Claim, delivered: &Claimed<Delivered>)
     let (run, agent, Approval { base, tree, .. }) = (&claim.run, claim.agent()?, delivered.approval.clone());
     let cache = worker.objects(run, base).await?;
     let head = cache.with(move |store| stand_in_commit(store, base, tree, "The delivered work")).await?;
-    let mut workspace =
-        Workspace::open(worker, claim, (&cache, SlotClass::Reviewer), Checkout { tree, head }, &[]).await?;
-    let briefing = workspace.brief(worker, claim).await?;
+    let site = site(worker, claim, &cache, []).await?;
+    let mut workspace = site.open(&cache, SlotClass::Reviewer, Checkout { tree, head }, Kept::Reused).await?;
+    let briefing = Briefing::in_place(worker, claim, &mut workspace.place).await?;
 
     let (session, mut answer) = (Session::passing(&worker.home, Uuid::new_v4())?, Excerpt::default());
     let call = AgentCall::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use git2::Repository;
 use reconvene::agent::{AgentCall, Ending, Reply, Session};
 use reconvene::git::{
-    Carried, Checkout, Clash, CommitRules, RepoCache, Slot, SlotClass, blocking, carry, changed_files,
+    Carried, Checkout, Clash, CommitRules, Kept, RepoCache, Slot, SlotClass, blocking, carry, changed_files,
     conflict_markers_added, merge_layers, pack_spans, stand_in_commit, tree_of,
 };
 use reconvene::plan::Agent;
@@ -16,8 +16,9 @@ use reconvene::run::{
     TurnResult, TurnSpec,
 };
 use reconvene::support::text::list;
+use reconvene::workspace::Workspace;
 
-use super::workspace::{MAY_BE_THE_WORK, Workspace, ensure_intact};
+use super::workspace::{Briefing, MAY_BE_THE_WORK, ensure_intact, site};
 use crate::host::worker::Worker;
 
 /// Where a turn begins.
@@ -50,7 +51,7 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &Claimed<TurnSpec>) -> Re
         Err(_) if claim.stop.is_cancelled() => return Ok(stopped(claim, turn, None, None).into()),
         Err(error) => return Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
     };
-    let briefing = workspace.brief(worker, claim).await?;
+    let briefing = Briefing::in_place(worker, claim, &mut workspace.place).await?;
     let prompt = briefing.to(agent, claim).author(turn, &start.clashes, workspace.setup_fault.as_ref());
     let call = AgentCall::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
     let Reply { ending, usage, summary, suspected_limit } =
@@ -124,7 +125,10 @@ async fn set_up(
         ("RECONVENE_SUBTASK", claim.run.definition(turn.subtask).id.to_string()),
         ("RECONVENE_TURN", turn.turn.to_string()),
     ];
-    let workspace = Workspace::open(worker, claim, (&cache, SlotClass::Author), start.checkout, &variables).await?;
+    let workspace = site(worker, claim, &cache, variables)
+        .await?
+        .open(&cache, SlotClass::Author, start.checkout, Kept::Reused)
+        .await?;
     // An agent may have broken a manifest, and then only an agent can mend it. Whether it has is for a person to say.
     let is_sent_by_a_person = turn.consumes.iter().any(|&id| claim.run.directives[id].source() == Source::HumanReview);
     match &workspace.setup_fault {

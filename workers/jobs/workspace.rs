@@ -1,97 +1,60 @@
-//! A workspace made ready for one job: checked out, set up, and described to the sandbox.
+//! What a claimed job needs to open a workspace, and to brief an agent there.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use globset::{Glob, GlobSet};
 use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback};
-pub use reconvene::git::Checkout;
-use reconvene::git::{RepoCache, Slot, SlotClass, blocking};
-use reconvene::plan::{self, Agent, CommandLine};
+use reconvene::git::{RepoCache, Slot};
+use reconvene::plan::{Agent, HostPattern};
 use reconvene::pool::{Claim, WorkerFault};
-use reconvene::sandbox::{Deadlines, Exit, Mount, Place};
-use reconvene::support::output::Excerpt;
+use reconvene::run::{NoticeKind, Run, Source};
+use reconvene::sandbox::{Mount, Place};
 use reconvene::support::text::Text;
+use reconvene::workspace::Site;
 use tempfile::TempDir;
 
-use crate::host::worker::Worker;
+use super::prepare::config_at;
+use crate::host::worker::{Worker, target};
 
-const SETUP_DEADLINE: Duration = Duration::from_secs(30 * 60);
 const LESSONS_IN_A_PROMPT: i64 = 20;
 
 /// Follows the fault of a `setup` that ran on agents' work.
 pub const MAY_BE_THE_WORK: &str =
     "If the agents' work is the cause, request changes: the author then starts regardless.";
 
-const USUAL_SETUP_INPUTS: [&str; 6] = [
-    "**/{package.json,package-lock.json,npm-shrinkwrap.json,yarn.lock,pnpm-lock.yaml,bun.lock,bun.lockb}",
-    "**/{Cargo.toml,Cargo.lock,go.mod,go.sum}",
-    "**/{pyproject.toml,setup.py,setup.cfg,requirements*.txt,poetry.lock,uv.lock,Pipfile,Pipfile.lock}",
-    "**/{Gemfile,Gemfile.lock,composer.json,composer.lock}",
-    "**/{pom.xml,build.gradle,build.gradle.kts}",
-    "**/{mix.exs,mix.lock}",
-];
-
-pub struct Workspace {
-    pub slot: Slot,
-    pub place: Place,
-    /// Why `setup` failed, if it did.
-    pub setup_fault: Option<Text>,
+/// `variables` are for `setup` as well as for the job's own program.
+pub async fn site<'a>(
+    worker: &'a Worker,
+    claim: &'a Claim,
+    cache: &RepoCache,
+    variables: impl IntoIterator<Item = (&'static str, String)>,
+) -> Result<Site<'a>> {
+    let run = &*claim.run;
+    let variables = variables.into_iter().chain([("RECONVENE_RUN_ID", run.id.to_string())]).collect();
+    let added = hosts_added_since(run, cache).await.inspect_err(|error| tracing::warn!("{error:#}"));
+    Ok(Site {
+        sandbox: &worker.sandbox,
+        home: &worker.home,
+        repo: &run.repo,
+        target: target(run)?,
+        settings: &run.config.workspace,
+        hosts: [run.config.network.hosts.clone(), added.unwrap_or_default()].concat(),
+        variables,
+        may_read: Box::new(|source| worker.serves(source)),
+        log: &claim.log,
+        notices: &claim.notices,
+        stop: &claim.stop,
+    })
 }
 
-impl Workspace {
-    /// `variables` are for `setup` as well as for the job's own program.
-    pub async fn open(
-        worker: &Worker,
-        claim: &Claim,
-        (cache, class): (&RepoCache, SlotClass),
-        checkout: Checkout,
-        variables: &[(&str, String)],
-    ) -> Result<Self> {
-        worker.sandbox.check().await?;
-        let (run, home, settings) = (claim.run.clone(), worker.home.clone(), &claim.run.config.workspace);
-        let mut slot = Slot::open(cache, class, checkout, &settings.keep, &|source| worker.serves(source)).await?;
-        let (slot, recipe) = blocking(move || {
-            let settings = &run.config.workspace;
-            if let Some(source) = run.repo.local_path() {
-                settings.copy.iter().try_for_each(|path| slot.bring(source, path, &home))?;
-            }
-            let recipe = setup_needed(&slot, settings)?;
-            Ok((slot, recipe))
-        })
-        .await?;
-
-        let mut place = Place {
-            workspace: slot.files(),
-            caches: cache.folder().join("packages").join(class.as_str()),
-            hidden: claim.run.repo.local_path().map(PathBuf::from),
-            mounts: cache.borrowed().map(|folder| Mount::read_only(&folder, &folder)).collect(),
-            ..Place::default()
-        };
-        place.set("RECONVENE_RUN_ID", claim.run.id.to_string());
-        variables.iter().for_each(|(name, value)| place.set(name, value));
-        let mut workspace = Self { slot, place, setup_fault: None };
-        let Some((command, recipe)) = settings.setup.as_ref().zip(recipe) else { return Ok(workspace) };
-        workspace.setup_fault = set_up(worker, claim, command, &workspace.place).await?;
-        blocking(move || {
-            workspace.slot.note_planted()?;
-            if workspace.setup_fault.is_none() {
-                workspace.slot.record_setup(recipe)?;
-            }
-            Ok(workspace)
-        })
-        .await
+/// A run's configuration is frozen, but a person who commits the cure for a refused host means it for this run too.
+async fn hosts_added_since(run: &Run, cache: &RepoCache) -> Result<Vec<HostPattern>> {
+    let was_refused = run.state.notices.iter().any(|notice| notice.kind == NoticeKind::BlockedHost);
+    if !was_refused || !run.directives.values().any(|directive| directive.source() == Source::HumanReview) {
+        return Ok(Vec::new());
     }
-
-    /// Shares a folder with the texts that are too long for a prompt.
-    pub async fn brief(&mut self, worker: &Worker, claim: &Claim) -> Result<Briefing> {
-        let (folder, store, repo) = (worker.home.scratch()?, &worker.pool.store, claim.run.repo.id());
-        std::fs::write(folder.path().join(FEEDBACK_FILE), full_feedback(&claim.run))?;
-        let inside = worker.sandbox.share(&mut self.place, Mount::read_only(folder.path(), "/reconvene/brief"));
-        let notes = store.patiently(|| store.notes(Some(&repo), None, LESSONS_IN_A_PROMPT)).await?;
-        Ok(Briefing { folder, inside, lessons: notes.into_iter().rev().map(|note| note.note).collect() })
-    }
+    let target = target(run)?;
+    Ok(config_at(cache, cache.fetch_branch(target.as_str()).await?, target).await?.network.hosts)
 }
 
 /// Comes between a program's end and any judgement of it.
@@ -107,31 +70,16 @@ pub struct Briefing {
 }
 
 impl Briefing {
+    /// Shares a folder with the texts that are too long for a prompt.
+    pub async fn in_place(worker: &Worker, claim: &Claim, place: &mut Place) -> Result<Self> {
+        let (folder, store, repo) = (worker.home.scratch()?, &worker.pool.store, claim.run.repo.id());
+        std::fs::write(folder.path().join(FEEDBACK_FILE), full_feedback(&claim.run))?;
+        let inside = worker.sandbox.share(place, Mount::read_only(folder.path(), "/reconvene/brief"));
+        let notes = store.patiently(|| store.notes(Some(&repo), None, LESSONS_IN_A_PROMPT)).await?;
+        Ok(Self { folder, inside, lessons: notes.into_iter().rev().map(|note| note.note).collect() })
+    }
+
     pub fn to<'a>(&'a self, agent: &'a Agent, claim: &'a Claim) -> Brief<'a> {
         Brief { run: &claim.run, agent, folder: &self.inside, lessons: &self.lessons }
     }
-}
-
-fn setup_needed(slot: &Slot, settings: &plan::Workspace) -> Result<Option<String>> {
-    let Some(command) = &settings.setup else { return Ok(None) };
-    let globs = settings.setup_inputs.clone().unwrap_or_else(|| USUAL_SETUP_INPUTS.map(String::from).into());
-    let globs = GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)?;
-    slot.setup_needed(&command.to_string(), &globs)
-}
-
-/// Runs the setup command, and says why it failed if it did.
-async fn set_up(worker: &Worker, claim: &Claim, command: &CommandLine, place: &Place) -> Result<Option<Text>> {
-    let mut output = Excerpt::new(1_000, 4_000);
-    let hear = |_, bytes: &[u8]| {
-        claim.log.write(bytes);
-        output.push(bytes);
-    };
-    let process = worker.sandbox.spawn(&command.words(), place, true).await?;
-    let how = match process.run(b"", Deadlines::within(SETUP_DEADLINE), &claim.stop, hear).await? {
-        Exit::Status(0) => return Ok(None),
-        Exit::Status(status) => format!("exited with status {status}"),
-        Exit::TimedOut | Exit::FellSilent => "did not finish within 30 minutes".to_owned(),
-        Exit::Stopped => "was stopped".to_owned(),
-    };
-    Ok(Some(format!("the setup command `{command}` {how}\n{}", output.text()).trim_end().into()))
 }

@@ -84,6 +84,8 @@ async fn attempt(
     let upshot = conversation.take_output();
     let (usage, summary) = (spent(call, &transcript, upshot.as_ref()), transcript.last_message());
     let ending = match upshot {
+        // Even after a good answer: for a full disk, its files may have been deleted.
+        _ if matches!(exit, Exit::MetLimit(_)) => call.ended_early(exit, &complaints.text()),
         Some(Upshot::Answered(answer)) if answer.stop_reason == StopReason::EndTurn && !call.stop.is_cancelled() => {
             transcript.reported_failure().map_or(Ending::Finished, |error| failed(call, &RpcError::new(&*error)))
         }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::login::LentLogin;
 use super::opencode;
 use super::table::{ModelChoice, PresetData};
-use crate::agent::AgentCall;
+use crate::agent::{AgentCall, hosts};
 use crate::home::{remove, write_private};
 use crate::sandbox::{Mount, Place, inherited};
 
@@ -25,7 +25,7 @@ pub(crate) struct Launch {
 }
 
 impl PresetData {
-    /// `place` gains its program, its variables and its state folders.
+    /// `place` gains its program, its variables, its hosts and its state folders.
     pub(crate) fn equip(&self, call: &AgentCall, place: &mut Place) -> Result<Launch> {
         let name = self.command[0];
         let program = which::which(name)
@@ -34,7 +34,14 @@ impl PresetData {
         place.mounts.push(Mount::read_only(&install, &install));
 
         self.defaults.iter().for_each(|(name, value)| place.set(name, value));
-        place.env.extend(inherited(self.variables.iter().copied())?);
+        let variables = inherited(self.variables.iter().copied())?;
+        place.hosts.operators.extend(hosts::in_variables(&variables));
+        for file in self.settings.iter().flat_map(|file| fs::read(self.users_own(call.sandbox.user_home(), file))) {
+            place.hosts.operators.extend(hosts::in_settings(&String::from_utf8_lossy(&file)));
+        }
+        place.hosts.public.extend(self.hosts.iter().filter_map(|host| hosts::from_template(host)));
+        place.hosts.needless.extend(self.needless_hosts.iter().filter_map(|host| hosts::from_template(host)));
+        place.env.extend(variables);
         self.password_variable.into_iter().for_each(|name| place.set(name, Uuid::new_v4().to_string()));
         if let Some((name, contents)) = self.defaults_file {
             write_private(&call.session.file("defaults.json"), contents)?;

@@ -20,6 +20,10 @@ pub struct PresetData {
     pub settings: &'static [&'static str],
     /// Globs for the variables that hold its keys and provider settings.
     pub variables: &'static [&'static str],
+    /// For its model and its sign-in. `{NAME}` stands for a variable of the worker's.
+    pub hosts: &'static [&'static str],
+    /// It asks for these by itself, for updates and telemetry, and works without them.
+    pub needless_hosts: &'static [&'static str],
     /// Set unless the user has.
     pub defaults: &'static [(&'static str, &'static str)],
     /// The variable that moves its first state folder. Setting it also stops it keeping files elsewhere in the home.
@@ -60,6 +64,8 @@ const PLAIN: PresetData = PresetData {
     login: None,
     settings: &[],
     variables: &[],
+    hosts: &[],
+    needless_hosts: &[],
     defaults: &[],
     state_variable: None,
     defaults_file: None,
@@ -88,6 +94,18 @@ const CLAUDE: PresetData = PresetData {
         "AWS_{BEARER_TOKEN_BEDROCK,REGION}",
         "CLOUD_ML_REGION",
     ],
+    hosts: &[
+        "api.anthropic.com",
+        "claude.ai",
+        "platform.claude.com",
+        "console.anthropic.com",
+        "bedrock.{AWS_REGION}.amazonaws.com",
+        "bedrock-runtime.{AWS_REGION}.amazonaws.com",
+        "aiplatform.googleapis.com",
+        "{CLOUD_ML_REGION}-aiplatform.googleapis.com",
+        "{ANTHROPIC_FOUNDRY_RESOURCE}.services.ai.azure.com",
+    ],
+    needless_hosts: &[],
     // With its usual retries it sits out a rate limit in silence for three minutes.
     defaults: &[("CLAUDE_CODE_MAX_RETRIES", "2"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
     state_variable: Some("CLAUDE_CONFIG_DIR"),
@@ -111,6 +129,8 @@ const CODEX: PresetData = PresetData {
     }),
     settings: &[".codex/config.toml", ".codex/AGENTS.md"],
     variables: &["OPENAI_*", "CODEX_{API_KEY,CONFIG}"],
+    hosts: &["api.openai.com", "chatgpt.com", "auth.openai.com"],
+    needless_hosts: &[],
     defaults: &[("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#)],
     state_variable: Some("CODEX_HOME"),
     ..PLAIN
@@ -137,6 +157,14 @@ const GEMINI: PresetData = PresetData {
         ".gemini/gemini-credentials.json",
     ],
     variables: &["GEMINI_{API_KEY,MODEL}", "GOOGLE_{API_KEY,CLOUD_PROJECT,CLOUD_LOCATION,GENAI_*,GEMINI_*,VERTEX_*}"],
+    hosts: &[
+        "generativelanguage.googleapis.com",
+        "cloudcode-pa.googleapis.com",
+        "oauth2.googleapis.com",
+        "aiplatform.googleapis.com",
+        "{GOOGLE_CLOUD_LOCATION}-aiplatform.googleapis.com",
+    ],
+    needless_hosts: &[],
     defaults: &[("GEMINI_CLI_TRUST_WORKSPACE", "true")],
     ..PLAIN
 };
@@ -160,6 +188,22 @@ const OPENCODE: PresetData = PresetData {
         "OPENCODE_{API_KEY,CONFIG_CONTENT,DISABLE_*}",
         "{ANTHROPIC,OPENAI,OPENROUTER,GEMINI,GROQ,MISTRAL,DEEPSEEK,XAI}_API_KEY",
     ],
+    hosts: &[
+        "models.dev",
+        "opencode.ai",
+        "api.anthropic.com",
+        "api.openai.com",
+        "chatgpt.com",
+        "auth.openai.com",
+        "openrouter.ai",
+        "generativelanguage.googleapis.com",
+        "api.groq.com",
+        "api.mistral.ai",
+        "api.deepseek.com",
+        "api.x.ai",
+        "api.githubcopilot.com",
+    ],
+    needless_hosts: &[],
     defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
     ..PLAIN
@@ -181,6 +225,17 @@ const QWEN: PresetData = PresetData {
     }),
     settings: &[".qwen/settings.json", ".qwen/.env"],
     variables: &["OPENAI_*", "QWEN_MODEL", "DASHSCOPE_API_KEY", "BAILIAN_*"],
+    hosts: &[
+        "dashscope.aliyuncs.com",
+        "dashscope-intl.aliyuncs.com",
+        "dashscope-us.aliyuncs.com",
+        "coding.dashscope.aliyuncs.com",
+        "coding-intl.dashscope.aliyuncs.com",
+        "chat.qwen.ai",
+        "portal.qwen.ai",
+        "api.openai.com",
+    ],
+    needless_hosts: &[],
     // It would otherwise sit out a rate limit in silence, and make two model calls a turn that nobody reads.
     defaults_file: Some((
         "QWEN_CODE_SYSTEM_DEFAULTS_PATH",
@@ -200,6 +255,14 @@ const COPILOT: PresetData = PresetData {
     state: &[".copilot"],
     settings: &[".copilot/config.json", ".copilot/settings.json"],
     variables: &["COPILOT_{GITHUB_TOKEN,MODEL,OFFLINE,PROVIDER_*}", "GH_HOST"],
+    hosts: &[
+        "api.github.com",
+        "api.githubcopilot.com",
+        "api.*.githubcopilot.com",
+        "api.{GH_HOST}",
+        "copilot-api.{GH_HOST}",
+    ],
+    needless_hosts: &[],
     state_variable: Some("COPILOT_HOME"),
     ..PLAIN
 };

@@ -1,5 +1,5 @@
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
@@ -8,20 +8,22 @@ use serde::Serialize;
 use crate::broker::Link;
 use crate::cli::client::context::Context;
 use crate::cli::local_agent::{Local, LocalOptions};
-use crate::cli::project::{Project, is_in_workspace, program};
-use crate::cli::render::output::{table, toned};
+use crate::cli::misuse;
+use crate::cli::project::Project;
+use crate::cli::render::output::{self, table, toned};
+use crate::cli::surroundings::{find_programs, try_gate};
 use crate::git::git;
 use crate::narrate::Tone;
 use crate::plan::{Agent, CONFIG_FILE, CommandLine, Config};
-use crate::sandbox::{Deadlines, Exit};
+use crate::sandbox::ToolSettings;
 use crate::stack::Stack;
 use crate::store::Store;
-use crate::support::text::{Text, count};
+use crate::support::text::{Text, count, list};
 use crate::wire::RunPage;
 
 /// Check git, the servers, the sandbox, each agent and each gate. No model is called
 #[derive(Args)]
-#[command(after_help = "Example:\n  reconvene doctor")]
+#[command(after_help = "Example:\n  reconvene doctor --gates")]
 pub struct Doctor {
     /// Check this Postgres instead of the private one
     #[arg(long, env = "RECONVENE_DATABASE_URL", value_name = "URL", hide_env_values = true)]
@@ -29,6 +31,9 @@ pub struct Doctor {
     /// Check this RabbitMQ instead of the private one
     #[arg(long, env = "RECONVENE_AMQP_URL", value_name = "URL", hide_env_values = true)]
     amqp_url: Option<String>,
+    /// Also run `setup` and each command gate on the last commit, in the sandbox
+    #[arg(long)]
+    gates: bool,
     #[command(flatten)]
     options: LocalOptions,
 }
@@ -76,12 +81,12 @@ impl Doctor {
             if let Some(project) = &project {
                 project.check_script(command, "HEAD", &found).await?;
             }
-            find_program(&local, command).await
+            find_programs(&local, command).await
         };
         for agent in &found.agents {
             let tried = match &agent.command {
                 Some(command) => can_run(command).await,
-                None => probe(&local, agent).await,
+                None => probe(&local, agent, &found).await,
             };
             checks.push(check(&format!("agent {}", agent.name), tried));
         }
@@ -91,14 +96,29 @@ impl Doctor {
                 checks.push(check(&name, can_run(command).await));
             }
         }
+        checks.extend(registries(&local));
+        let looks = checks.len();
+        if self.gates {
+            checks.extend(try_gates(&local, project.as_ref(), &found).await?);
+        }
 
-        let row = |check: &Check| {
+        let rows = checks.iter().enumerate().flat_map(|(place, check)| {
             let mark = if check.ok { toned(Tone::Good, "ok") } else { toned(Tone::Bad, "FAILED") };
-            [mark, check.name.clone(), check.detail.replace('\n', " ")]
-        };
+            // A gate's output keeps its lines.
+            let detail = if place < looks { check.detail.replace('\n', " ") } else { check.detail.to_string() };
+            let mut start = [mark, check.name.clone()];
+            Vec::from_iter(detail.lines().map(|line| {
+                let [mark, name] = std::mem::take(&mut start);
+                [mark, name, line.to_owned()]
+            }))
+        });
+        let notices = local.notices.after(0);
+        let rows = rows.chain(
+            notices.iter().map(|it| [toned(Tone::Notable, "notice"), it.kind.to_string(), it.detail.to_string()]),
+        );
         let failed = checks.iter().filter(|check| !check.ok).count();
-        let report = serde_json::json!({ "ok": failed == 0, "checks": checks });
-        let printed = context.print(&report, || table("", checks.iter().map(row)));
+        let report = serde_json::json!({ "ok": failed == 0, "checks": checks, "notices": notices });
+        let printed = context.print(&report, || table("", rows));
         ensure!(failed == 0, "{} failed", count(failed, "check"));
         printed
     }
@@ -138,23 +158,32 @@ fn configuration(project: Option<&Project>) -> Result<Option<Config>> {
     Ok(config)
 }
 
-async fn probe(local: &Local, agent: &Agent) -> Result<String> {
+async fn probe(local: &Local, agent: &Agent, config: &Config) -> Result<String> {
     let (folder, session) = (local.home.scratch()?, local.session()?);
-    local.call(agent, local.place(folder.path()), &session).probe().await?;
+    local.call(agent, local.place(folder.path(), config), &session).probe().await?;
     Ok("it starts and opens a conversation".to_owned())
 }
 
-/// Looks for the command's first program, as the sandbox shows the machine.
-async fn find_program(local: &Local, command: &CommandLine) -> Result<String> {
-    let Some(program) = program(command).filter(|program| !is_in_workspace(program)) else {
-        return Ok("not checked: it can only be tried in a workspace".to_owned());
-    };
-    let (folder, look) = (local.home.scratch()?, ["sh", "-c", r#"command -v "$0""#, &program].map(String::from));
-    let process = local.sandbox.spawn(&look, &local.place(folder.path()), true).await?;
-    let exit = process.run(b"", Deadlines::within(Duration::from_secs(60)), &local.stop, |_, _| {}).await?;
-    ensure!(
-        exit == Exit::Status(0),
-        "{program} is not found where agents and gates run; install it in a folder on PATH"
-    );
-    Ok(format!("{program} is there"))
+/// None if there is nothing to say.
+fn registries(local: &Local) -> Option<Check> {
+    let ToolSettings { hosts, withheld, .. } = local.sandbox.tool_settings();
+    let hosts: BTreeSet<_> = hosts.iter().map(ToString::to_string).collect();
+    let mut said = Vec::from_iter((!hosts.is_empty()).then(|| format!("jobs use your {}", list(hosts))));
+    said.extend(withheld.iter().map(|file| {
+        format!("jobs get no login from {0}; if they need one, give the worker `--readable {0}`", file.display())
+    }));
+    (!said.is_empty()).then(|| check("registries", Ok(said.join("; "))))
+}
+
+async fn try_gates(local: &Local, project: Option<&Project>, config: &Config) -> Result<Vec<Check>> {
+    let project = project.ok_or_else(|| misuse("--gates needs a repository; go to your project"))?;
+    let (last, mut checks) = (local.last_commit(project).await?, Vec::new());
+    let mut gates: Vec<_> = config.gates.iter().filter(|gate| gate.command.is_some()).map(Some).collect();
+    gates.extend((gates.is_empty() && config.workspace.setup.is_some()).then_some(None));
+    for gate in gates {
+        let name = gate.map_or("setup".to_owned(), |gate| format!("gate {}", gate.name));
+        output::note(format!("Running the {name}."));
+        checks.push(check(&format!("{name}, run"), try_gate(local, project, config, &last, gate).await));
+    }
+    Ok(checks)
 }

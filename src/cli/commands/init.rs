@@ -102,7 +102,7 @@ fn configuration(agents: &[Preset], has_agent: bool, toolchains: &[Toolchain]) -
         |name: &str, kind: &str, rest: String| format!("[[gates]]\nname = \"{name}\"\nkind = \"{kind}\"\n{rest}");
     for toolchain in toolchains {
         let name = if toolchains.len() == 1 { "tests".to_owned() } else { format!("{}-tests", toolchain.gate) };
-        tables.push(gate(&name, "build-test", format!("command = {:?}", toolchain.test)));
+        tables.push(gate(&name, "build-test", format!("command = {:?}{}", toolchain.test, toolchain.gate_env())));
     }
     if let Some(reviewer) = agents.last().filter(|_| has_agent) {
         tables.extend(

@@ -16,6 +16,7 @@ pub(crate) mod migrate;
 pub(crate) mod notes;
 pub(crate) mod open;
 pub(crate) mod plan;
+pub(crate) mod preview;
 pub(crate) mod prune;
 pub(crate) mod request_changes;
 pub(crate) mod run;

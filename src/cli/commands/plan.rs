@@ -5,11 +5,11 @@ use clap::Args;
 
 use crate::agent::{AgentCall, Ending, prompt};
 use crate::cli::client::context::Context;
-use crate::cli::local_agent::{Local, LocalOptions};
+use crate::cli::local_agent::{LastCommit, LocalOptions};
 use crate::cli::misuse;
 use crate::cli::project::Project;
 use crate::cli::render::output;
-use crate::git::{Checkout, RepoCache, Slot, SlotClass, tree_of};
+use crate::git::{Kept, Slot, SlotClass};
 use crate::plan::{self, AgentName, Config, Format, Invalid, Plan};
 use crate::sandbox::Mount;
 use crate::support::output::Excerpt;
@@ -51,8 +51,9 @@ impl Draft {
         let agent = agent.ok_or_else(|| misuse(format!("--agent: use one of {roster}")))?;
 
         let local = self.options.set_up(context)?;
-        let (slot, cache) = check_out(&local, &project).await?;
-        let (mut place, session) = (local.place(&slot.files()), local.session()?);
+        let LastCommit { cache, branch, checkout } = local.last_commit(&project).await?;
+        let slot = Slot::open(&cache, SlotClass::Reviewer, checkout, &branch, (&[], Kept::Emptied), &|_| true).await?;
+        let (mut place, session) = (local.place(&slot.files(), &config), local.session()?);
         place.hidden = project.working_tree.clone();
         place.mounts.extend(cache.borrowed().map(|folder| Mount::read_only(&folder, &folder)));
         output::note(format!("{} is reading the repository.", agent.name));
@@ -66,17 +67,6 @@ impl Draft {
         let (size, file) = (count(plan.subtasks.len(), "subtask"), file.display());
         context.print(&plan, || format!("Wrote {file}, with {size}. Read it, and then:\n  reconvene run {file}"))
     }
-}
-
-async fn check_out(local: &Local, project: &Project) -> Result<(Slot, RepoCache)> {
-    let cache = RepoCache::open(&local.home, &project.address).await?;
-    let branch = match project.target(None).await? {
-        Some(branch) => branch,
-        None => cache.current_branch().await?,
-    };
-    let head = cache.fetch_branch(branch.as_str()).await?;
-    let checkout = Checkout { tree: cache.with(move |store| tree_of(store, head)).await?, head };
-    Ok((Slot::open(&cache, SlotClass::Reviewer, checkout, &[], &|_| true).await?, cache))
 }
 
 async fn draft(call: &AgentCall<'_>, goal: &Text, config: &Config) -> Result<Plan> {

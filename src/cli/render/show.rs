@@ -42,6 +42,8 @@ pub fn run(view: &RunView) -> String {
     let mut parts = vec![format!("{}\n{}", style(run.goal.headline(200)).bold(), table("  ", facts))];
     parts.extend(section("Subtasks", table("  ", view.subtasks.iter().map(subtask))));
     parts.extend(section("Gates", table("  ", view.gates.iter().map(gate))));
+    let notices = view.notices.iter().map(|notice| [toned(Tone::Notable, notice.kind), notice.detail.to_string()]);
+    parts.extend(section("Notices", table("  ", notices)));
     match &view.review {
         Some(open) => parts.extend(card(&id, open)),
         None if run.status == RunStatus::InProgress => parts.extend(section("Next", format!("  reconvene wait {id}"))),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -18,6 +18,7 @@ use crate::plan::RepoAddress;
 use crate::run::Run;
 
 pub(crate) const STORE: &str = "store.git";
+pub(crate) const PACKAGES: &str = "packages";
 
 const STORE_SETTINGS: [(&str, &str); 10] = [
     // Work in progress hangs from no ref, so git must never collect it.
@@ -89,13 +90,19 @@ impl RepoCache {
         self.store().join("objects")
     }
 
+    /// The repository's tags, which are the only refs here that are ever packed.
+    pub(crate) fn tags(&self) -> PathBuf {
+        self.store().join("packed-refs")
+    }
+
     /// The folders that git reads from inside a workspace.
     pub fn borrowed(&self) -> impl Iterator<Item = PathBuf> {
         [self.objects()].into_iter().chain(Some(self.store().join("lfs/objects")).filter(|folder| folder.exists()))
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// Holds the package caches of one class of workspaces.
+    pub fn packages(&self, class: &str) -> PathBuf {
+        self.folder.join(PACKAGES).join(class)
     }
 
     /// Runs `work` on the object store, off the async threads.

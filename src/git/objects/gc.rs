@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cache::{STORE, folder_name};
+use super::cache::{PACKAGES, STORE, folder_name};
 use crate::git::remote::PINS;
 use crate::git::{blocking, git};
 use crate::home::{Home, remove};
@@ -132,10 +132,13 @@ async fn drop_covered_pins(store: &Path) -> Result<()> {
 
 const AT_ONCE: Pruning = Pruning { idle_for: Duration::ZERO, needed: Vec::new(), dry_run: false };
 
-/// Deletes every workspace that no job holds.
+/// Deletes every workspace that no job holds, and the package caches of each repository that has no job.
 pub async fn make_room(home: &Home) -> Result<()> {
     for cache in folders_in(&home.repos()) {
         AT_ONCE.delete_idle_slots(&cache).await?;
+        if let Some(_alone) = AT_ONCE.hold_if_idle(&cache)? {
+            AT_ONCE.delete(vec![cache.join(PACKAGES)]).await?;
+        }
     }
     Ok(())
 }

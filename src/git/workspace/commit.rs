@@ -58,9 +58,8 @@ impl Slot {
         let repository = self.repository()?;
         let (mut index, start) = (repository.index()?, repository.find_tree(self.checkout.tree.into())?);
         let mut found = survey(&self.files(), &index)?;
-        let is_setups = |path: &Vec<u8>| self.planted_edits.get(path).is_some_and(|left| *left == self.stamp(path));
-        found.changed.retain(|path| !is_setups(path));
-        found.missing.retain(|path| !is_setups(path));
+        found.changed.retain(|path| !self.is_as_setup_left_it(path));
+        found.missing.retain(|path| !self.is_as_setup_left_it(path));
 
         // The outermost submodule that holds the path. One whose folder is gone has been removed.
         let submodule_of = |path: &[u8]| {
@@ -104,6 +103,25 @@ impl Slot {
             }
         }
         Ok(Ok(edit(&repository, start.id(), &edits)?.into()))
+    }
+
+    /// The checked-out tree, with the contents that the job has given to any of these files.
+    pub fn with_rewrites_of(&self, paths: &HashSet<RepoPath>) -> Result<TreeId> {
+        let repository = self.repository()?;
+        let (mut index, start) = (repository.index()?, repository.find_tree(self.checkout.tree.into())?);
+        let mut edits = Edits::new();
+        for path in survey(&self.files(), &index)?.changed {
+            let is_wanted = paths.contains(&RepoPath::from_bytes(&path)) && !self.is_as_setup_left_it(&path);
+            if let Some(before) = entry_at(&start, &path).filter(|_| is_wanted) {
+                let Entry { oid, .. } = self.save(&repository, &mut index, &path)?;
+                edits.insert(path, Some(Entry { oid, ..before }));
+            }
+        }
+        Ok(edit(&repository, start.id(), &edits)?.into())
+    }
+
+    fn is_as_setup_left_it(&self, path: &[u8]) -> bool {
+        self.planted_edits.get(path).is_some_and(|left| *left == self.stamp(path))
     }
 
     /// Stores the file as its attributes ask.

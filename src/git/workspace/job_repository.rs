@@ -1,6 +1,9 @@
 //! The `.git` that a job sees. It borrows the store's objects, and shares no index, stash, refs or settings.
+//!
+//! It looks like a CI checkout of a branch: the target is at the base, here and on `origin`, and the tags are there.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,15 +13,35 @@ use git2::Index;
 use crate::git::Slot;
 use crate::git::objects::history::COMMITTER_EMAIL;
 use crate::git::objects::tree::as_path;
+use crate::plan::Branch;
+use crate::run::CommitId;
 
 /// Inside the sandbox the files seem to have another owner, which git would take for a change but for `checkStat`.
 const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncheckStat = minimal\n[gc]\nauto = 0\n\
     [submodule]\nactive = .\n[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n";
 
+/// The repository is its own `origin`, so that `git fetch origin main` works, and finds the base.
+const ORIGIN: &str = "[remote \"origin\"]\nurl = .\nfetch = +refs/heads/*:refs/remotes/origin/*\n";
+
 impl Slot {
-    pub(crate) fn make_job_repositories(&self) -> Result<()> {
-        let git = self.make_git_folder(&self.files(), "ref: refs/heads/work")?;
-        fs::write(git.join("refs/heads/work"), format!("{}\n", self.checkout.head))?;
+    pub(crate) fn make_job_repositories(&self, target: &Branch, base: CommitId) -> Result<()> {
+        let own = if target.as_str().split('/').next() == Some("work") { "reconvene-work" } else { "work" };
+        let git = self.make_git_folder(&self.files(), &format!("ref: refs/heads/{own}"))?;
+        let refs = [
+            (format!("heads/{own}"), self.checkout.head.to_string()),
+            (format!("heads/{target}"), base.to_string()),
+            (format!("remotes/origin/{target}"), base.to_string()),
+            ("remotes/origin/HEAD".to_owned(), format!("ref: refs/remotes/origin/{target}")),
+        ];
+        for (name, value) in refs {
+            let file = git.join("refs").join(name);
+            fs::create_dir_all(file.parent().unwrap_or(&git))?;
+            fs::write(file, value + "\n")?;
+        }
+        if self.cache.tags().exists() {
+            fs::copy(self.cache.tags(), git.join("packed-refs"))?;
+        }
+        File::options().append(true).open(git.join("config"))?.write_all(ORIGIN.as_bytes())?;
         fs::copy(self.folder.join("git/index"), git.join("index"))?;
         if self.submodules.is_empty() {
             return Ok(());

@@ -32,8 +32,12 @@ impl Slot {
         if !is_disturbed && earlier.is_some_and(|mark| mark.recipe == recipe && is_whole(&mark)) {
             return Ok(None);
         }
-        remove(&file)?;
+        self.forget_setup()?;
         Ok(Some(recipe))
+    }
+
+    pub(super) fn forget_setup(&self) -> Result<()> {
+        Ok(remove(&self.folder.join("setup"))?)
     }
 
     /// Comes after `note_planted`. Edits to tracked files never last, so a setup that makes any runs every time.

@@ -20,7 +20,7 @@ use crate::git::objects::lfs::{self, Pointer};
 use crate::git::objects::tree::as_path;
 use crate::git::{RepoCache, blocking};
 use crate::home::{private_dir, remove};
-use crate::plan::InnerPath;
+use crate::plan::{Branch, InnerPath};
 use crate::run::{CommitId, TreeId};
 use crate::support::keyword::keywords;
 
@@ -44,6 +44,14 @@ const PRIVATE_CONFIG: &str = "[core]\nrepositoryformatversion = 0\nbare = false\
 pub struct Checkout {
     pub tree: TreeId,
     pub head: CommitId,
+}
+
+/// What becomes of the `keep` folders that an earlier job left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    Reused,
+    /// The workspace is then as a fresh clone would be.
+    Emptied,
 }
 
 pub struct Slot {
@@ -70,11 +78,12 @@ impl Slot {
         cache: &RepoCache,
         class: SlotClass,
         checkout: Checkout,
-        keep: &[InnerPath],
+        target: &Branch,
+        (keep, kept): (&[InnerPath], Kept),
         may_read: MayRead<'_>,
     ) -> Result<Self> {
         let submodules = cache.fetch_submodules(checkout, may_read).await?;
-        let (owned, keep) = (cache.clone(), keep.to_vec());
+        let (owned, keep, target) = (cache.clone(), keep.to_vec(), (target.clone(), cache.base_of(checkout).await?));
         let (slot, pointers) = blocking(move || {
             let (folder, lock) = first_free(&owned, class)?;
             let (rewritten, planted, planted_edits, originals) = Default::default();
@@ -91,14 +100,14 @@ impl Slot {
                 lock,
             };
             // An earlier job can leave anything at all behind, so what cannot be tidied is thrown away.
-            let pointers = slot.update().or_else(|_| slot.create().and_then(|()| slot.update()));
+            let pointers = slot.update(kept).or_else(|_| slot.create().and_then(|()| slot.update(kept)));
             Ok((slot, pointers.context("cannot check the files out")?))
         })
         .await?;
         cache.fetch_large(checkout, &slot.submodules, &pointers).await?;
         blocking(move || {
             slot.fill(&pointers)?;
-            slot.make_job_repositories()?;
+            slot.make_job_repositories(&target.0, target.1)?;
             slot.wait_for_clock().map(|()| slot)
         })
         .await
@@ -106,6 +115,11 @@ impl Slot {
 
     pub fn files(&self) -> PathBuf {
         self.folder.join("files")
+    }
+
+    /// No other workspace of its repository has the same.
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// False if someone has deleted part of it that no job can reach. What the job found or left then means nothing.
@@ -130,7 +144,7 @@ impl Slot {
     }
 
     /// Returns the LFS files that it wrote. They stay unstamped in the index, and so stale, until they are filled.
-    fn update(&mut self) -> Result<Vec<(Vec<u8>, Pointer)>> {
+    fn update(&mut self, earlier: Kept) -> Result<Vec<(Vec<u8>, Pointer)>> {
         let (repository, files) = (self.repository()?, self.files());
         ensure!(repository.path().join("config").exists(), "part of the workspace was deleted");
         let mut index = repository.index()?;
@@ -144,7 +158,10 @@ impl Slot {
             index.read_tree(&tree)?;
         }
         let Survey { changed, missing, strays } = survey(&files, &index)?;
-        let kept = self.sweep(strays)?;
+        if earlier == Kept::Emptied {
+            self.forget_setup()?;
+        }
+        let kept = self.sweep(strays, if earlier == Kept::Reused { &self.keep } else { &[] })?;
         changed.iter().try_for_each(|path| remove(&files.join(as_path(path))))?;
         self.rewritten = [changed, missing].concat();
         self.rewritten.sort_unstable();
@@ -175,8 +192,8 @@ impl Slot {
     }
 
     /// Deletes the strays, except those with a name in `keep`, which it returns.
-    fn sweep(&self, mut strays: Paths) -> Result<Paths> {
-        let (mut kept, names) = (Vec::new(), self.keep.iter().map(|name| Path::new(name.as_str())));
+    fn sweep(&self, mut strays: Paths, keep: &[InnerPath]) -> Result<Paths> {
+        let (mut kept, names) = (Vec::new(), keep.iter().map(|name| Path::new(name.as_str())));
         while let Some(path) = strays.pop() {
             if names.clone().any(|name| as_path(&path).ends_with(name)) {
                 kept.push(path);

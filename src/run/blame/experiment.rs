@@ -36,6 +36,7 @@ keywords! {
         Passed = "passed",
         Failed = "failed",
         TimedOut = "timed_out",
+        MetLimit = "met_limit",
         CouldNotRun = "could_not_run",
     }
 }
@@ -62,6 +63,7 @@ impl Observation {
             (Ground::Answer, Verdict::Pass) => Self::Passed,
             (Ground::Answer, _) => Self::Failed,
             (Ground::Timeout, _) => Self::TimedOut,
+            (Ground::Limit, _) => Self::MetLimit,
             (Ground::Unreadable | Ground::CouldNotRun | Ground::NotSetUp, _) => Self::CouldNotRun,
         }
     }

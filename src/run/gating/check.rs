@@ -60,6 +60,8 @@ keywords! {
     pub enum Ground {
         Answer = "answer",
         Timeout = "timeout",
+        /// It met the worker's limit on memory, processes or disk.
+        Limit = "limit",
         /// The reviewer gave no verdict line, even when asked again.
         Unreadable = "unreadable",
         CouldNotRun = "could_not_run",

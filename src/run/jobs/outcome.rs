@@ -111,6 +111,8 @@ keywords! {
         AgentError = "agent_error",
         ConflictMarkers = "conflict_markers",
         TooLarge = "too_large",
+        /// It met the worker's limit on memory, processes or disk.
+        LimitExceeded = "limit_exceeded",
         CommitFailed = "commit_failed_persistent",
         /// Not the agent's fault: the workspace, or the agent's program or login.
         SetupFailed = "setup_failed",

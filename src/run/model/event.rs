@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
 use crate::run::{
     CardReason, ChildRunId, CommitId, DirectiveId, DirectiveStatus, Evidence, ExperimentKind, FailureReason,
-    FeedbackEntry, Observation, PreviewStatus, RepoPath, RiskKind, RoundNo, RunId, Severity, Source, Time, TreeId,
-    Verb, Verdict,
+    FeedbackEntry, Notice, Observation, PreviewStatus, RepoPath, RiskKind, RoundNo, RunId, Severity, Source, Time,
+    TreeId, Verb, Verdict,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -137,6 +137,8 @@ pub enum EventKind {
     },
     #[serde(rename = "coordinator.preview")]
     Preview { round: RoundNo, status: PreviewStatus, url: Option<Text>, reason: Option<Text> },
+    #[serde(rename = "coordinator.notice")]
+    Notice(Notice),
     #[serde(rename = "coordinator.steering")]
     Steering {
         directive_id: DirectiveId,

@@ -2,7 +2,7 @@
 
 use crate::plan::{Deliver, SubtaskId};
 use crate::run::{
-    Attempt, CommitId, DirectiveId, JobId, Outcome, Pause, RiskKind, RoundNo, Sender, Signal, Steer, Usage,
+    Attempt, CommitId, DirectiveId, JobId, Notice, Outcome, Pause, RiskKind, RoundNo, Sender, Signal, Steer, Usage,
 };
 use crate::support::text::Text;
 
@@ -53,6 +53,12 @@ pub enum Input {
     PreviewListens {
         attempt: Attempt,
         url: Text,
+    },
+    StopPreview,
+    /// A running job has met something that a person should know of.
+    Notice {
+        attempt: Attempt,
+        notice: Notice,
     },
     Finish {
         attempt: Attempt,

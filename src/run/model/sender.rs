@@ -15,6 +15,8 @@ keywords! {
     /// What vouches for a sender's name.
     pub enum SenderKind {
         Token = "token",
+        /// A token with the scope `review`.
+        ReviewToken = "review_token",
         /// The token that `reconvene up` made for the person whose machine this is.
         StackToken = "stack_token",
         /// RabbitMQ, which refuses a `user_id` that is not the publisher's own.

@@ -9,8 +9,8 @@ use super::rows::{RowId, Rows, Scratch};
 use crate::plan::{Branch, Config, Gate, Plan, RepoAddress, SubtaskId, SubtaskPlan};
 use crate::run::scheduling::standings::Standings;
 use crate::run::{
-    CommitId, Cost, Directive, DirectiveId, GateNo, Job, JobId, Phase, PreviewState, Round, RoundNo, RunId, Sender,
-    Subtask, SubtaskNo, TreeId, Usage,
+    CommitId, Cost, Directive, DirectiveId, GateNo, Job, JobId, Notice, Phase, PreviewState, Round, RoundNo, RunId,
+    Sender, Subtask, SubtaskNo, TreeId, Usage,
 };
 use crate::support::text::Text;
 
@@ -47,6 +47,7 @@ pub struct RunState {
     /// What had been spent when a person last granted more.
     pub cost_forgiven: Cost,
     pub preview: Option<PreviewState>,
+    pub notices: Vec<Notice>,
     pub last_sequence: u64,
     pub created_at: Time,
 }

@@ -2,5 +2,6 @@
 
 pub(crate) mod card;
 pub(crate) mod choice;
+pub(crate) mod notice;
 pub(crate) mod preview;
 pub(crate) mod risks;

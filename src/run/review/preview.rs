@@ -59,12 +59,12 @@ impl Step<'_> {
         Answer::Done
     }
 
-    pub(crate) fn cancel_preview(&mut self) {
+    pub(crate) fn cancel_preview(&mut self) -> Answer {
         let job = self.run.state.preview.as_ref().map(|preview| preview.job);
-        if let Some(job) = job.filter(|&job| self.run.jobs[job].is_open()) {
-            self.close(job);
-            self.announce_preview(job, PreviewStatus::Ended, None);
-        }
+        let Some(job) = job.filter(|&job| self.run.jobs[job].is_open()) else { return Answer::Ignored };
+        self.close(job);
+        self.announce_preview(job, PreviewStatus::Ended, None);
+        Answer::Done
     }
 
     /// `detail` is the address of a preview that is ready, or why one failed. Any other kind of job is passed over.

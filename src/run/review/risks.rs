@@ -70,7 +70,9 @@ impl Run {
         for result in round.results.iter().filter(|result| self.calls_for_restoring(round, result)) {
             let how = match result.experiment(&Variation::Restored).and_then(|experiment| experiment.observed) {
                 Some(Observation::Passed) => continue,
-                Some(Observation::Failed | Observation::TimedOut) => "passes only because of the changes to",
+                Some(Observation::Failed | Observation::TimedOut | Observation::MetLimit) => {
+                    "passes only because of the changes to"
+                }
                 Some(Observation::CouldNotRun) | None => "passes, but could not be run without the changes to",
             };
             let (gate, files) = (&self.gate(result.gate).name, list(self.protected_changes(round).into_keys()));

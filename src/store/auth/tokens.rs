@@ -24,7 +24,11 @@ pub struct Token {
 
 impl Token {
     pub fn sender(&self) -> Sender {
-        let kind = if self.is_stacks_own { SenderKind::StackToken } else { SenderKind::Token };
+        let kind = match self.scope {
+            _ if self.is_stacks_own => SenderKind::StackToken,
+            Scope::Review => SenderKind::ReviewToken,
+            Scope::Read | Scope::Submit => SenderKind::Token,
+        };
         Sender { kind, name: self.name.clone() }
     }
 }

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use crate::plan::{AgentName, Deliver};
 use crate::run::{
     Approval, AssembleSpec, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId, DirectiveId, Experiment,
-    FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer, Observation, PreviewState,
-    PreviewStatus, RepoPath, RiskKind, RoundNo, Span, SubtaskNo, Time, TreeId, TurnSpec, Variation, Verdict, Work,
+    FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer, Notice, NoticeKind,
+    Observation, PreviewState, PreviewStatus, RepoPath, RiskKind, RoundNo, Span, SubtaskNo, Time, TreeId, TurnSpec,
+    Variation, Verdict, Work,
 };
 use crate::support::text::Text;
 
@@ -46,6 +47,7 @@ objects! {
         tree: "tree", moves: "moves", candidates: "candidates", checks: "checks"
     }
     PreviewState { job: "job", round: "round", status: "status", url: "url", reason: "reason" }
+    Notice { kind: "kind", subject: "subject", detail: "detail" }
     Span { base: "base", tree: "tree" }
     Layer { subtask: "subtask", span: "span" }
     FileChange { path: "path", blob: "blob", is_new: "is_new" }
@@ -80,7 +82,7 @@ macro_rules! scalars {
 
 scalars!(bool, u32, Text, Time, AgentName, RepoPath, CommitId, TreeId, BlobId, ChildRunId, HostId);
 scalars!(SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
-scalars!(CardReason, RiskKind, Deliver, PreviewStatus, Verdict, Ground, Observation);
+scalars!(CardReason, RiskKind, NoticeKind, Deliver, PreviewStatus, Verdict, Ground, Observation);
 
 impl Stored for Variation {
     fn to_json(&self) -> Value {

@@ -1,8 +1,10 @@
 //! Properties of what reads the text of agents and people.
 
 mod hints;
+mod hosts;
 mod plans;
 mod requests;
+mod tool_settings;
 mod verdicts;
 
 use proptest::prelude::*;

@@ -63,6 +63,7 @@ impl Default for Coverage {
         keys.extend(EVIDENCE.iter().map(|&words| ("evidence", words)));
         keys.push(("gate", "flaky"));
         keys.extend(PreviewStatus::ALL.iter().map(|status| ("preview", status.as_str())));
+        keys.extend(NoticeKind::ALL.iter().map(|kind| ("notice", kind.as_str())));
         let endings = [RunStatus::Completed, RunStatus::Declined, RunStatus::Stopped];
         keys.extend(endings.map(|ending| ("ending", ending.as_str())));
         Self(keys.into_iter().map(|key| (key, 0)).collect())
@@ -100,6 +101,7 @@ impl Coverage {
                     accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
                 }
                 EventKind::Preview { status, .. } => self.count("preview", status.as_str()),
+                EventKind::Notice(notice) => self.count("notice", notice.kind.as_str()),
                 EventKind::RunCompleted { .. } => self.count("ending", RunStatus::Completed.as_str()),
                 EventKind::Declined { .. } => self.count("ending", RunStatus::Declined.as_str()),
                 EventKind::Stopped { .. } => self.count("ending", RunStatus::Stopped.as_str()),

@@ -13,6 +13,9 @@ impl Simulation {
             let round = self.some_round().filter(|_| self.chance(30));
             self.send(Input::StartPreview { round });
         }
+        if self.chance(5) {
+            self.send(Input::StopPreview);
+        }
         match self.rng.u8(..40) {
             0 => self.send_review(Review { declined: true, ..Review::default() }),
             1..14 => self.approve(),

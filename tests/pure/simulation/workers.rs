@@ -83,6 +83,11 @@ impl Simulation {
         } else if has_agent && self.chance(self.odds.rate_limit) {
             outcome = Outcome::RateLimited { pause: self.pause(), draft };
         }
+        if self.chance(3) {
+            let subject = self.pick(&["one.example:443", "two.example:443"]).into();
+            let notice = Notice { kind: NoticeKind::BlockedHost, subject, detail: "It was refused.".into() };
+            self.send(Input::Notice { attempt, notice });
+        }
         let is_lost = self.chance(self.odds.loss);
         if is_lost {
             self.mail.push(Input::Lose { attempt });
@@ -150,7 +155,9 @@ impl Simulation {
             (if self.holds_a_fault(spec.tree) { Verdict::RequestChanges } else { Verdict::Pass }, Ground::Answer)
         } else if self.chance(self.odds.odd_verdict) {
             self.pick(match kind {
-                GateKind::BuildTest => &[(Verdict::RequestChanges, Ground::Timeout)],
+                GateKind::BuildTest => {
+                    &[(Verdict::RequestChanges, Ground::Timeout), (Verdict::RequestChanges, Ground::Limit)]
+                }
                 GateKind::Rubberduck => &[(Verdict::Pass, Ground::Unreadable)],
                 GateKind::Rai => &[
                     (Verdict::Advisory, Ground::Answer),

@@ -43,6 +43,7 @@ pub fn gate(name: &str, kind: GateKind) -> Gate {
         command: is_command.then(|| CommandLine::Shell("sh ./check.sh".into())),
         agent: (!is_command).then(|| JUDGE.parse().unwrap()),
         instructions: None,
+        env: Default::default(),
         timeout: None,
     }
 }

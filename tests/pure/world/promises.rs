@@ -14,6 +14,7 @@ pub(super) fn check(change: &Change) {
     nothing_is_forgotten(change);
     every_directive_settles(change);
     a_preview_stands_aside(change);
+    a_notice_decides_nothing(change);
 }
 
 pub(super) fn check_refusal(run: &Run, input: &Input, refusal: &Refusal) {
@@ -112,6 +113,7 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
         Input::Finish { attempt, .. }
         | Input::Lose { attempt }
         | Input::Candidate { attempt, .. }
+        | Input::Notice { attempt, .. }
         | Input::PreviewListens { attempt, .. } => {
             assert_eq!(before.jobs[attempt.job].attempt, attempt.number, "promise 3: an old attempt was heard");
             (attempt.job, JobStatus::Running)
@@ -126,7 +128,7 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
             );
         }
         Input::Start => return assert!(before.subtasks.is_empty(), "promise 3: a run started twice"),
-        Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } => return,
+        Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } | Input::StopPreview => return,
     };
     assert_eq!(before.jobs[job].status, status, "promise 3: a transition was made twice");
     for (id, _) in run.jobs.changed() {
@@ -219,7 +221,7 @@ fn a_preview_stands_aside(&Change { before, run, input, .. }: &Change) {
     let is_its_own_step = match input {
         Input::Claim { job } => run.jobs[*job].is_preview(),
         Input::Finish { attempt, .. } | Input::Lose { attempt } => run.jobs[attempt.job].is_preview(),
-        other => matches!(other, Input::StartPreview { .. } | Input::PreviewListens { .. }),
+        other => matches!(other, Input::StartPreview { .. } | Input::StopPreview | Input::PreviewListens { .. }),
     };
     if is_its_own_step {
         let rest = |state: &RunState| RunState { preview: None, last_sequence: 0, ..state.clone() };
@@ -234,5 +236,15 @@ fn a_preview_stands_aside(&Change { before, run, input, .. }: &Change) {
         assert_eq!(open, Vec::from_iter(is_live.then_some(preview.job)), "the preview's state is not its job's");
         assert!(!is_live || run.state.stage() != Stage::Done, "a preview outlived its run");
         assert!(preview.url.is_none() || run.jobs[preview.job].status == JobStatus::Running, "a dead address");
+    }
+}
+
+fn a_notice_decides_nothing(&Change { before, run, input, .. }: &Change) {
+    assert!(run.state.notices.starts_with(&before.state.notices), "a notice was forgotten");
+    if let Input::Notice { notice, .. } = input {
+        assert!(!before.state.notices.contains(notice), "a notice was repeated");
+        let rest = |state: &RunState| RunState { notices: Vec::new(), last_sequence: 0, ..state.clone() };
+        assert_eq!(rest(&run.state), rest(&before.state), "a notice moved the run");
+        assert_eq!(run.jobs.changed().count() + run.subtasks.changed().count(), 0, "a notice moved the run");
     }
 }

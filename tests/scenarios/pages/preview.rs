@@ -90,3 +90,15 @@ fn a_draining_worker_does_not_wait_for_a_preview() {
     assert_eq!(worker.ended(), Some(0));
     assert!(!worker.log().contains("will reconnect"), "{}", worker.log());
 }
+
+#[test]
+fn a_preview_that_is_starting_can_be_stopped_from_the_card() {
+    let world = World::new();
+    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), "[preview]\ncommand = 'sleep 100'"]);
+    run.card("gates_passed");
+    let browser = open(&run);
+    browser.click("#start-preview");
+    browser.click("#stop-preview");
+    browser.wait_for("#start-preview", "Start a preview");
+    assert_eq!(each(&run.events("coordinator.preview"), "status"), json!(["starting", "ended"]));
+}

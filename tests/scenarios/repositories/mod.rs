@@ -18,22 +18,22 @@ mod workspaces;
 use crate::harness::*;
 
 /// A plan with one subtask, `a`, whose author runs `script` and fails if any command in it does.
-fn one_turn(script: &str) -> String {
+pub(super) fn one_turn(script: &str) -> String {
     subtasks("a") + &strict(script)
 }
 
-fn strict(script: &str) -> String {
+pub(super) fn strict(script: &str) -> String {
     agent("one", &format!("set -ex\n{script}"), "")
 }
 
 /// A gate that fails if any command in it does. The files that it names are the work, and so are not protected.
-fn checks(script: &str) -> String {
+pub(super) fn checks(script: &str) -> String {
     tests(&format!("set -ex\n{script}")) + "[steering]\nprotect = []\n"
 }
 
 /// Waits for the card, and expects that no turn failed and no gate objected on the way.
 #[track_caller]
-fn passes_at_once(run: &Run) -> Value {
+pub(super) fn passes_at_once(run: &Run) -> Value {
     let card = run.wait();
     let is_clean = card["review"]["reason"] == "gates_passed" && run.decisions().is_empty();
     assert!(is_clean, "{}\n{}\n{}", run.timeline(), card["review"]["detail"], run.cli("logs", &[]).stdout);
@@ -56,7 +56,7 @@ fn clone(world: &World, name: &str, options: &[&str]) -> Repo {
     clone
 }
 
-fn executable(path: &std::path::Path, script: &str) {
+pub(super) fn executable(path: &std::path::Path, script: &str) {
     std::fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
 }

@@ -29,7 +29,7 @@ pub fn routes() -> Router<Arc<Web>> {
         .route("/api/runs/{id}/signals", post(requests::signal))
         .route("/api/runs/{id}/steer", post(requests::steer))
         .route("/api/runs/{id}/assembly/review", post(requests::review))
-        .route("/api/runs/{id}/preview", post(preview::start))
+        .route("/api/runs/{id}/preview", post(preview::start).delete(preview::stop))
         .route("/api/sign-in", post(auth::sign_in).delete(auth::sign_out))
         .route("/api/sign-in/link", post(auth::make_link))
         .route("/api/notes", get(notes::list))

@@ -61,6 +61,7 @@ pub(crate) struct RunRow {
     merged_commit: Option<String>,
     pull_request_url: Option<String>,
     preview: Option<Value>,
+    notices: Option<Value>,
     last_sequence: i64,
     created_at: Time,
 }
@@ -91,6 +92,7 @@ impl RunRow {
             merged_commit: state.delivered().map(|delivered| delivered.commit.to_string()),
             pull_request_url: state.delivered().and_then(|delivered| shown(&delivered.pull_request_url)),
             preview: state.preview.as_ref().map(Stored::to_json),
+            notices: (!state.notices.is_empty()).then(|| state.notices.to_json()),
             last_sequence: state.last_sequence as i64,
             created_at: state.created_at,
         }
@@ -99,7 +101,8 @@ impl RunRow {
     pub fn into_state(mut self) -> Result<RunState> {
         let phase = self.take_phase()?;
         let preview = self.preview.take().map(Stored::from_json).transpose()?;
-        Ok(RunState { preview, ..self.with_phase(phase)? })
+        let notices = self.notices.take().map(Stored::from_json).transpose()?.unwrap_or_default();
+        Ok(RunState { preview, notices, ..self.with_phase(phase)? })
     }
 
     /// What the plain columns say of a run that cannot be read.
@@ -128,6 +131,7 @@ impl RunRow {
             usage: usage([self.input_tokens, self.output_tokens, self.cost_micros]),
             cost_forgiven: Cost(self.cost_forgiven_micros as u64),
             preview: None,
+            notices: Vec::new(),
             last_sequence: self.last_sequence as u64,
             created_at: self.created_at,
         })

@@ -86,6 +86,7 @@ on("click", '[data-do="preview"]', async () => {
   await call(`/api/runs/${run}/preview${round ? `?round=${round}` : ""}`, { method: "POST" });
   await refresh();
 });
+on("click", '[data-do="stop-preview"]', () => call(`/api/runs/${facts().run}/preview`, { method: "DELETE" }).then(() => refresh()));
 
 on("click", "[data-opens]", (button) => {
   const dialog = one(`#${button.dataset.opens}`);

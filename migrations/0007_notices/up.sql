@@ -1,0 +1,2 @@
+-- Null while a run has none.
+ALTER TABLE runs ADD COLUMN notices jsonb;
