@@ -27,8 +27,8 @@ use crate::support::text::list;
 /// A program, and how it fetches a package into an empty folder. None runs code from what it fetches, or falls back on
 /// a source that is no registry.
 const TOOLS: [(&str, &str); 9] = [
-    ("npm", "npm cache add ms@2.1.3"),
-    ("pnpm", "echo {} > package.json && pnpm add --ignore-scripts ms@2.1.3"),
+    ("npm", "npm cache add --fetch-retries=0 ms@2.1.3"),
+    ("pnpm", "echo {} > package.json && pnpm add --config.fetch-retries=0 --ignore-scripts ms@2.1.3"),
     (
         "yarn",
         "echo {} > package.json && YARN_IGNORE_SCRIPTS=1 YARN_ENABLE_SCRIPTS=0 YARN_ENABLE_TELEMETRY=0 yarn add ms@2.1.3",
@@ -39,7 +39,7 @@ const TOOLS: [(&str, &str); 9] = [
         "python3 -m pip --version || { python3 -m venv v && PATH=v/bin; } &&
          PIP_FIND_LINKS= python3 -m pip download --retries 0 --no-input --no-deps --only-binary :all: six==1.17.0",
     ),
-    ("uv", "uv pip install --no-python-downloads --no-build --no-deps --target here six==1.17.0"),
+    ("uv", "UV_HTTP_RETRIES=0 uv pip install --no-python-downloads --no-build --no-deps --target here six==1.17.0"),
     (
         "cargo",
         r#"printf '[package]\nname = "a"\nversion = "0.0.0"\n[lib]\npath = "a"\n[dependencies]\nitoa = "=1.0.11"' > Cargo.toml &&
@@ -49,7 +49,9 @@ const TOOLS: [(&str, &str); 9] = [
     ("mvn", "mvn -B -q org.apache.maven.plugins:maven-clean-plugin:3.4.0:help"),
 ];
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A registry that a firewall hides must not make every refusal slow.
+const PATIENCE_AFTER_A_FAILURE: Duration = Duration::from_secs(3);
 const ANSWERS_LIFE: Duration = Duration::from_secs(7 * 24 * 3_600);
 const FAILURES_LIFE: Duration = Duration::from_secs(5 * 60);
 
@@ -90,17 +92,25 @@ impl Registries {
 
     /// Asks the tools only if what is remembered does not say so, and answers as soon as one names the host.
     pub async fn include(self: Arc<Self>, host: Destination) -> bool {
-        let (mut stale, asked) = (Vec::new(), FuturesUnordered::new());
-        for memory in self.memories() {
-            match memory.recall() {
-                (learnt, true) if host.is_in(&learnt.hosts) => return true,
-                (_, true) => {}
-                (_, false) => stale.push(memory),
+        let memories: Vec<_> = self.memories().into_iter().map(|memory| (memory.recall(), memory)).collect();
+        let is_known = memories.iter().any(|((learnt, _), _)| host.is_in(&learnt.hosts));
+        let (awaited, mut patience) = (FuturesUnordered::new(), PATIENCE_AFTER_A_FAILURE);
+        for ((earlier, is_fresh), memory) in memories {
+            if is_fresh || is_known && !host.is_in(&earlier.hosts) {
+                continue;
+            }
+            if !memory.file.exists() {
+                patience = PATIENCE * 2;
+            }
+            // In a task of its own, since the answer is wanted even if this job goes away.
+            let asked = tokio::spawn(Arc::clone(&self).learn(memory));
+            // An old answer serves until the new one is in.
+            if !earlier.has_fetched {
+                awaited.push(asked);
             }
         }
-        // In tasks of their own, since the answers are wanted even if this job goes away.
-        stale.into_iter().for_each(|memory| asked.push(tokio::spawn(Arc::clone(&self).learn(memory))));
-        asked.any(|hosts| std::future::ready(hosts.is_ok_and(|hosts| host.is_in(&hosts)))).await
+        let is_named = awaited.any(|hosts| std::future::ready(hosts.is_ok_and(|hosts| host.is_in(&hosts))));
+        is_known || tokio::time::timeout(patience, is_named).await.unwrap_or(false)
     }
 
     /// One for each tool that is installed.

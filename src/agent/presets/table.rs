@@ -105,7 +105,6 @@ const CLAUDE: PresetData = PresetData {
         "{CLOUD_ML_REGION}-aiplatform.googleapis.com",
         "{ANTHROPIC_FOUNDRY_RESOURCE}.services.ai.azure.com",
     ],
-    needless_hosts: &[],
     // With its usual retries it sits out a rate limit in silence for three minutes.
     defaults: &[("CLAUDE_CODE_MAX_RETRIES", "2"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
     state_variable: Some("CLAUDE_CONFIG_DIR"),
@@ -130,7 +129,7 @@ const CODEX: PresetData = PresetData {
     settings: &[".codex/config.toml", ".codex/AGENTS.md"],
     variables: &["OPENAI_*", "CODEX_{API_KEY,CONFIG}"],
     hosts: &["api.openai.com", "chatgpt.com", "auth.openai.com"],
-    needless_hosts: &[],
+    needless_hosts: &["github.com", "api.github.com"],
     defaults: &[("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#)],
     state_variable: Some("CODEX_HOME"),
     ..PLAIN
@@ -164,7 +163,7 @@ const GEMINI: PresetData = PresetData {
         "aiplatform.googleapis.com",
         "{GOOGLE_CLOUD_LOCATION}-aiplatform.googleapis.com",
     ],
-    needless_hosts: &[],
+    needless_hosts: &["play.googleapis.com"],
     defaults: &[("GEMINI_CLI_TRUST_WORKSPACE", "true")],
     ..PLAIN
 };
@@ -190,6 +189,7 @@ const OPENCODE: PresetData = PresetData {
     ],
     hosts: &[
         "models.dev",
+        "models.opencode.ai",
         "opencode.ai",
         "api.anthropic.com",
         "api.openai.com",
@@ -203,7 +203,6 @@ const OPENCODE: PresetData = PresetData {
         "api.x.ai",
         "api.githubcopilot.com",
     ],
-    needless_hosts: &[],
     defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
     password_variable: Some("OPENCODE_SERVER_PASSWORD"),
     ..PLAIN
@@ -235,7 +234,7 @@ const QWEN: PresetData = PresetData {
         "portal.qwen.ai",
         "api.openai.com",
     ],
-    needless_hosts: &[],
+    needless_hosts: &["models.dev", "*.rum.aliyuncs.com"],
     // It would otherwise sit out a rate limit in silence, and make two model calls a turn that nobody reads.
     defaults_file: Some((
         "QWEN_CODE_SYSTEM_DEFAULTS_PATH",
@@ -262,7 +261,6 @@ const COPILOT: PresetData = PresetData {
         "api.{GH_HOST}",
         "copilot-api.{GH_HOST}",
     ],
-    needless_hosts: &[],
     state_variable: Some("COPILOT_HOME"),
     ..PLAIN
 };
