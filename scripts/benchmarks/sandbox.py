@@ -92,7 +92,8 @@ def measure_inside(program: Path) -> Report:
 def measure() -> Report:
     # Setting the address takes capabilities, which bubblewrap then refuses to inherit.
     user = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
-    start = f'ip link set lo up && ip address add {ADDRESS} dev lo && exec setpriv --ambient-caps=-all --inh-caps=-all "$@"'
+    start = f"ip link set lo up && ip address add {ADDRESS} dev lo"
+    start += ' && exec setpriv --ambient-caps=-all --inh-caps=-all "$@"'
     again = ["unshare", "--net", *user, "sh", "-c", start, "sh", sys.executable, "-m", __name__]
     report: Report = json.loads(subprocess.check_output(again, cwd=Path(__file__).parents[1]))
     return report

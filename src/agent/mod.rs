@@ -110,27 +110,29 @@ impl<'a> AgentCall<'a> {
         };
         // The drivers fail only before the agent has started.
         let reply = asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into());
-        Reply { ending: self.with_refusals(reply.ending), ..reply }
+        self.with_refusals(reply)
     }
 
     /// An agent that fails for want of a host would do so again, and so would any other in its place.
-    fn with_refusals(&self, ending: Ending) -> Ending {
+    fn with_refusals(&self, mut reply: Reply) -> Reply {
         let tried = self.place.traffic.take();
-        let Ending::Failed(Failure { reason, evidence }) = &ending else { return ending };
-        if tried.refused.is_empty() {
-            return ending;
+        if let Ending::Failed(failure) = &mut reply.ending
+            && !tried.refused.is_empty()
+        {
+            // It may have reached a catalogue of models, and not the model.
+            let is_speechless = self.agent.command.is_none() && reply.summary.is_blank();
+            let is_the_cause =
+                (!tried.has_reached_any || is_speechless) && failure.reason != FailureReason::LimitExceeded;
+            let reason = if is_the_cause { FailureReason::SetupFailed } else { failure.reason };
+            *failure = Failure::new(reason, tried.explain(&failure.evidence.error));
         }
-        let is_the_cause = !tried.has_reached_any && *reason != FailureReason::LimitExceeded;
-        Ending::Failed(Failure::new(
-            if is_the_cause { FailureReason::SetupFailed } else { *reason },
-            tried.explain(&evidence.error),
-        ))
+        reply
     }
 
     /// Has an ACP agent open a conversation, and asks it nothing.
     pub async fn probe(mut self) -> Result<()> {
         self.deadlines = Deadlines::within(std::time::Duration::from_secs(60));
-        if let Ending::Failed(failure) = self.with_refusals(acp::ask(&self, None, false, &mut |_| {}).await?.ending) {
+        if let Ending::Failed(failure) = self.with_refusals(acp::ask(&self, None, false, &mut |_| {}).await?).ending {
             bail!("{}", failure.evidence.error);
         }
         // Unconfined, it may find a login in the system's keyring.

@@ -10,6 +10,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::SocketAddr;
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, exit};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -72,6 +73,7 @@ fn run() -> Result<!> {
             end_for(limit, &meter, &breach)
         }
     };
+    let program = start(&orders)?;
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let _ = serve(&control);
@@ -83,7 +85,7 @@ fn run() -> Result<!> {
                 enforce(false);
             }
         });
-        let status = or_exit(start(&orders).and_then(reap_until));
+        let status = or_exit(reap_until(program));
         enforce(true);
         exit(status)
     })
@@ -123,9 +125,13 @@ fn start(orders: &Orders) -> Result<u32> {
     // A little more than the limit, so that a look finds the job past it. The kernel does not hold root to this.
     let most = (u64::from(orders.limits.processes) + 64).min(getrlimit(Resource::Nproc).current.unwrap_or(u64::MAX));
     setrlimit(Resource::Nproc, Rlimit { current: Some(most), maximum: Some(most) })?;
-    // The shell goes by bubblewrap's name, so that a missing program is reported as the sandbox's failure to start it.
     let mut command = Command::new("/bin/sh");
-    Ok(command.args(["-c", r#"exec "$@""#, "bwrap"]).args(&orders.words).envs(&orders.env).spawn()?.id())
+    match orders.words.split_first() {
+        Some((program, arguments)) if program == "sh" => command.arg0(program).args(arguments),
+        // The shell goes by bubblewrap's name, so that a missing program is reported as the sandbox's failure to start it.
+        _ => command.args(["-c", r#"exec "$@""#, "bwrap"]).args(&orders.words),
+    };
+    Ok(command.envs(&orders.env).spawn()?.id())
 }
 
 /// Returns the program's status, as a shell shows it. Orphans become this process's children, and are reaped too.

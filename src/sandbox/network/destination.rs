@@ -1,7 +1,7 @@
 //! A host and a port that a job asks for.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
 
 use ipnet::Ipv4Net;
@@ -49,6 +49,14 @@ impl Display for Destination {
 pub fn is_loopback(host: &str) -> bool {
     let is_own = |address: IpAddr| address.is_loopback() || address.is_unspecified();
     host == "localhost" || host.ends_with(".localhost") || host.parse().is_ok_and(is_own)
+}
+
+/// For a host on loopback. A server that is known by one of the usual names may listen on either usual address.
+pub(super) fn loopback_addresses(host: &str, port: u16) -> Vec<SocketAddr> {
+    match host.parse::<Ipv4Addr>() {
+        Ok(address) if address.is_loopback() && address != Ipv4Addr::LOCALHOST => vec![(address, port).into()],
+        _ => vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()],
+    }
 }
 
 /// Whether the address is of the internet, and not of this machine, its network or its cloud.

@@ -8,7 +8,7 @@ mod route;
 mod traffic;
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -19,38 +19,40 @@ pub use self::destination::{Destination, is_loopback, is_public};
 pub use self::policy::Hosts;
 pub(super) use self::policy::Policy;
 use self::proxy::Proxy;
-use self::route::LOOPBACK;
 pub use self::traffic::{Traffic, Tried};
 use super::init::control::Control;
 
 /// Below 1024, so that it takes no port that a job could have used.
-pub const PROXY: SocketAddr = SocketAddr::new(LOOPBACK[0], 808);
+pub const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 808);
 
 /// A way into a job's network, from the worker.
 #[derive(Clone)]
 pub struct Network {
     pub(super) control: Control,
-    forwarded: BTreeSet<u16>,
+    forwarded: BTreeSet<Vec<SocketAddr>>,
 }
 
 impl Network {
     pub(super) fn new(control: Control, policy: &Policy) -> Self {
-        Self { control, forwarded: policy.forwarded_ports() }
+        Self { control, forwarded: policy.forwarded() }
     }
 
     /// Lets the job start, and serves it until this future is dropped.
     pub(super) async fn serve(self, policy: Policy, traffic: Traffic) -> Result<!> {
         let (job, mut forwards) = (self.control, JoinSet::new());
         let listener = job.listen(PROXY).await.context("cannot listen as the job's proxy")?;
-        for port in self.forwarded {
-            let addresses = LOOPBACK.map(|address| SocketAddr::new(address, port));
-            let first = job.listen(addresses[0]).await.with_context(|| format!("cannot forward the port {port}"))?;
-            // The machine may have no IPv6.
-            for listener in [first].into_iter().chain(job.listen(addresses[1]).await) {
-                let traffic = traffic.clone();
+        for addresses in self.forwarded {
+            for &address in &addresses {
+                let listener = match job.listen(address).await {
+                    // The machine may have no IPv6.
+                    Err(_) if address.is_ipv6() => continue,
+                    listener => listener.with_context(|| format!("cannot forward {address}"))?,
+                };
+                let (traffic, addresses) = (traffic.clone(), Arc::<[_]>::from(&addresses[..]));
                 forwards.spawn(relay::serve(listener, move |near| {
                     traffic.note_success();
-                    async move { relay::join(near, TcpStream::connect(&addresses[..]).await?).await }
+                    let addresses = Arc::clone(&addresses);
+                    async move { relay::join(near, TcpStream::connect(&*addresses).await?).await }
                 }));
             }
         }
@@ -62,7 +64,7 @@ impl Network {
     /// The addresses on which the job's own programs listen.
     pub async fn servers(&self) -> std::io::Result<Vec<SocketAddr>> {
         let mut addresses = self.control.listeners().await?;
-        addresses.retain(|address| address.port() != PROXY.port() && !self.forwarded.contains(&address.port()));
+        addresses.retain(|address| *address != PROXY && !self.forwarded.iter().any(|lent| lent.contains(address)));
         Ok(addresses)
     }
 

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use futures::future::BoxFuture;
 
-use super::destination::{Destination, is_loopback, is_public};
+use super::destination::{Destination, is_loopback, is_public, loopback_addresses};
 use super::traffic::Refusal;
 use crate::plan::HostPattern;
 
@@ -60,8 +60,9 @@ impl Policy {
         is_public(ip) || self.hosts.operators.iter().any(|it| it.is_of_addresses() && it.matches(&ip.to_string(), port))
     }
 
-    /// The worker's ports that appear on the job's loopback.
-    pub(super) fn forwarded_ports(&self) -> BTreeSet<u16> {
-        self.hosts.operators.iter().filter(|it| is_loopback(it.host())).filter_map(HostPattern::port).collect()
+    /// The servers on the worker's loopback that appear on the job's, each by the addresses that it may have.
+    pub(super) fn forwarded(&self) -> BTreeSet<Vec<SocketAddr>> {
+        let on_loopback = self.hosts.operators.iter().filter(|it| is_loopback(it.host()));
+        on_loopback.filter_map(|it| Some(loopback_addresses(it.host(), it.port()?))).collect()
     }
 }

@@ -1,10 +1,10 @@
 //! From an allowed name to a connection: direct, or through the worker's own proxy.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::select_ok;
 use hyper::header::HeaderValue;
 use hyper::http::uri::Scheme;
@@ -12,14 +12,12 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 
-use super::destination::{Destination, is_loopback};
+use super::destination::{Destination, is_loopback, loopback_addresses};
 use super::policy::{Permit, Policy};
 use super::traffic::Refusal;
 use crate::sandbox::init::control::Control;
 
 const CONNECTING: Duration = Duration::from_secs(30);
-
-pub(super) const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 static WORKERS_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
@@ -38,14 +36,12 @@ pub(super) async fn open(
     to: &Destination,
 ) -> Result<Result<Route, Refusal>> {
     if is_loopback(&to.host) {
-        let [first, second] = to.host.parse().map_or(LOOPBACK, |address| [address; 2]);
-        let stream = match job.connect((first, to.port).into()).await {
-            Ok(stream) => stream,
-            Err(_) => {
-                job.connect((second, to.port).into()).await.context("nothing listens on the job's own loopback")?
+        for address in loopback_addresses(&to.host, to.port) {
+            if let Ok(stream) = job.connect(address).await {
+                return Ok(Ok(Route::Inside(stream)));
             }
-        };
-        return Ok(Ok(Route::Inside(stream)));
+        }
+        bail!("nothing listens there on the job's own loopback");
     }
     let permit = match policy.permit(to).await {
         Ok(permit) => permit,

@@ -3,3 +3,4 @@
 mod connect;
 pub(super) mod format;
 pub(super) mod pool;
+pub(super) mod prepared;

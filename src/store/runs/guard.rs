@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use diesel::prelude::*;
-use diesel_async::{AsyncPgConnection, RunQueryDsl};
+use diesel_async::{AsyncConnectionCore, AsyncPgConnection, RunQueryDsl};
 
 use super::commit::Commit;
 use super::rows::run::{NewRunRow, RunRow};
+use crate::store::connection::prepared::prepared;
 use crate::store::tables::runs;
 
 /// Writes the run's own row, unless a rival has written it since it was read. False if one has.
@@ -24,7 +25,7 @@ pub(super) async fn update_if_unchanged(connection: &mut AsyncPgConnection, comm
         // The budget reset: nobody else has counted this round trip, so the budget is refilled once.
         .filter(runs::human_review_round_trips.eq(before.human_review_round_trips.cast_signed()));
     let row = (RunRow::new(&run.state, version + 1), runs::updated_at.eq(diesel::dsl::now));
-    Ok(diesel::update(unchanged).set(row).execute(connection).await? == 1)
+    Ok(connection.execute_returning_count(prepared(diesel::update(unchanged).set(row))?).await? == 1)
 }
 
 /// Writes a new run's own row, unless its id is taken. False if it is.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use diesel::prelude::*;
-use diesel_async::{AsyncPgConnection, RunQueryDsl};
+use diesel_async::{AsyncConnectionCore, AsyncPgConnection, RunQueryDsl};
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 
@@ -16,11 +16,12 @@ use super::rows::subtask::SubtaskRow;
 use super::step::Attachments;
 use super::unreadable;
 use crate::store::columns::{column, json};
+use crate::store::connection::prepared::prepared;
 use crate::store::queries::notes;
 use crate::store::queue::holds;
 use crate::store::tables::{configs, directives, events, jobs, packs, plans, rounds, subtasks};
 
-/// One statement for each row, since only those are prepared once. They go out together, in one round trip.
+/// One statement for each row, since only those can be prepared once. They go out together, in one round trip.
 pub(super) async fn rows(connection: &mut AsyncPgConnection, commit: &Commit, attachments: &Attachments) -> Result<()> {
     let (run, version, mut pipeline) = (&commit.run, commit.version + 1, &*connection);
     let mut statements: Vec<BoxFuture<QueryResult<usize>>> = Vec::new();
@@ -35,7 +36,7 @@ pub(super) async fn rows(connection: &mut AsyncPgConnection, commit: &Commit, at
                 let row = $row::new(run, version, id, state);
                 if run.$table.is_saved(id) {
                     let update = diesel::update($table::table.find((run.id.0, column(id)))).set((row, $($also),*));
-                    statements.push(update.execute(&mut pipeline).boxed());
+                    statements.push(pipeline.execute_returning_count(prepared(update)?).boxed());
                 } else {
                     insert!($table, row);
                 }

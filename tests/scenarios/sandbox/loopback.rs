@@ -45,6 +45,13 @@ fn a_service_on_the_workers_loopback_is_reached_only_if_the_operator_names_its_p
     );
     passes_at_once(&world.submit(&[&one_turn(&any_protocol)]));
     assert_eq!(service.heard(), "HELLO /you\n");
+
+    internet.start_worker(&mut world, |worker| worker.arg(format!("--allow-host=127.0.0.2:{port}")));
+    passes_at_once(
+        &world.submit(&[&one_turn(&format!(
+            "if curl -fs 127.0.0.1:{port} || curl -fs 127.0.0.2:{port}; then exit 1; fi"
+        ))]),
+    );
 }
 
 #[test]
