@@ -1,6 +1,6 @@
 -- The runs that wait for an earlier delivery to the same target.
 CREATE VIEW waiting_deliveries AS
-    SELECT id AS run_id FROM runs this WHERE EXISTS (
+    SELECT id AS run_id FROM runs this WHERE landing_since IS NOT NULL AND EXISTS (
         SELECT FROM runs other
         WHERE (other.repo, other.target) = (this.repo, this.target) AND other.landing_since IS NOT NULL
             AND (other.landing_since, other.id) < (this.landing_since, this.id));

@@ -152,3 +152,19 @@ fn json_logs_name_the_run_and_the_job() {
     let turn = lines.iter().find(|line| line["span"]["subject"] == "a").expect(&log);
     assert_eq!([&turn["span"]["run"], &turn["span"]["job"]], [&run.id, "2"]);
 }
+
+/// Postgres compiles a statement that it estimates to be dear, and this one runs after every delivery.
+#[test]
+fn offering_unblocked_jobs_stays_cheap_before_postgres_has_statistics() {
+    let world = World::new();
+    world.sql("ALTER TABLE jobs SET (autovacuum_enabled = false)");
+    world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, "")]).card("gates_passed");
+    world.sql(
+        "INSERT INTO jobs SELECT (jsonb_populate_record(job, jsonb_build_object('number', number))).*
+         FROM (SELECT job FROM jobs job WHERE status = 'done' LIMIT 1) one, generate_series(100, 20000) number",
+    );
+    let statement = include_str!("../../src/store/queue/offer_unblocked.sql");
+    let plan: Value = world.sql(&format!("EXPLAIN (FORMAT JSON) {statement}"))[0].parse().unwrap();
+    let (cost, most) = (plan[0]["Plan"]["Total Cost"].as_f64().unwrap(), world.sql("SHOW jit_above_cost"));
+    assert!(cost < most[0].parse().unwrap(), "{cost}");
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use diesel::dsl::now;
+use diesel::dsl::{exists, not, now};
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use uuid::Uuid;
@@ -57,11 +57,11 @@ impl Store {
 
     /// The queued turns whose conversation is on a host that has been silent for a lease.
     pub async fn stranded_jobs(&self, lease: Duration) -> Result<Vec<(RunId, JobId)>> {
-        let alive = hosts::table.filter(hosts::seen_at.gt(ago(lease))).select(hosts::id.nullable());
+        let alive = hosts::table.filter(hosts::seen_at.gt(ago(lease))).filter(jobs::resume_on.eq(hosts::id.nullable()));
         let stranded = jobs::table
             .filter(jobs::status.eq(JobStatus::Queued.as_str()))
             .filter(jobs::held.is_distinct_from(Hold::Unreadable.as_str()))
-            .filter(jobs::resume_on.is_not_null().and(jobs::resume_on.ne_all(alive)))
+            .filter(jobs::resume_on.is_not_null().and(not(exists(alive))))
             .select((jobs::run_id, jobs::number));
         let rows: Vec<(Uuid, i32)> = stranded.load(&mut self.connection().await?).await?;
         Ok(rows.into_iter().map(|(run, job)| (RunId(run), id(job))).collect())
