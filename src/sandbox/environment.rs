@@ -62,6 +62,11 @@ pub fn inherited<'a>(globs: impl IntoIterator<Item = &'a str>) -> Result<Vec<(Os
         .collect())
 }
 
+/// The ordinary user as whom root is shown: some agents refuse to work as uid 0.
+pub(super) fn stand_in() -> Option<&'static str> {
+    rustix::process::geteuid().is_root().then_some("agent")
+}
+
 /// Later entries win.
 pub(super) fn basics(home: &Path, pass_env: &[String], is_confined: bool) -> Result<Vec<(OsString, OsString)>> {
     let set = |(name, value): (&str, &str)| (OsString::from(name), OsString::from(value));
@@ -77,6 +82,7 @@ pub(super) fn basics(home: &Path, pass_env: &[String], is_confined: bool) -> Res
         let (proxy, own) = (format!("http://{PROXY}"), "localhost,127.0.0.1,::1");
         variables.extend(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| set((name, &proxy))));
         variables.extend([("NO_PROXY", own), ("no_proxy", own), ("NODE_USE_ENV_PROXY", "1")].map(set));
+        variables.extend(stand_in().into_iter().flat_map(|name| [("USER", name), ("LOGNAME", name)].map(set)));
     }
     Ok(variables)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::environment::PATH_VARIABLES;
+use super::environment::{PATH_VARIABLES, stand_in};
 use super::place::Mount;
 use crate::home::{Home, private_dir, write_private};
 
@@ -58,7 +58,7 @@ pub(super) struct Layout {
     state: PathBuf,
     tools: Vec<PathBuf>,
     writable: Vec<PathBuf>,
-    /// For root, who is shown as an ordinary user: some agents refuse to work as uid 0.
+    /// One that has root's stand-in.
     passwd: Option<PathBuf>,
 }
 
@@ -68,16 +68,16 @@ impl Layout {
             std::env::home_dir().filter(|path| path.is_absolute() && path.is_dir() && path.parent().is_some());
         let user_home = user_home.unwrap_or_else(|| "/home/agent".into());
         let state = private_dir(home.path().to_owned())?;
-        let passwd = rustix::process::geteuid().is_root().then(|| state.join("sandbox-passwd"));
+        let passwd = stand_in().map(|_| state.join("sandbox-passwd"));
         // Replaced only if need be: another worker with this home may be mounting it.
         let provide = |path: &Path, text: &str| match std::fs::read_to_string(path) {
             Ok(present) if present == text => Ok(()),
             _ => write_private(path, text),
         };
         provide(&state.join(EMPTY_FILE), "")?;
-        if let Some(path) = &passwd {
-            let home = user_home.display();
-            provide(path, &format!("root:x:1000:1000::{home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"))?;
+        if let Some((path, name)) = passwd.as_ref().zip(stand_in()) {
+            let others = "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false";
+            provide(path, &format!("{others}\n{name}:x:1000:1000::{}:/bin/sh\n", user_home.display()))?;
         }
         let existing = |flag: &str, paths: &[PathBuf]| {
             let found = |path: &PathBuf| path.metadata().and_then(|_| std::path::absolute(path));

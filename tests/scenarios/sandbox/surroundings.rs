@@ -22,6 +22,13 @@ fn a_gate_has_its_env_and_may_use_colours_which_are_stripped() {
 }
 
 #[test]
+fn a_job_is_an_ordinary_user_and_root_is_another() {
+    let world = World::new();
+    let gate = tests(r#"test "$(id -u root)" = 0 && test "$(id -u)" != 0 && test "$(id -un)" != root"#);
+    world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), &gate]).card("gates_passed");
+}
+
+#[test]
 fn tools_from_version_managers_and_browsers_in_the_home_work() {
     let mut world = World::without_worker();
     let (home, path) = (home(&world), "brew/bin:.local/bin:.local/share/mise/shims");
