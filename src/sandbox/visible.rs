@@ -58,7 +58,7 @@ pub(super) struct Layout {
     state: PathBuf,
     tools: Vec<PathBuf>,
     writable: Vec<PathBuf>,
-    /// One that has root's stand-in.
+    /// For a worker that is root: the `/etc/passwd` that names its stand-in.
     passwd: Option<PathBuf>,
 }
 
@@ -68,17 +68,18 @@ impl Layout {
             std::env::home_dir().filter(|path| path.is_absolute() && path.is_dir() && path.parent().is_some());
         let user_home = user_home.unwrap_or_else(|| "/home/agent".into());
         let state = private_dir(home.path().to_owned())?;
-        let passwd = stand_in().map(|_| state.join("sandbox-passwd"));
         // Replaced only if need be: another worker with this home may be mounting it.
         let provide = |path: &Path, text: &str| match std::fs::read_to_string(path) {
             Ok(present) if present == text => Ok(()),
             _ => write_private(path, text),
         };
         provide(&state.join(EMPTY_FILE), "")?;
-        if let Some((path, name)) = passwd.as_ref().zip(stand_in()) {
+        let write_passwd = |name| {
+            let path = state.join("sandbox-passwd");
             let others = "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false";
-            provide(path, &format!("{others}\n{name}:x:1000:1000::{}:/bin/sh\n", user_home.display()))?;
-        }
+            provide(&path, &format!("{others}\n{name}:x:1000:1000::{}:/bin/sh\n", user_home.display())).map(|()| path)
+        };
+        let passwd = stand_in().map(write_passwd).transpose()?;
         let existing = |flag: &str, paths: &[PathBuf]| {
             let found = |path: &PathBuf| path.metadata().and_then(|_| std::path::absolute(path));
             paths
