@@ -15,6 +15,7 @@ pub mod sandbox;
 pub mod settings;
 pub mod stack;
 pub mod store;
+pub mod suite;
 pub mod support;
 pub mod wire;
 pub mod workspace;

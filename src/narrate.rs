@@ -2,8 +2,8 @@
 
 use crate::plan::SubtaskId;
 use crate::run::{
-    CardReason, Decision, Direction, EventKind, ExperimentKind, FallbackReason, Observation, PreviewStatus, Rotation,
-    SteeringKind, TurnRef, Verdict, view,
+    CardReason, Decision, Direction, EventKind, ExperimentKind, FailureMark, FallbackReason, Observation,
+    PreviewStatus, Rotation, SteeringKind, TurnRef, Verdict, view,
 };
 use crate::support::text::{Text, count, list};
 
@@ -62,6 +62,7 @@ pub fn event(kind: &EventKind) -> (Tone, String) {
             let said = match observed {
                 Observation::Passed => "passes",
                 Observation::Failed => "fails",
+                Observation::OnlyOldFailures => "fails only as on the base",
                 Observation::TimedOut => "times out",
                 Observation::MetLimit => "meets a limit of the worker's",
                 Observation::CouldNotRun => "could not run",
@@ -129,6 +130,8 @@ pub fn experiment(kind: ExperimentKind, subtasks: &[SubtaskId]) -> String {
         ExperimentKind::Again => "on a second run".to_owned(),
         ExperimentKind::Base => "on the base".to_owned(),
         ExperimentKind::Subset => format!("with only {}", list(subtasks)),
+        ExperimentKind::Narrowed if subtasks.is_empty() => "on the base, for the tests in question".to_owned(),
+        ExperimentKind::Narrowed => format!("with only {}, for the tests in question", list(subtasks)),
         ExperimentKind::Restored => "with the protected files put back".to_owned(),
     }
 }
@@ -163,6 +166,21 @@ pub fn verdict(verdict: Verdict) -> (Tone, &'static str) {
     }
 }
 
+/// Such as `118 passed, 2 failed`.
+pub fn test_counts(tests: &view::TestsView) -> String {
+    let counts = [(tests.passed, "passed"), (tests.failed, "failed"), (tests.skipped, "skipped")];
+    let words = list(counts.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!("{number} {word}")));
+    if words.is_empty() { "no tests".to_owned() } else { words }
+}
+
+pub fn failure_tone(mark: FailureMark) -> Tone {
+    match mark {
+        FailureMark::New => Tone::Bad,
+        FailureMark::Old => Tone::Plain,
+        FailureMark::Flaky => Tone::Notable,
+    }
+}
+
 /// Why a person is looking at the card.
 pub fn card(reason: CardReason) -> (Tone, &'static str) {
     let why = match reason {
@@ -177,6 +195,8 @@ pub fn card(reason: CardReason) -> (Tone, &'static str) {
         CardReason::SetupFailed => "The run could not be set up",
         CardReason::MergeBlocked => "The approved work could not be delivered",
         CardReason::CostLimit => "The run has reached its cost limit",
+        CardReason::BaseFailing => return (Tone::Notable, "A gate fails, but it fails without this work too"),
+        CardReason::NoChanges => return (Tone::Notable, "The agents changed nothing"),
     };
     (Tone::Bad, why)
 }

@@ -37,8 +37,8 @@ impl Bodies {
             Task::Assemble(assembly) => Outcome::Assembled(assembly, Ok(TreeId(made))),
             Task::Check(check) => {
                 let verdict = if check.round.0 == 1 { Verdict::RequestChanges } else { Verdict::Pass };
-                let (feedback, target_files) = ("It fails.".into(), Some(vec!["a".into()]));
-                Outcome::Checked(check, Finding { verdict, feedback, target_files, ground: Ground::Answer })
+                let finding = Finding::new(verdict, Ground::Answer, "It fails.".into());
+                Outcome::Checked(check, Finding { target_files: Some(vec!["a".into()]), ..finding })
             }
             Task::Merge(approval) => {
                 let commit = CommitId(made);

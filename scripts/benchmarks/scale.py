@@ -81,7 +81,7 @@ def pool(stack: Stack, workers: int) -> Iterator[Pool]:
                 assert worker.poll() is None, open(log.name).read()
                 time.sleep(0.02)
         token = stack.cli("token", "create", "bench", "--scope=review", **settings)["token"]
-        yield Pool(stack, {"RECONVENE_URL": f"http://{address}", "RECONVENE_TOKEN": token})
+        yield Pool(stack, {"RECONVENE_URL": f"http://{address}", "RECONVENE_TOKEN": token, **settings})
 
 
 def efficiency(stack: Stack, workers: int) -> dict[str, float]:

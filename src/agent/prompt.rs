@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Scale;
 use crate::git::Clash;
 use crate::plan::{Agent, Gate, Invalid};
-use crate::run::{Directive, Feedback, Run, SubtaskNo, TurnSpec};
+use crate::run::{Directive, Feedback, GateNo, GateResult, Run, SenderKind, SubtaskNo, TurnSpec};
 use crate::support::text::{Text, list};
 
 /// In the brief folder: every piece of feedback, uncut.
@@ -16,11 +16,14 @@ pub const FEEDBACK_FILE: &str = "feedback.md";
 pub const DIFF_FILE: &str = "changes.diff";
 /// In the brief folder: every subtask's prompt, uncut.
 pub const PLAN_FILE: &str = "plan.md";
+/// In the brief folder: how the work that a subtask is built on has changed since its last turn.
+pub const BENEATH_FILE: &str = "beneath.diff";
 /// What starts each of the scribe's lessons.
 pub const LESSON_MARK: &str = "LESSON:";
 
 const NEWEST_FEEDBACK: usize = 16_000;
 const INLINE_DIFF: usize = 60_000;
+const INLINE_BENEATH: usize = 12_000;
 const PLAN_LINES: usize = 40;
 
 /// What every prompt of a job can draw on.
@@ -30,6 +33,22 @@ pub struct Brief<'a> {
     /// The folder with the full texts, as the agent sees it.
     pub folder: &'a Path,
     pub lessons: &'a [Text],
+}
+
+/// What a turn's worker has found in the workspace and put in the brief folder.
+#[derive(Default)]
+pub struct Situation<'a> {
+    pub clashes: &'a [Clash],
+    pub setup_fault: Option<&'a Text>,
+    /// The contents of [`BENEATH_FILE`]. Empty if nothing has changed.
+    pub beneath: &'a [u8],
+    /// The gates that have an [`output_file`].
+    pub outputs: &'a [GateNo],
+}
+
+/// In the brief folder: all that a gate printed in the last round.
+pub fn output_file(gate: &Gate) -> String {
+    format!("{}.log", gate.name)
 }
 
 #[derive(Default)]
@@ -58,7 +77,8 @@ fn bullets<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 impl Brief<'_> {
-    pub fn author(&self, turn: &TurnSpec, clashes: &[Clash], setup_fault: Option<&Text>) -> String {
+    pub fn author(&self, turn: &TurnSpec, situation: &Situation) -> String {
+        let &Situation { clashes, setup_fault, beneath, outputs } = situation;
         let (run, mut page) = (self.run, Page::default());
         let (planned, subtask) = (run.definition(turn.subtask), &run.subtasks[turn.subtask]);
         page.text("You are the author of one subtask of a plan, in the git repository that is your current folder.");
@@ -78,15 +98,8 @@ impl Brief<'_> {
                 "Earlier work on this subtask is in your files, and `git diff HEAD` shows it. Build on it.".to_owned(),
             );
         }
-        if let Some(work) = &subtask.work {
-            if work.author != turn.agent {
-                standing.push(format!("You are taking it over from {}. Judge that work afresh.", work.author));
-            }
-            if work.built_on != turn.built_on || work.root != turn.root {
-                standing.push(
-                    "What it is built on has changed since. Check that it still fits, and adapt it if not.".to_owned(),
-                );
-            }
+        if let Some(work) = subtask.work.as_ref().filter(|work| work.author != turn.agent) {
+            standing.push(format!("You are taking it over from {}. Judge that work afresh.", work.author));
         }
         if let Some(failure) = &subtask.last_failure {
             standing.push(format!("The last try was thrown away, because:\n{}", quoted(&failure.shortened(2_000))));
@@ -103,7 +116,11 @@ impl Brief<'_> {
             let task = "The earlier work conflicts with its new base. Keep the intent of both sides, and leave no conflict marker.";
             page.section("Conflicts to resolve", format!("{task}\n\n{listed}"));
         }
+        page.section("What has changed beneath your work", self.beneath(turn, beneath));
         page.section("Feedback so far", self.feedback(Some(turn), |text| text.to_owned()));
+        page.section("Failures that the base has too", self.base_failures(turn));
+        let output = |&gate: &GateNo| self.folder.join(output_file(run.gate(gate))).display().to_string();
+        page.section("All that the failed checks printed in the last round", bullets(outputs.iter().map(output)));
         self.standing_advice(&mut page, |text| text.to_owned());
 
         let checks =
@@ -194,6 +211,54 @@ impl Brief<'_> {
             ),
         );
         page.0
+    }
+
+    fn beneath(&self, turn: &TurnSpec, diff: &[u8]) -> String {
+        if diff.is_empty() {
+            return String::new();
+        }
+        let task = if turn.consumes.is_empty() {
+            "That is the only reason for this turn. Check that your work still fits. If it does, change nothing: that \
+             is a fine answer."
+        } else {
+            "Check that your work still fits, and adapt it if not."
+        };
+        let extent = if diff.len() > INLINE_BENEATH { "This is only the start. " } else { "" };
+        let (file, shown) = (self.folder.join(BENEATH_FILE), Text::from_bytes(&diff[..diff.len().min(INLINE_BENEATH)]));
+        format!(
+            "What your subtask is built on has changed since your last turn. {task}\n\n{extent}The whole change is in \
+             {}.\n\n{}",
+            file.display(),
+            quoted(&shown)
+        )
+    }
+
+    /// Whether they are the author's to mend. Where no feedback names them, this does.
+    fn base_failures(&self, turn: &TurnSpec) -> String {
+        let run = self.run;
+        let Some(round) = run.round() else {
+            let all =
+                "Checks that fail on the base already are part of this plan's job. Mend what concerns your subtask.";
+            return if run.config.steering.fix_failing { all.to_owned() } else { String::new() };
+        };
+        let describe = |result: &GateResult| {
+            let gate = &run.gate(result.gate).name;
+            if run.must_fix_the_base(round.base, result.gate) {
+                format!(
+                    "Making `{gate}` pass is now part of the job.\n\n{}\n\n",
+                    result.feedback().shortened(NEWEST_FEEDBACK)
+                )
+            } else {
+                format!("`{gate}` fails without this work too. Leave that alone, unless your subtask is about it.\n\n")
+            }
+        };
+        let is_in_feedback = |result: &&GateResult| {
+            let gate = SenderKind::Gate.named(run.gate(result.gate).name.as_str());
+            turn.consumes.iter().any(|&id| run.directives[id].sender == gate)
+        };
+        let failing =
+            round.results.iter().filter(|result| result.fails_only_as_the_base_does() && !is_in_feedback(result));
+        failing.filter(|_| !turn.consumes.is_empty()).map(describe).collect()
     }
 
     fn standing_advice(&self, page: &mut Page, show: fn(&str) -> String) {

@@ -1,6 +1,7 @@
 //! Running an agent or a gate from the command line itself, confined as a worker would confine it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -86,7 +87,7 @@ impl Local {
             settings: &config.workspace,
             hosts: config.network.hosts.clone(),
             variables: Vec::new(),
-            may_read: Box::new(|_| true),
+            may_read: Arc::new(|_| true),
             log: &self.log,
             notices: &self.notices,
             stop: &self.stop,

@@ -2,6 +2,7 @@
 
 mod client;
 mod commands;
+mod linters;
 mod local_agent;
 mod project;
 mod render;

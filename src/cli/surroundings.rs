@@ -1,4 +1,4 @@
-//! For `doctor`: how the project fares in the sandbox, and where that differs from the user's own shell.
+//! For `doctor` and `init`: how the project fares in the sandbox, and where that differs from the user's own shell.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -87,7 +87,7 @@ pub async fn try_gate(
         bail!("on {commit}, {fault}");
     }
     if let Some(gate) = gate {
-        let run = site.run_gate(gate, workspace.place).await?.context("it was stopped")?;
+        let run = site.run_gate(gate, workspace.place, &[]).await?.context("it was stopped")?;
         ensure!(run.has_passed(), "it fails on {commit}\n{}", run.finding.feedback.shortened(3_000));
     }
     Ok(format!("it passes on {commit}"))

@@ -1,9 +1,11 @@
 //! How each kind of project is set up and tested, going by the files at its root.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
 
+use super::linters::{Linter, Settings};
 use super::project::read;
 
 const NODES_OWN_RUNNER: &str = "node --test";
@@ -11,13 +13,21 @@ const NODES_OWN_RUNNER: &str = "node --test";
 pub struct Toolchain {
     pub gate: &'static str,
     pub test: &'static str,
-    pub setup: Option<String>,
+    setup: Option<String>,
     pub keep: Option<&'static str>,
+    pub linters: Vec<Linter>,
 }
 
 impl Toolchain {
     pub fn all_in(root: &Path) -> Vec<Self> {
-        [rust, go, node, python].into_iter().filter_map(|find| find(root)).collect()
+        let settings = Settings::of(root);
+        [rust, go, node, python].into_iter().filter_map(|find| find(root, &settings)).collect()
+    }
+
+    /// With the packages that its linters need.
+    pub fn setup(&self) -> Option<String> {
+        let packages: BTreeSet<_> = self.linters.iter().filter_map(|linter| linter.package).collect();
+        Some(packages.into_iter().fold(self.setup.clone()?, |setup, package| format!("{setup} {package}")))
     }
 
     /// The gate's `env` line, if it needs one. A verdict starts with no `target`, so only sccache can spare it compiling.
@@ -36,16 +46,28 @@ impl Toolchain {
     }
 }
 
-fn rust(root: &Path) -> Option<Toolchain> {
+fn rust(root: &Path, settings: &Settings) -> Option<Toolchain> {
     let test = "cargo test --workspace";
-    root.join("Cargo.toml").exists().then_some(Toolchain { gate: "rust", test, setup: None, keep: Some("target") })
+    root.join("Cargo.toml").exists().then(|| Toolchain {
+        gate: "rust",
+        test,
+        setup: None,
+        keep: Some("target"),
+        linters: settings.rust(),
+    })
 }
 
-fn go(root: &Path) -> Option<Toolchain> {
-    root.join("go.mod").exists().then_some(Toolchain { gate: "go", test: "go test ./...", setup: None, keep: None })
+fn go(root: &Path, settings: &Settings) -> Option<Toolchain> {
+    root.join("go.mod").exists().then(|| Toolchain {
+        gate: "go",
+        test: "go test ./...",
+        setup: None,
+        keep: None,
+        linters: settings.go(),
+    })
 }
 
-fn node(root: &Path) -> Option<Toolchain> {
+fn node(root: &Path, settings: &Settings) -> Option<Toolchain> {
     let manifest: Value = read(&root.join("package.json")).ok()?;
     let managers = [
         ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm test"),
@@ -58,12 +80,19 @@ fn node(root: &Path) -> Option<Toolchain> {
     // `npm init` writes a test script that always fails.
     let has_script = manifest["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
     let test = if has_script { test } else { NODES_OWN_RUNNER };
-    Some(Toolchain { gate: "node", test, setup: Some(setup.to_owned()), keep: Some("node_modules") })
+    let linters = settings.node(setup.split(' ').next()?);
+    Some(Toolchain { gate: "node", test, setup: Some(setup.to_owned()), keep: Some("node_modules"), linters })
 }
 
-fn python(root: &Path) -> Option<Toolchain> {
+fn python(root: &Path, settings: &Settings) -> Option<Toolchain> {
     let has = |file: &&str| root.join(file).exists();
-    let toolchain = |test, setup| Toolchain { gate: "python", test, setup: Some(setup), keep: Some(".venv") };
+    let toolchain = |test, setup| Toolchain {
+        gate: "python",
+        test,
+        setup: Some(setup),
+        keep: Some(".venv"),
+        linters: settings.python(has(&"uv.lock")),
+    };
     if has(&"uv.lock") {
         return Some(toolchain("uv run --with pytest python -m pytest", "uv sync --frozen".to_owned()));
     }

@@ -108,6 +108,18 @@ pub struct Gate {
     pub env: BTreeMap<String, String>,
     /// Default: 30m for a command, and the agent's own for a reviewer.
     pub timeout: Option<Period>,
+    /// A glob of the JUnit XML or SARIF files that its command writes. The usual test runners need none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// Runs only the tests whose names follow it as arguments, and writes the same report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<CommandLine>,
+    /// It does not run on a tree for which one of these gates sends the work back.
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<GateName>,
+    /// What it would send back is only shown as advice.
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "std::ops::Not::not")]
+    pub advisory: bool,
 }
 
 keywords! {
@@ -131,6 +143,9 @@ pub struct Steering {
     pub session_retention: Period,
     /// Whether to find the subtask at fault by running a failed gate on parts of the work.
     pub blame: bool,
+    /// Whether failures that the base has too are part of the job. Otherwise they lead to the card `base_failing`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fix_failing: bool,
     /// Once agents have reported this much, a person is asked before more is spent.
     pub max_cost_usd: Option<f64>,
     /// Globs for files that the work should not need to change. Default: the usual test and CI paths, and
@@ -146,6 +161,7 @@ impl Default for Steering {
             keep_sessions: true,
             session_retention: Period(Duration::from_secs(24 * 3_600)),
             blame: true,
+            fix_failing: false,
             max_cost_usd: None,
             protect: None,
         }

@@ -66,9 +66,8 @@ impl Plan {
                 graph.add_edge(NodeIndex::new(i), nodes[id], ());
             }
         }
-        if let Some(mut cycle) = kosaraju_scc(&graph).into_iter().find(|group| group.len() > 1) {
-            cycle.sort();
-            let (i, members) = (cycle[0].index(), list(cycle.iter().map(|node| &self.subtasks[node.index()].id)));
+        if let Some(cycle) = first_cycle(&graph) {
+            let (i, members) = (cycle[0], list(cycle.iter().map(|&place| &self.subtasks[place].id)));
             check!(
                 false,
                 "subtasks[{i}].depends_on",
@@ -122,6 +121,7 @@ impl Config {
         }
         self.agents.iter().enumerate().try_for_each(|(i, agent)| validate_agent(i, agent))?;
         self.gates.iter().enumerate().try_for_each(|(i, gate)| validate_gate(i, gate))?;
+        self.validate_gate_order()?;
         let steering = &self.steering;
         check!(steering.max_plan_iterations <= 1_000, "steering.max_plan_iterations", "the limit is 1,000");
         check!(steering.max_recovery_attempts <= 1_000, "steering.max_recovery_attempts", "the limit is 1,000");
@@ -135,6 +135,24 @@ impl Config {
         check!(self.network.hosts.len() <= 200, "network.hosts", "the limit is 200; a `*` can stand for several");
         validate_period("preview.timeout".into(), self.preview.timeout)?;
         validate_command("preview.command".into(), &self.preview.command)
+    }
+
+    fn validate_gate_order(&self) -> Checked {
+        let mut graph = DiGraph::<(), ()>::new();
+        let nodes: HashMap<_, _> = self.gates.iter().map(|gate| (&gate.name, graph.add_node(()))).collect();
+        let names = || list(self.gates.iter().map(|gate| &gate.name));
+        for (i, gate) in self.gates.iter().enumerate() {
+            for name in &gate.after {
+                check!(nodes.contains_key(name), "gates[{i}].after", "unknown gate `{name}`; use one of {}", names());
+                check!(*name != gate.name, "gates[{i}].after", "`{name}` comes after itself; remove it");
+                graph.add_edge(NodeIndex::new(i), nodes[name], ());
+            }
+        }
+        if let Some(cycle) = first_cycle(&graph) {
+            let (i, members) = (cycle[0], list(cycle.iter().map(|&place| &self.gates[place].name)));
+            check!(false, "gates[{i}].after", "{members} come after each other in a cycle; remove one");
+        }
+        Ok(())
     }
 }
 
@@ -165,10 +183,21 @@ fn validate_gate(i: usize, gate: &Gate) -> Checked {
         }
         GateKind::Rubberduck | GateKind::Rai => {
             check!(given == (false, true), "gates[{i}]", "a {kind} gate takes an agent and no command");
+            check!(
+                gate.report.is_none() && gate.rerun.is_none(),
+                "gates[{i}]",
+                "a {kind} gate takes no report or rerun"
+            );
         }
     }
     validate_env(format!("gates[{i}].env"), &gate.env)?;
     validate_command(format!("gates[{i}].command"), &gate.command)?;
+    validate_command(format!("gates[{i}].rerun"), &gate.rerun)?;
+    if let Some(glob) = &gate.report {
+        validate_globs(&format!("gates[{i}].report"), &Some(vec![glob.clone()]))?;
+        let is_inside = !glob.trim().is_empty() && !glob.starts_with('/') && !glob.split('/').any(|part| part == "..");
+        check!(is_inside, "gates[{i}].report", "give a path from the top of the repository, such as `build/*.xml`");
+    }
     validate_period(format!("gates[{i}].timeout"), gate.timeout)
 }
 
@@ -203,6 +232,13 @@ fn validate_globs(key: &str, globs: &Option<Vec<String>>) -> Checked {
         check!(!glob.contains('\0') && globset::Glob::new(glob).is_ok(), "{key}", "{glob:?} is not a glob");
     }
     Ok(())
+}
+
+/// The places of its members, in order.
+fn first_cycle(graph: &DiGraph<(), ()>) -> Option<Vec<usize>> {
+    let mut cycle = kosaraju_scc(graph).into_iter().find(|group| group.len() > 1)?;
+    cycle.sort();
+    Some(cycle.into_iter().map(NodeIndex::index).collect())
 }
 
 fn first_repeat<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Option<(usize, T)> {

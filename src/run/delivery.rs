@@ -3,7 +3,8 @@
 use super::step::Step;
 use super::{
     Answer, Approval, Attempt, CardReason, Check, CheckReason, CommitId, Delivered, DeliveryReason, Directive,
-    EventKind, GateResult, JobSpec, MergeResult, Phase, RepoPath, Round, Run, Verdict,
+    EventKind, Experiment, GateResult, JobSpec, MergeResult, Notice, NoticeKind, Phase, RepoPath, Round, RoundNo, Run,
+    Test, Variation, Verdict,
 };
 use crate::plan::{Deliver, GateKind};
 use crate::support::limits;
@@ -16,6 +17,26 @@ impl Run {
     pub fn default_delivery(&self) -> Deliver {
         let chosen = self.state.approval().map(|approval| approval.deliver);
         chosen.filter(|&it| it == Deliver::Branch).unwrap_or(self.config.delivery.deliver)
+    }
+
+    fn calls_for_a_second_run(&self, approved: RoundNo, carried: &GateResult) -> bool {
+        self.config.steering.blame
+            && self.calls_for_blame(&self.rounds[approved], carried)
+            && self.regresses(approved, carried)
+    }
+
+    /// The person accepted the failures that they saw in the approved round, and no others.
+    fn regresses(&self, approved: RoundNo, carried: &GateResult) -> bool {
+        let passes = |result: &GateResult| matches!(result.finding.verdict, Verdict::Pass | Verdict::Advisory);
+        match self.rounds[approved].result(carried.gate).filter(|seen| !passes(seen)) {
+            _ if passes(carried) => false,
+            None => true,
+            Some(seen) if seen.names_failures() => {
+                let was_seen = |test: &Test| seen.failures().any(|(failure, _)| failure.test.name == test.name);
+                !carried.names_failures() || carried.faults().any(|(failure, _)| !was_seen(&failure.test))
+            }
+            Some(_) => false,
+        }
     }
 }
 
@@ -97,9 +118,30 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn carried_tree_checked(&mut self, result: GateResult) {
+    /// A new failure gets a second run here, so that a flaky test does not cost the approval.
+    pub(super) fn carried_tree_checked(&mut self, check: &Check, mut result: GateResult) {
+        if let Some(first) = self.run.result_behind(check) {
+            let second = std::mem::replace(&mut result, first.clone()).finding;
+            result.experiments = vec![Experiment::finished(Variation::Again, &second)];
+            self.take_second_run(&mut result, second);
+            self.announce_result(check, &result);
+        } else if self.run.calls_for_a_second_run(check.round, &result) {
+            self.request_check(check.clone());
+        } else {
+            self.announce_result(check, &result);
+        }
+        if result.flaky && !result.names_failures() {
+            let gate = &self.run.gate(check.gate).name;
+            let detail = format!("The gate `{gate}` failed on the moved target, and then passed on the same tree.");
+            self.add_notice(Notice {
+                kind: NoticeKind::FlakyGate,
+                subject: gate.as_str().into(),
+                detail: detail.into(),
+            });
+        }
         let is_the_last = self.run.open_jobs().is_empty();
         if let Phase::Merge(approval) = &mut self.run.state.phase {
+            approval.checks.retain(|first| first.gate != check.gate);
             approval.checks.push(result);
             if is_the_last {
                 let approval = approval.clone();
@@ -110,7 +152,6 @@ impl Step<'_> {
 
     fn judge_carried_tree(&mut self, approval: &Approval) {
         let &Approval { base: tip, tree, round, ref checks, .. } = approval;
-        // The person accepted the failures that they saw, and no others.
         let seen = |check: &GateResult| self.run.rounds[round].result(check.gate).map(|was| was.finding.verdict);
         let has_broken =
             |check: &&GateResult| check.finding.verdict == Verdict::Error && seen(check) != Some(Verdict::Error);
@@ -119,10 +160,7 @@ impl Step<'_> {
             let detail = format!("The target has moved, and `{name}` could not run on it: {}", broken.finding.feedback);
             return self.merge_blocked(approval.clone(), detail.into());
         }
-        let regressed = |check: &&GateResult| {
-            check.finding.verdict != Verdict::Pass && seen(check).is_none_or(|was| was == Verdict::Pass)
-        };
-        let regressions: Vec<_> = checks.iter().filter(regressed).collect();
+        let regressions: Vec<_> = checks.iter().filter(|check| self.run.regresses(round, check)).collect();
         if regressions.is_empty() {
             self.enqueue(JobSpec::Merge);
             return;

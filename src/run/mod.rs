@@ -15,8 +15,12 @@ mod transition;
 pub mod view;
 
 pub use self::blame::experiment::{Experiment, ExperimentKind, Observation, Variation};
+pub use self::gating::base::BaseCheck;
 pub use self::gating::check::{Check, CheckReason, Finding, GateResult, Ground, Verdict};
 pub use self::gating::protect::Protection;
+pub use self::gating::report::{
+    FailureMark, MOST_FAILURES, MOST_WATCHED, Runner, Selector, Test, TestFailure, TestReport, TestStatus,
+};
 pub use self::jobs::job::{AssembleSpec, Attempt, Job, JobSpec, JobStatus, Lane, Pause, TurnSpec};
 pub use self::jobs::outcome::{
     Conflict, Evidence, Failure, FailureReason, LockReport, MergeResult, Outcome, Prepared, TurnResult,

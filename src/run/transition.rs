@@ -1,7 +1,7 @@
 //! Entering a phase, with what always goes with that.
 
 use super::step::Step;
-use crate::run::{Directive, DirectiveStatus, JobSpec, Phase};
+use crate::run::{Directive, DirectiveStatus, JobSpec, Phase, SenderKind};
 
 impl Step<'_> {
     /// The only place where a run's phase changes.
@@ -10,6 +10,12 @@ impl Step<'_> {
         if matches!(left, Phase::Assemble | Phase::Gates) {
             // The round is over, finished or not, and its late results will be ignored.
             self.cancel_open_jobs();
+        }
+        if matches!((&left, &phase), (Phase::Gates, Phase::Turns { .. })) {
+            // They waited for gates that had been held back, and must not count against the next tree.
+            for id in self.run.directives.ids_where(|it| it.is_queued() && it.sender.kind == SenderKind::Gate) {
+                self.run.directives[id].status = DirectiveStatus::Applied;
+            }
         }
         match phase {
             Phase::Prepare if self.run.open_jobs().is_empty() => drop(self.enqueue(JobSpec::Prepare)),
@@ -27,6 +33,7 @@ impl Step<'_> {
 
     fn wind_up(&mut self) {
         self.cancel_open_jobs();
+        self.cancel_base_checks();
         self.cancel_preview();
         let unsettled = |it: &Directive| matches!(it.status, DirectiveStatus::Queued | DirectiveStatus::Executing);
         for id in self.run.directives.ids_where(unsettled) {

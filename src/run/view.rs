@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Card, CardReason, ChildRunId, CommitId, Cost, DirectiveId, DirectiveStatus, Feedback, FeedbackEntry, GateNo,
-    JobSpec, Notice, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus, Severity, Source,
-    Stage, SubtaskNo, SubtaskStatus, Time, TreeId, Usage, Verb, Verdict,
+    Card, CardReason, ChildRunId, CommitId, Cost, DirectiveId, DirectiveStatus, FailureMark, Feedback, FeedbackEntry,
+    GateNo, GateResult, JobSpec, Notice, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus,
+    Severity, Source, Stage, SubtaskNo, SubtaskStatus, TestFailure, TestReport, Time, TreeId, Usage, Verb, Verdict,
 };
 use crate::plan::{AgentName, Branch, GateKind, GateName, RepoId, SubtaskId};
 use crate::support::text::Text;
@@ -140,8 +140,45 @@ pub struct GateView {
     pub flaky: bool,
     /// How many further runs it took to find the work at fault, or to check protected files.
     pub experiments: usize,
+    /// Null if it gave no single results.
+    pub tests: Option<TestsView>,
     #[serde(flatten)]
     pub usage: UsageView,
+}
+
+/// A linter's findings count as failed tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestsView {
+    pub passed: u32,
+    pub failed: u32,
+    pub skipped: u32,
+    /// At most 50, with those that the base does not have first.
+    pub failures: Vec<FailureView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FailureView {
+    pub name: Text,
+    pub message: Text,
+    pub mark: FailureMark,
+    /// For a linter's finding.
+    pub file: Option<Text>,
+    /// How often it had flaked in this repository.
+    pub flaked_before: u32,
+}
+
+impl TestsView {
+    pub fn of(result: &GateResult) -> Option<Self> {
+        let TestReport { passed, failed, skipped, .. } = **result.finding.tests.as_ref()?;
+        let view = |(failure, mark): (&TestFailure, _)| FailureView {
+            name: failure.test.name.clone(),
+            message: failure.message.clone(),
+            mark,
+            file: failure.file.clone(),
+            flaked_before: failure.flaked_before,
+        };
+        Some(Self { passed, failed, skipped, failures: result.failures().map(view).collect() })
+    }
 }
 
 impl From<Usage> for UsageView {
@@ -276,6 +313,7 @@ impl Run {
                 verdict: result.map(|result| result.finding.verdict),
                 flaky: result.is_some_and(|result| result.flaky),
                 experiments: result.map_or(0, |result| result.experiments.len()),
+                tests: result.and_then(TestsView::of),
                 usage: usage.get(&(round, gate)).copied().unwrap_or_default().into(),
             }
         };

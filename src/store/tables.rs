@@ -114,6 +114,33 @@ diesel::table! {
         results -> Jsonb,
         rejected -> Bool,
         created_at -> Timestamptz,
+        early_experiments -> Nullable<Jsonb>,
+    }
+}
+
+diesel::table! {
+    base_results (key) {
+        key -> Bytea,
+        results -> Bytea,
+        created_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    flakes (repo, test, run_id, tree_hash) {
+        repo -> Text,
+        test -> Text,
+        run_id -> Uuid,
+        tree_hash -> Text,
+    }
+}
+
+diesel::table! {
+    gate_outputs (run_id, gate, tree_hash) {
+        run_id -> Uuid,
+        gate -> Int4,
+        tree_hash -> Text,
+        output -> Text,
     }
 }
 

@@ -45,6 +45,11 @@ impl Excerpt {
         bytes
     }
 
+    /// As it was written, where `text` trims it.
+    pub fn whole(&self) -> Text {
+        Text::from_bytes(&self.bytes())
+    }
+
     pub fn text(&self) -> Text {
         Text::from_bytes(self.bytes().trim_ascii())
     }

@@ -4,11 +4,12 @@ mod gate;
 mod setup;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-pub use self::gate::GateRun;
+pub use self::gate::{CannotStart, GateRun};
 use crate::git::{Checkout, Kept, RepoCache, Slot, SlotClass, blocking};
 use crate::home::Home;
 use crate::plan::{self, Branch, HostPattern, RepoAddress};
@@ -18,6 +19,7 @@ use crate::support::output::Log;
 use crate::support::text::Text;
 
 /// What is the same for every workspace that one job opens.
+#[derive(Clone)]
 pub struct Site<'a> {
     pub sandbox: &'a Sandbox,
     pub home: &'a Home,
@@ -29,7 +31,7 @@ pub struct Site<'a> {
     /// For `setup` as well as for the job's own program.
     pub variables: Vec<(&'static str, String)>,
     /// Whether a submodule may be fetched from there.
-    pub may_read: Box<dyn Fn(&RepoAddress) -> bool + Send + Sync + 'a>,
+    pub may_read: Arc<dyn Fn(&RepoAddress) -> bool + Send + Sync + 'a>,
     pub log: &'a Log,
     pub notices: &'a Notices,
     pub stop: &'a CancellationToken,
@@ -42,11 +44,15 @@ pub struct Workspace {
     pub setup_fault: Option<Text>,
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    pub fn logging_to(&self, log: &'a Log) -> Self {
+        Self { log, ..self.clone() }
+    }
+
     pub async fn open(&self, cache: &RepoCache, class: SlotClass, checkout: Checkout, kept: Kept) -> Result<Workspace> {
         self.sandbox.check().await?;
         let keep = (&self.settings.keep[..], kept);
-        let mut slot = Slot::open(cache, class, checkout, self.target, keep, &self.may_read).await?;
+        let mut slot = Slot::open(cache, class, checkout, self.target, keep, &*self.may_read).await?;
         let (home, settings, users_own) =
             (self.home.clone(), self.settings.clone(), self.repo.local_path().map(PathBuf::from));
         let hidden = users_own.clone();

@@ -129,7 +129,7 @@ fn a_message_with_no_id_takes_effect_once_though_the_answer_to_its_commit_is_los
     let world = World::with_worker(&["--roles=web,turn,assemble,gate"]);
     let coordinator = Member::start(&world, "coordinator", Disk::Usual, &["--roles=coordinator"]);
     let (run, broker) = (world.submit(&[&subtasks("a"), &agent("one", "true", "")]), world.broker());
-    run.card("gates_passed");
+    run.card("no_changes");
     let notes = || each(&run.events("coordinator.steering"), "note");
     let send = |note: &str| {
         broker.ask("steer", json!({ "run_id": run.id, "kind": "send", "instruction": note }), Default::default())
@@ -156,7 +156,7 @@ fn a_message_with_no_id_is_not_applied_by_a_worker_from_which_the_broker_has_tak
     let world = World::with_worker(&["--roles=web,turn,assemble,gate"]);
     let slow = Member::start(&world, "slow", Disk::Usual, &["--roles=coordinator"]);
     let (run, broker) = (world.submit(&[&subtasks("a"), &agent("one", "true", "")]), world.broker());
-    run.card("gates_passed");
+    run.card("no_changes");
     slow.postgres.refuse(true);
     broker.publish("steer", json!({ "run_id": run.id, "kind": "send", "instruction": "once" }));
     until("the worker has the message", || slow.worker().as_ref().unwrap().log().contains("will try again"));

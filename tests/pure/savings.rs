@@ -10,8 +10,14 @@ fn blame_needs_at_most_half_the_revision_turns_and_loses_no_plan() {
 }
 
 #[test]
-fn one_fault_among_two_thousand_subtasks_costs_one_turn_and_fifteen_experiments() {
+fn with_faults_that_take_every_revision_blame_loses_few_plans() {
+    let lost = Tally::of(1_000, 3).lost;
+    assert!(lost.len() < 11, "these converge only without blame: {lost:?}");
+}
+
+#[test]
+fn one_fault_among_two_thousand_subtasks_costs_one_turn_and_sixteen_experiments() {
     let faults = vec![Fault { shows_with: vec![1_234], author: 1_234, tries: 1 }];
     let played = Case { depends_on: vec![Vec::new(); 2_000], faults }.play(true);
-    assert_eq!((played.has_converged, played.revision_turns, played.experiments), (true, 1, 15));
+    assert_eq!((played.has_converged, played.revision_turns, played.experiments), (true, 1, 16));
 }

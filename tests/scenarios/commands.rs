@@ -65,7 +65,7 @@ fn list_filters_by_status_and_label() {
         world.submit(&[&format!("labels = {{ ticket = \"{ticket}\" }}\n"), &subtasks("a"), &agent("one", "true", "")])
     };
     let (first, second) = (submit("A=1"), submit("B"));
-    first.card("gates_passed");
+    first.card("no_changes");
     second.steer(&["stop"]);
     let ids = |filter: &[&str]| each(&world.cli(&[&["list", "--json"], filter].concat()).json(), "id");
     assert_eq!(ids(&[]), json!([second.id, first.id]));
@@ -129,7 +129,7 @@ fn wait_gives_up_after_its_timeout_and_the_run_goes_on() {
     let run = world.submit(&[&subtasks("a"), &agent("one", &held_until("go"), "")]);
     assert_contains(run.cli("wait", &["--timeout", "100ms"]).fails(1), "still in progress");
     world.release("go");
-    run.card("gates_passed");
+    run.card("no_changes");
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_gate_that_times_out_requests_changes_with_its_output() {
 fn a_gate_that_cannot_run_blames_no_author() {
     let world = World::new();
     let gate = "[[gates]]\nname = \"tests\"\nkind = \"build-test\"\ncommand = [\"no-such-program\"]";
-    let card = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), gate]).card("gate_error");
+    let card = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), gate]).card("setup_failed");
     assert_contains(&card["review"]["detail"], "no-such-program");
     assert_eq!(card["subtasks"][0]["turns"], 1);
 }

@@ -14,6 +14,7 @@ mod repositories;
 mod sandbox;
 mod stack;
 mod steering;
+mod suites;
 mod targets;
 mod tasks;
 mod unreadable;

@@ -24,7 +24,7 @@ fn a_full_worker_leaves_the_backlog_in_the_queue_where_an_operator_can_read_it()
     let job = broker.next(TURNS);
     assert_eq!([&job["run_id"], &job["agent"]], [&run.id, "one"]);
     world.release("go");
-    run.card("gates_passed");
+    run.card("no_changes");
 }
 
 #[test]
@@ -123,8 +123,8 @@ fn one_large_run_does_not_starve_a_small_one() {
     let small = world.submit(&[&subtasks("small"), &author]);
     until("the small run's turn is queued", || small.status()["stage"] == "turns");
     let _author = world.start_worker("other", &["--roles=turn", "--slots=2"]);
-    small.card("gates_passed");
-    large.card("gates_passed");
+    small.card("no_changes");
+    large.card("no_changes");
     let place = world.told("order").lines().position(|id| id == "small").unwrap();
     assert!(place < 12, "{place} turns went first");
 }
@@ -146,7 +146,7 @@ fn workers_that_start_together_migrate_an_empty_database_once() {
 fn json_logs_name_the_run_and_the_job() {
     let world = World::with_worker(&["--log-format=json"]);
     let run = world.submit(&[&subtasks("a"), &agent("one", "true", "")]);
-    run.card("gates_passed");
+    run.card("no_changes");
     let log = world.worker.as_ref().unwrap().log();
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let turn = lines.iter().find(|line| line["span"]["subject"] == "a").expect(&log);

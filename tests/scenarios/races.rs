@@ -35,7 +35,7 @@ fn review(body: Value) -> Input {
 
 /// A run at a card, with no coordinator left to act on what follows.
 fn at_a_card(world: &mut World) -> (String, Value) {
-    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), &tests("echo wrong; exit 1")]);
+    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, ""), &tests("! ls a.txt")]);
     let (card, id) = (run.card("steering_budget_exhausted"), run.id);
     world.worker = Some(world.start_worker("home", &["--roles=web"]));
     (id, card)
@@ -56,8 +56,7 @@ fn of_32_workers_that_race_one_escalation_one_opens_the_card() {
 
     let (job, _) = open_job();
     assert_eq!(race(&world, &run, |_| Input::Claim { job }), 1);
-    let red =
-        Finding { verdict: Verdict::Blocking, feedback: "a secret".into(), target_files: None, ground: Ground::Answer };
+    let red = Finding::new(Verdict::Blocking, Ground::Answer, "a secret".into());
     let task = block_on(store.read(RunId(run.id.parse().unwrap()), |run| run.task(job))).unwrap().flatten();
     let Some(Task::Check(check)) = task else { panic!("not a check: {task:?}") };
     let outcome = Outcome::Checked(check, red);

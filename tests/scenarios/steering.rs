@@ -27,7 +27,7 @@ fn a_hand_over_keeps_the_work_and_rebuilds_the_dependents() {
 fn a_revision_in_place_goes_to_the_host_that_has_the_conversation() {
     let world = World::new();
     let _other = world.start_worker("other", &["--roles=turn"]);
-    let gate = tests(r#"[ $RECONVENE_ROUND = 4 ] || { echo wrong; exit 1; }"#);
+    let gate = tests(r#"[ $RECONVENE_ROUND = 4 ] || { echo TARGET_FILES: a.txt; exit 1; }"#);
     let run = world.submit(&[&subtasks("a"), &agent("one", REMEMBERS, "resumable = true"), &gate]);
     run.card("gates_passed");
     assert_eq!(run.decisions(), ["in_place_steer resumable"; 3]);

@@ -104,7 +104,7 @@ fn a_plan_completes_on_three_workers_that_share_only_the_servers_and_the_reposit
 fn an_author_that_changes_nothing_is_completed_and_the_card_says_so() {
     let world = World::new();
     let run = world.submit(&[&subtasks("a"), &agent("one", "true", "")]);
-    assert_eq!(run.card("gates_passed")["subtasks"][0]["status"], "completed");
+    assert_eq!(run.card("no_changes")["subtasks"][0]["status"], "completed");
     assert_contains(run.cli("status", &[]).ok(), "changed nothing");
     assert_eq!(run.cli("checkout", &["--json"]).json()["commit"], world.repo.tip());
     assert_eq!(run.deliver()["merged_commit"], world.repo.tip());

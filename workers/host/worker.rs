@@ -12,6 +12,8 @@ use reconvene::pool::Pool;
 use reconvene::run::{CommitId, HostId, Run};
 use reconvene::sandbox::Sandbox;
 use reconvene::settings::{WorkerRole, WorkerSettings};
+use reconvene::support::recent::Recent;
+use tokio::sync::Mutex;
 
 use super::disk::Disk;
 
@@ -22,6 +24,8 @@ pub struct Worker {
     pub host: HostId,
     pub sandbox: Sandbox,
     pub settings: WorkerSettings,
+    /// Jobs that hold the same key take turns.
+    pub turns: Recent<Vec<u8>, Mutex<()>>,
     allowed: GlobSet,
 }
 
@@ -42,7 +46,8 @@ impl Worker {
         {
             tracing::warn!("this worker serves no repository; name some with --allow-repo");
         }
-        Ok(Self { pool, host: home.host_id()?, disk: Disk::new(home.clone()), home, sandbox, settings, allowed })
+        let (host, disk, turns) = (home.host_id()?, Disk::new(home.clone()), Recent::new(256));
+        Ok(Self { pool, host, disk, home, sandbox, settings, turns, allowed })
     }
 
     /// Globs see the address without its credentials, so `https://host*` is not met by `https://host@elsewhere`.

@@ -9,46 +9,80 @@ use reconvene::pool::{Claim, Report};
 use reconvene::run::{
     Check, CheckReason, Claimed, Failure, FailureReason, Finding, Ground, Outcome, TreeId, Variation, Verdict,
 };
+use reconvene::workspace::CannotStart;
 
+use super::base::Base;
+use super::command_gate::Trial;
 use super::experiment::vary;
-use super::workspace::{MAY_BE_THE_WORK, site};
-use super::{command_gate, reviewer};
+use super::reviewer;
+use super::workspace::{MAY_BE_THE_WORK, gate_variables, site};
 use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim, check: &Claimed<Check>) -> Result<Report> {
-    let CheckReason::Experiment(variation) = &check.reason else {
-        return run_on(worker, claim, check, check.tree).await;
+    let report = match &check.reason {
+        CheckReason::Experiment(variation) => experiment(worker, claim, check, variation).await,
+        CheckReason::Round | CheckReason::Delivery => run_on(worker, claim, check, check.tree).await,
     };
+    match report {
+        _ if claim.stop.is_cancelled() && claim.agent().is_err() => Ok(handed_back()),
+        Err(error) if error.is::<CannotStart>() => Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
+        report => report,
+    }
+}
+
+fn handed_back() -> Report {
+    Outcome::HandedBack { draft: None }.into()
+}
+
+async fn experiment(worker: &Worker, claim: &Claim, check: &Claimed<Check>, variation: &Variation) -> Result<Report> {
     let (run, round, wanted) = (Arc::clone(&claim.run), check.round, variation.clone());
     let cache = worker.objects(&run, check.base).await?;
+    if *variation == Variation::BASE {
+        claim
+            .log
+            .write(b"[The base's results are shared between runs. `reconvene doctor --gates` shows its output.]\n");
+        let gate = claim.run.gate(check.gate);
+        let site = site(worker, claim, &cache, gate_variables(gate, round)).await?;
+        return Ok(
+            match (Base { worker, claim, site: &site, cache: &cache, gate, commit: check.base }).finding().await? {
+                Some(finding) => Outcome::Checked(check.clone(), finding).into(),
+                None => Failure::new(FailureReason::SetupFailed, "the base could not be set up").into(),
+            },
+        );
+    }
     let tree = cache.with(move |store| vary(store, &run, &run.rounds[round], &wanted)).await?;
     if *variation == Variation::Restored && tree == check.tree {
-        // There was nothing to put back, and this tree has passed.
-        let finding = Finding {
-            verdict: Verdict::Pass,
-            feedback: Default::default(),
-            target_files: None,
-            ground: Ground::Answer,
-        };
+        // There was nothing to put back, so the gate's own result stands.
+        let finding = Finding::new(Verdict::Pass, Ground::Answer, Default::default());
         return Ok(Outcome::Checked(check.clone(), finding).into());
     }
+    // Cargo takes every core by itself, and a second workspace would first have to build all that the warm one has.
+    let builds_rust = claim.run.config.workspace.keep.iter().any(|folder| folder.as_str() == "target");
+    if builds_rust && is_only_a_pointer(check) {
+        let turn = worker.turns.slot(claim.run.id.0.into_bytes().into());
+        let Some(_turn) = claim.stop.run_until_cancelled(turn.lock()).await else { return Ok(handed_back()) };
+        return run_on(worker, claim, check, tree).await;
+    }
     run_on(worker, claim, check, tree).await
+}
+
+/// It only points at an author. Any other run of a command can be why the work passes.
+fn is_only_a_pointer(check: &Check) -> bool {
+    matches!(check.reason, CheckReason::Experiment(Variation::Only(_) | Variation::Narrowed(_)))
 }
 
 async fn run_on(worker: &Worker, claim: &Claim, check: &Claimed<Check>, tree: TreeId) -> Result<Report> {
     let (gate, base) = (claim.run.gate(check.gate), check.base);
     let scale = Scale::of(gate.kind);
-    let (class, kept) = match (scale, &check.reason) {
-        (Some(_), _) => (SlotClass::Reviewer, Kept::Reused),
-        // It only points at an author. Any other run of a command can be why the work passes.
-        (None, CheckReason::Experiment(Variation::Only(_))) => (SlotClass::Gate, Kept::Reused),
-        (None, _) => (SlotClass::Gate, Kept::Emptied),
+    let (class, kept) = match scale {
+        Some(_) => (SlotClass::Reviewer, Kept::Reused),
+        None if is_only_a_pointer(check) => (SlotClass::Gate, Kept::Reused),
+        None => (SlotClass::Gate, Kept::Emptied),
     };
-    let variables = [("RECONVENE_GATE", gate.name.to_string()), ("RECONVENE_ROUND", check.round.to_string())];
     let set_up = async {
         let cache = worker.objects(&claim.run, base).await?;
         let head = cache.with(move |store| stand_in_commit(store, base, tree, "The work under review")).await?;
-        let site = site(worker, claim, &cache, variables).await?;
+        let site = site(worker, claim, &cache, gate_variables(gate, check.round)).await?;
         let workspace = site.open(&cache, class, Checkout { tree, head }, kept).await?;
         if let Some(fault) = &workspace.setup_fault {
             bail!("{fault}\n{MAY_BE_THE_WORK}");
@@ -56,15 +90,14 @@ async fn run_on(worker: &Worker, claim: &Claim, check: &Claimed<Check>, tree: Tr
         Ok((cache, site, workspace))
     };
     match (set_up.await, scale) {
-        _ if claim.stop.is_cancelled() => Ok(Outcome::HandedBack { draft: None }.into()),
+        _ if claim.stop.is_cancelled() => Ok(handed_back()),
         (Err(error), _) => Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
         (Ok((cache, _, workspace)), Some(scale)) => {
             reviewer::run(worker, claim, (&cache, workspace), (check, tree), scale).await
         }
         (Ok((cache, site, workspace)), None) => {
-            let trial = command_gate::Trial { site: &site, cache: &cache, gate, check, tree };
-            let outcome = trial.run(workspace).await?.filter(|_| !claim.stop.is_cancelled());
-            Ok(outcome.unwrap_or(Outcome::HandedBack { draft: None }).into())
+            let base = Base { worker, claim, site: &site, cache: &cache, gate, commit: base };
+            Ok(Trial { base, check, tree }.run(workspace).await?.map_or_else(handed_back, Report::from))
         }
     }
 }

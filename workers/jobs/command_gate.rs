@@ -1,113 +1,99 @@
-//! A gate that is a command. Its exit status is its verdict, but for two cases in which the base has a say.
+//! A gate that is a command. Its exit status is its verdict, and the base's results say what that means.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
-use reconvene::git::{Checkout, Kept, RepoCache, Slot, SlotClass, blocking, changed_files, diff, tree_of};
-use reconvene::plan::Gate;
+use reconvene::git::blocking;
 use reconvene::run::{
-    Check, CheckReason, Claimed, Failure, FailureReason, Finding, Ground, Outcome, RepoPath, Span, TreeId, Verdict,
+    Check, CheckReason, Claimed, Failure, FailureReason, Finding, Observation, Outcome, TestReport, TreeId, Variation,
 };
-use reconvene::support::text::{Text, list};
-use reconvene::workspace::{GateRun, Site, Workspace};
+use reconvene::suite::{Results, compare};
+use reconvene::workspace::{GateRun, Workspace};
 
+use super::base::{Base, BaseResults};
+use super::rewrites::unless_it_rewrote_the_work;
 use super::workspace::ensure_intact;
 
 pub struct Trial<'a> {
-    pub site: &'a Site<'a>,
-    pub cache: &'a RepoCache,
-    pub gate: &'a Gate,
+    pub base: Base<'a>,
     pub check: &'a Claimed<Check>,
     pub tree: TreeId,
 }
 
 impl Trial<'_> {
     /// None if it was stopped.
-    pub async fn run(&self, workspace: Workspace) -> Result<Option<Outcome>> {
-        let Some((run, slot)) = self.run_in(workspace).await? else { return Ok(None) };
-        let finding = if run.has_passed() {
-            self.unless_it_rewrote_the_work(slot).await?.unwrap_or(run.finding)
-        } else {
-            drop(slot);
-            if self.lacks_a_host_on_the_base_too(&run).await? {
-                let cause = "it fails on the base too, where it is also refused a host";
-                let error = format!("{}\n{}", run.tried.explain(cause), run.finding.feedback.shortened(1_000));
-                return Ok(Some(Outcome::Failed { failure: Failure::new(FailureReason::SetupFailed, error) }));
-            }
-            run.finding
-        };
-        Ok(Some(Outcome::Checked(self.check.clone(), finding)))
-    }
-
-    async fn run_in(&self, Workspace { slot, place, .. }: Workspace) -> Result<Option<(GateRun, Slot)>> {
-        let run = self.site.run_gate(self.gate, place).await;
+    pub async fn run(&self, Workspace { slot, place, .. }: Workspace) -> Result<Option<Outcome>> {
+        let Base { claim, site, gate, .. } = self.base;
+        let is_narrowed = matches!(self.check.reason, CheckReason::Experiment(Variation::Narrowed(_)));
+        let only = if is_narrowed { claim.watched_tests() } else { Vec::new() };
+        let run = site.run_gate(gate, place, &only).await;
         ensure_intact(&slot)?;
-        Ok(run?.map(|run| (run, slot)))
-    }
-
-    async fn base_tree(&self) -> Result<TreeId> {
-        let base = self.check.base;
-        self.cache.with(move |store| tree_of(store, base)).await
-    }
-
-    /// None if it was stopped, or the base cannot be set up.
-    async fn run_on_the_base(&self) -> Result<Option<(GateRun, Slot)>> {
-        self.site.log.write(b"\n[The same gate on the base, to compare:]\n");
-        let checkout = Checkout { tree: self.base_tree().await?, head: self.check.base };
-        let workspace = self.site.open(self.cache, SlotClass::Gate, checkout, Kept::Emptied).await?;
-        if workspace.setup_fault.is_some() { Ok(None) } else { self.run_in(workspace).await }
-    }
-
-    /// No author can mend that.
-    async fn lacks_a_host_on_the_base_too(&self, run: &GateRun) -> Result<bool> {
-        if run.tried.refused.is_empty() || matches!(self.check.reason, CheckReason::Experiment(_)) {
-            return Ok(false);
+        let Some(mut run) = run? else { return Ok(None) };
+        if !run.has_passed() || is_narrowed {
+            drop(slot);
+        } else if let Some(finding) = unless_it_rewrote_the_work(&self.base, slot, self.tree).await? {
+            return Ok(Some(Outcome::Checked(self.check.clone(), finding)));
         }
-        let fails_alike =
-            |(base, _): (GateRun, Slot)| !base.has_passed() && base.tried.shares_a_refusal_with(&run.tried);
-        Ok(self.tree == self.base_tree().await? || self.run_on_the_base().await?.is_some_and(fails_alike))
+
+        let is_verdict = !matches!(self.check.reason, CheckReason::Experiment(_));
+        let is_hindered = is_verdict && !run.has_passed() && (run.lacks.is_some() || !run.tried.refused.is_empty());
+        let base = match &run.results {
+            _ if is_narrowed => self.base.stored().await?,
+            None if !is_hindered => None,
+            _ => self.base.results().await?,
+        };
+        if let Some(failure) = base.as_ref().filter(|_| is_hindered).and_then(|base| shared_hindrance(&run, base)) {
+            return Ok(Some(Outcome::Failed { failure }));
+        }
+        if let Some(results) = run.results.take() {
+            run.finding.tests = Some(Arc::new(self.report(results, run.has_passed(), base).await?));
+        }
+        let store = &self.base.worker.pool.store;
+        if is_verdict && !run.has_passed() {
+            store.patiently(|| store.keep_gate_output(claim.run.id, self.check.gate, self.tree, &run.output)).await?;
+        }
+        self.count_flakes(&run.finding).await?;
+        Ok(Some(Outcome::Checked(self.check.clone(), run.finding)))
     }
 
-    /// A formatter that mends the files and then passes has judged another tree than the one that would land.
-    async fn unless_it_rewrote_the_work(&self, slot: Slot) -> Result<Option<Finding>> {
-        let (base, tree) = (self.base_tree().await?, self.tree);
-        let work = self.cache.with(move |store| changed_files(store, Span { base, tree })).await?;
-        let (rewritten, mut paths) =
-            self.rewrites(slot, tree, work.iter().map(|file| file.path.clone()).collect()).await?;
-        let is_on_the_base = work.iter().any(|file| !file.is_new && paths.contains(&file.path));
-        if is_on_the_base && let Some((_, slot)) = self.run_on_the_base().await? {
-            let (_, always) = self.rewrites(slot, base, paths.clone()).await?;
-            paths.retain(|path| !always.contains(path));
+    async fn report(&self, results: Results, has_passed: bool, base: Option<BaseResults>) -> Result<TestReport> {
+        let (claim, store) = (self.base.claim, &self.base.worker.pool.store);
+        let (base, watch) = (base.and_then(|base| base.tests), claim.watched_tests());
+        let mut report = blocking(move || Ok(compare(&results, has_passed, base.as_ref(), &watch))).await?;
+        if !report.failures.is_empty() && !matches!(self.check.reason, CheckReason::Experiment(_)) {
+            let names: Vec<_> = report.failures.iter().map(|failure| &*failure.test.name).collect();
+            let known = store.patiently(|| store.flakes(&claim.run, &names)).await?;
+            for failure in &mut report.failures {
+                failure.flaked_before = known.get(&*failure.test.name).map_or(0, |&times| times as u32);
+            }
         }
-        if paths.is_empty() {
-            return Ok(None);
-        }
-        let patch = self.cache.with(move |store| diff(store, Span { base: tree, tree: rewritten })).await?;
-        let mut files: Vec<Text> = paths.iter().map(|path| path.to_string().into()).collect();
-        files.sort();
-        let feedback = format!(
-            "The gate passed only after it had rewritten {}. Its changes are thrown away, so make them yourself, for \
-             instance by running its command.\n\n{}",
-            list(&files),
-            Text::from_bytes(&patch).shortened(48_000)
-        );
-        Ok(Some(Finding {
-            verdict: Verdict::RequestChanges,
-            feedback: feedback.into(),
-            target_files: Some(files),
-            ground: Ground::Answer,
-        }))
+        Ok(report)
     }
 
-    /// `tree` with what the gate has made of these files, and those that it changed.
-    async fn rewrites(
-        &self,
-        slot: Slot,
-        tree: TreeId,
-        paths: HashSet<RepoPath>,
-    ) -> Result<(TreeId, HashSet<RepoPath>)> {
-        let rewritten = blocking(move || slot.with_rewrites_of(&paths)).await?;
-        let changed = self.cache.with(move |store| changed_files(store, Span { base: tree, tree: rewritten })).await?;
-        Ok((rewritten, changed.into_iter().map(|file| file.path).collect()))
+    /// If this is a second run, the first one's failures that are gone now have flaked.
+    async fn count_flakes(&self, second: &Finding) -> Result<()> {
+        let (run, store) = (&self.base.claim.run, &self.base.worker.pool.store);
+        let is_again = matches!(self.check.reason, CheckReason::Delivery | CheckReason::Experiment(Variation::Again));
+        let observed = Observation::of(second);
+        let Some(first) = run.result_behind(self.check).filter(|_| is_again && observed.is_clean()) else {
+            return Ok(());
+        };
+        let gone = first.failures().filter(|(it, _)| observed == Observation::Passed || !it.fails_on_the_base());
+        let names: Vec<_> = gone.map(|(failure, _)| &*failure.test.name).collect();
+        if names.is_empty() { Ok(()) } else { store.patiently(|| store.count_flakes(run, self.tree, &names)).await }
     }
+}
+
+/// A program or a host that the base lacks too. No author can mend that.
+fn shared_hindrance(run: &GateRun, base: &BaseResults) -> Option<Failure> {
+    let cause = match &run.lacks {
+        Some(program) if base.lacks == run.lacks => format!(
+            "`{program}` is not found, on the base either. Install it on the workers, or have `workspace.setup` do so."
+        ),
+        _ if !base.has_passed() && base.tried.shares_a_refusal_with(&run.tried) => {
+            run.tried.explain("it fails on the base too, where it is also refused a host").to_string()
+        }
+        _ => return None,
+    };
+    Some(Failure::new(FailureReason::SetupFailed, format!("{cause}\n{}", run.finding.feedback.shortened(1_000))))
 }

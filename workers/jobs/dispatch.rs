@@ -7,7 +7,7 @@ use futures::FutureExt;
 use reconvene::pool::{Claim, LaneSettings, Report};
 use reconvene::run::{Lane, Task};
 
-use super::{assemble, check, merge, prepare, preview, scribe, turn};
+use super::{assemble, base, check, merge, prepare, preview, scribe, turn};
 use crate::host::worker::Worker;
 
 /// How this worker serves one job queue.
@@ -33,6 +33,7 @@ async fn body(worker: &Worker, claim: &Claim) -> Result<Report> {
         Task::Turn(turn) => turn::run(worker, claim, turn).await,
         Task::Assemble(assembly) => assemble::run(worker, claim, assembly).await,
         Task::Check(check) => check::run(worker, claim, check).await,
+        Task::Base(check) => base::run(worker, claim, check).await,
         Task::Merge(approval) => merge::run(worker, claim, approval).await,
         Task::Scribe(delivered) => scribe::run(worker, claim, delivered).await,
         Task::Preview(round) => preview::run(worker, claim, round).await,

@@ -12,7 +12,8 @@ pub fn vary(store: &Repository, run: &Run, round: &Round, variation: &Variation)
     let base = tree_of(store, round.base)?;
     match variation {
         Variation::Again => Ok(round.tree),
-        Variation::Only(subtasks) => {
+        Variation::Narrowed(subtasks) if *subtasks == round.changed() => Ok(round.tree),
+        Variation::Only(subtasks) | Variation::Narrowed(subtasks) => {
             let wanted: HashSet<_> = subtasks.iter().collect();
             let layers: Vec<_> = round.layers().filter(|layer| wanted.contains(&layer.subtask)).collect();
             merge_layers(store, base, &layers, run)?.map_err(|_| anyhow!("these subtasks do not merge by themselves"))

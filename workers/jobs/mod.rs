@@ -1,6 +1,7 @@
 //! The body of each kind of job.
 
 mod assemble;
+mod base;
 mod check;
 mod command_gate;
 pub mod dispatch;
@@ -9,6 +10,7 @@ mod merge;
 mod prepare;
 mod preview;
 mod reviewer;
+mod rewrites;
 mod scribe;
 mod turn;
 mod workspace;

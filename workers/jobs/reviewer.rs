@@ -65,16 +65,12 @@ pub async fn run(
 }
 
 fn finding(Marks { verdict, target_files, feedback }: Marks) -> Finding {
-    match verdict {
-        Some(verdict) => Finding { verdict, feedback, target_files, ground: Ground::Answer },
+    let finding = match verdict {
+        Some(verdict) => Finding::new(verdict, Ground::Answer, feedback),
         None => {
             let feedback = format!("The reviewer gave no readable verdict, even when asked again.\n{feedback}");
-            Finding {
-                verdict: Verdict::Error,
-                feedback: feedback.trim_end().into(),
-                target_files,
-                ground: Ground::Unreadable,
-            }
+            Finding::new(Verdict::Error, Ground::Unreadable, feedback.trim_end().into())
         }
-    }
+    };
+    Finding { target_files, ..finding }
 }

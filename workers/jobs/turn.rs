@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use git2::Repository;
+use reconvene::agent::prompt::{BENEATH_FILE, Situation};
 use reconvene::agent::{AgentCall, Ending, Reply, Session};
 use reconvene::git::{
     Carried, Checkout, Clash, CommitRules, Kept, RepoCache, Slot, SlotClass, blocking, carry, changed_files,
-    conflict_markers_added, merge_layers, pack_spans, stand_in_commit, tree_of,
+    conflict_markers_added, diff, merge_layers, pack_spans, stand_in_commit, tree_of,
 };
 use reconvene::plan::Agent;
 use reconvene::pool::{Claim, Report};
@@ -29,6 +30,8 @@ struct Start {
     /// The earlier work on that base, or just the base.
     checkout: Checkout,
     clashes: Vec<Clash>,
+    /// The diff from the base of the earlier work to this one.
+    beneath: Vec<u8>,
 }
 
 /// The workspace's files as the agent left them.
@@ -52,7 +55,16 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &Claimed<TurnSpec>) -> Re
         Err(error) => return Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
     };
     let briefing = Briefing::in_place(worker, claim, &mut workspace.place).await?;
-    let prompt = briefing.to(agent, claim).author(turn, &start.clashes, workspace.setup_fault.as_ref());
+    if !start.beneath.is_empty() {
+        std::fs::write(briefing.folder.path().join(BENEATH_FILE), &start.beneath)?;
+    }
+    let situation = Situation {
+        clashes: &start.clashes,
+        setup_fault: workspace.setup_fault.as_ref(),
+        beneath: &start.beneath,
+        outputs: &briefing.add_gate_outputs(worker, &claim.run).await?,
+    };
+    let prompt = briefing.to(agent, claim).author(turn, &situation);
     let call = AgentCall::new(agent, &worker.sandbox, workspace.place, &session, &claim.log, &claim.stop);
     let Reply { ending, usage, summary, suspected_limit } =
         call.ask(&prompt, turn.resume_on.is_some(), &mut |_| {}).await;
@@ -147,7 +159,8 @@ fn find_start(store: &Repository, run: &Run, turn: &TurnSpec) -> Result<Result<S
     let earlier = run.subtasks[turn.subtask].earlier_work().unwrap_or(Span { base, tree: base });
     let Carried { tree, clashes } = carry(store, base, earlier)?;
     let head = stand_in_commit(store, turn.root, base, "The work that this subtask depends on")?;
-    Ok(Ok(Start { origin, base, checkout: Checkout { tree, head }, clashes }))
+    let beneath = if earlier.base == base { Vec::new() } else { diff(store, Span { base: earlier.base, tree: base })? };
+    Ok(Ok(Start { origin, base, checkout: Checkout { tree, head }, clashes, beneath }))
 }
 
 async fn save(

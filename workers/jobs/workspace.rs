@@ -1,13 +1,14 @@
 //! What a claimed job needs to open a workspace, and to brief an agent there.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback};
+use reconvene::agent::prompt::{Brief, FEEDBACK_FILE, full_feedback, output_file};
 use reconvene::git::{RepoCache, Slot};
-use reconvene::plan::{Agent, HostPattern};
+use reconvene::plan::{Agent, Gate, HostPattern};
 use reconvene::pool::{Claim, WorkerFault};
-use reconvene::run::{NoticeKind, Run, Source};
+use reconvene::run::{GateNo, NoticeKind, RoundNo, Run, Source, Verdict};
 use reconvene::sandbox::{Mount, Place};
 use reconvene::support::text::Text;
 use reconvene::workspace::Site;
@@ -40,11 +41,15 @@ pub async fn site<'a>(
         settings: &run.config.workspace,
         hosts: [run.config.network.hosts.clone(), added.unwrap_or_default()].concat(),
         variables,
-        may_read: Box::new(|source| worker.serves(source)),
+        may_read: Arc::new(|source| worker.serves(source)),
         log: &claim.log,
         notices: &claim.notices,
         stop: &claim.stop,
     })
+}
+
+pub fn gate_variables(gate: &Gate, round: RoundNo) -> [(&'static str, String); 2] {
+    [("RECONVENE_GATE", gate.name.to_string()), ("RECONVENE_ROUND", round.to_string())]
 }
 
 /// A run's configuration is frozen, but a person who commits the cure for a refused host means it for this run too.
@@ -77,6 +82,19 @@ impl Briefing {
         let inside = worker.sandbox.share(place, Mount::read_only(folder.path(), "/reconvene/brief"));
         let notes = store.patiently(|| store.notes(Some(&repo), None, LESSONS_IN_A_PROMPT)).await?;
         Ok(Self { folder, inside, lessons: notes.into_iter().rev().map(|note| note.note).collect() })
+    }
+
+    /// Adds all that the last round's failed gates printed, and returns those gates.
+    pub async fn add_gate_outputs(&self, worker: &Worker, run: &Run) -> Result<Vec<GateNo>> {
+        let (store, mut added) = (&worker.pool.store, Vec::new());
+        let Some(round) = run.round() else { return Ok(added) };
+        for result in round.results.iter().filter(|result| result.finding.verdict != Verdict::Pass) {
+            if let Some(output) = store.patiently(|| store.gate_output(run.id, result.gate, round.tree)).await? {
+                std::fs::write(self.folder.path().join(output_file(run.gate(result.gate))), output)?;
+                added.push(result.gate);
+            }
+        }
+        Ok(added)
     }
 
     pub fn to<'a>(&'a self, agent: &'a Agent, claim: &'a Claim) -> Brief<'a> {

@@ -34,6 +34,9 @@ pub struct Submit {
     /// The branch to deliver to [default: the plan's, or the current one]
     #[arg(long, value_name = "BRANCH")]
     target: Option<Branch>,
+    /// Make the failures that the base has already part of the job
+    #[arg(long)]
+    fix_failing: bool,
     /// Print the run and return at once
     #[arg(long)]
     detach: bool,
@@ -52,6 +55,12 @@ impl Submit {
         plan.target = self.target.or(plan.target);
         let project = Project::find(self.repo.as_deref().or(plan.repo.as_ref().map(|repo| repo.as_str()))).await?;
         let mut plan = ready(&project, plan, &name).await?;
+        if self.fix_failing {
+            // A table in the plan would replace the one that only the worker can read.
+            let cure = "--fix-failing: there is no reconvene.toml here; set `fix_failing = true` in [steering] instead";
+            let is_known = plan.steering.is_some() || project.working_tree.is_some();
+            is_known.then(|| plan.steering.get_or_insert_default().fix_failing = true).ok_or_else(|| misuse(cure))?;
+        }
         if self.dry_run {
             plan.repo = Some(project.address.to_string().parse().map_err(misuse)?);
             return context.print(&plan, || outline(&plan));

@@ -4,7 +4,7 @@ use console::style;
 
 use super::output::{table, toned};
 use crate::narrate::{self, Tone};
-use crate::run::view::{CardView, GateView, RoundView, RunView, SubtaskView, UsageView, Waiting};
+use crate::run::view::{CardView, FailureView, GateView, RoundView, RunView, SubtaskView, UsageView, Waiting};
 use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
 use crate::support::text::{Text, count, list};
 
@@ -42,6 +42,7 @@ pub fn run(view: &RunView) -> String {
     let mut parts = vec![format!("{}\n{}", style(run.goal.headline(200)).bold(), table("  ", facts))];
     parts.extend(section("Subtasks", table("  ", view.subtasks.iter().map(subtask))));
     parts.extend(section("Gates", table("  ", view.gates.iter().map(gate))));
+    parts.extend(section("Failures", view.gates.iter().flat_map(failures).collect::<Vec<_>>().join("\n")));
     let notices = view.notices.iter().map(|notice| [toned(Tone::Notable, notice.kind), notice.detail.to_string()]);
     parts.extend(section("Notices", table("  ", notices)));
     match &view.review {
@@ -87,8 +88,20 @@ fn gate(gate: &GateView) -> [String; 4] {
         gate.name.to_string(),
         gate.kind.to_string(),
         toned(tone, format!("{said}{}", if gate.flaky { " (flaky)" } else { "" })),
-        spent(gate.usage),
+        gate.tests.as_ref().map_or_else(|| spent(gate.usage), narrate::test_counts),
     ]
+}
+
+/// Each with the first line of its message. `--json` has all of it.
+fn failures(gate: &GateView) -> Vec<String> {
+    let Some(tests) = &gate.tests else { return Vec::new() };
+    let failure = |FailureView { name, message, mark, .. }: &FailureView| {
+        let mark = toned(narrate::failure_tone(*mark), format!("{mark:5}"));
+        format!("  {mark}  {}: {name}\n         {}", gate.name, message.headline(160)).trim_end().to_owned()
+    };
+    let rest = (tests.failed as usize).saturating_sub(tests.failures.len());
+    let rest = (rest > 0 && !tests.failures.is_empty()).then(|| format!("  and {rest} more in {}", gate.name));
+    tests.failures.iter().map(failure).chain(rest).collect()
 }
 
 /// Nothing where nothing was reported: the run's own line says "unknown".

@@ -1,10 +1,12 @@
 //! A check: one gate, run on one tree, for one reason. Every run of a gate is asked for and answered here.
 
+use std::sync::Arc;
+
 use crate::plan::GateKind;
 use crate::run::step::Step;
 use crate::run::{
-    CommitId, EventKind, Experiment, Failure, FailureReason, GateNo, JobSpec, RaiErrorReason, RoundNo, TreeId,
-    Variation,
+    CommitId, EventKind, Experiment, Failure, FailureReason, GateNo, JobSpec, RaiErrorReason, RoundNo, Run, TestReport,
+    TreeId, Variation,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -53,6 +55,16 @@ pub struct Finding {
     /// None when there was no `TARGET_FILES` line.
     pub target_files: Option<Vec<Text>>,
     pub ground: Ground,
+    /// None if the command gave no single results.
+    pub tests: Option<Arc<TestReport>>,
+    /// Of a command's failure: a hash of its exit status and its output, less durations, times and temporary paths.
+    pub signature: Option<Text>,
+}
+
+impl Finding {
+    pub fn new(verdict: Verdict, ground: Ground, feedback: Text) -> Self {
+        Self { verdict, feedback, target_files: None, ground, tests: None, signature: None }
+    }
 }
 
 keywords! {
@@ -73,7 +85,7 @@ keywords! {
 impl From<&Failure> for Finding {
     fn from(failure: &Failure) -> Self {
         let ground = if failure.reason == FailureReason::SetupFailed { Ground::NotSetUp } else { Ground::CouldNotRun };
-        Self { verdict: Verdict::Error, feedback: failure.evidence.error.clone(), target_files: None, ground }
+        Self::new(Verdict::Error, ground, failure.evidence.error.clone())
     }
 }
 
@@ -84,6 +96,17 @@ keywords! {
         RequestChanges = "request-changes",
         Blocking = "blocking",
         Error = "error",
+    }
+}
+
+impl Run {
+    /// The result that this check looks further into, if it does.
+    pub fn result_behind(&self, check: &Check) -> Option<&GateResult> {
+        match check.reason {
+            CheckReason::Round => None,
+            CheckReason::Experiment(_) => self.rounds[check.round].result(check.gate),
+            CheckReason::Delivery => self.state.approval()?.checks.iter().find(|first| first.gate == check.gate),
+        }
     }
 }
 
@@ -100,17 +123,17 @@ impl Step<'_> {
                 finding.verdict = Verdict::Blocking;
             }
         }
+        if finding.verdict == Verdict::RequestChanges && self.run.gate(check.gate).advisory {
+            finding.verdict = Verdict::Advisory;
+        }
         let result = GateResult { gate: check.gate, finding, flaky: false, experiments: Vec::new() };
         match &check.reason {
             CheckReason::Round => {
                 self.record_result(check, result);
-                self.conclude_round(check.round);
+                self.advance_round(check.round);
             }
             CheckReason::Experiment(variation) => self.experiment_finished(check, variation, result.finding),
-            CheckReason::Delivery => {
-                self.announce_result(check, &result);
-                self.carried_tree_checked(result);
-            }
+            CheckReason::Delivery => self.carried_tree_checked(check, result),
         }
     }
 

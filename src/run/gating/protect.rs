@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use globset::{Glob, GlobBuilder, GlobSet};
 
 use crate::plan::{CONFIG_FILE, Config, GateKind};
-use crate::run::{GateResult, RepoPath, Round, Run, Verdict, WORKSPACE};
+use crate::run::{GateNo, GateResult, RepoPath, Round, RoundNo, Run, Verdict, WORKSPACE};
 
 static TESTS: LazyLock<GlobSet> = LazyLock::new(|| {
     built_in(&[
@@ -56,11 +56,17 @@ pub(crate) fn is_test(path: &RepoPath) -> bool {
 }
 
 impl Run {
-    /// A `build-test` gate has passed on changed protected files.
-    pub(crate) fn calls_for_restoring(&self, round: &Round, result: &GateResult) -> bool {
-        self.gate(result.gate).kind == GateKind::BuildTest
-            && result.finding.verdict == Verdict::Pass
-            && !self.protected_changes(round).is_empty()
+    /// The gate is a command that decides, and the work changes protected files.
+    pub(crate) fn guards_protected_files(&self, round: &Round, gate: GateNo) -> bool {
+        let gate = self.gate(gate);
+        gate.kind == GateKind::BuildTest && !gate.advisory && !self.protected_changes(round).is_empty()
+    }
+
+    /// Such a gate has found no failure of the work's own.
+    pub(crate) fn calls_for_restoring(&self, number: RoundNo, result: &GateResult) -> bool {
+        let has_only_old_failures = result.names_failures() && result.fails_only_as_the_base_does();
+        (result.finding.verdict == Verdict::Pass || has_only_old_failures)
+            && self.guards_protected_files(&self.rounds[number], result.gate)
     }
 
     /// The protected files that the base has, and that the round's work changes or deletes.

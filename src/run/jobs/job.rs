@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::plan::{Agent, AgentName};
 use crate::run::{
-    Check, ChildRunId, CommitId, DirectiveId, HostId, JobId, Layer, RoundNo, Run, SubtaskNo, Time, TreeId, Usage,
+    BaseCheck, Check, ChildRunId, CommitId, DirectiveId, HostId, JobId, Layer, RoundNo, Run, SubtaskNo, Time, TreeId,
+    Usage,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -44,6 +45,7 @@ pub enum JobSpec {
     Turn(TurnSpec),
     Assemble(AssembleSpec),
     Check(Check),
+    Base(BaseCheck),
     Steer,
     Merge,
     Scribe,
@@ -97,6 +99,11 @@ impl Job {
         matches!(*self.spec, JobSpec::Preview { .. })
     }
 
+    /// The run does not wait for it.
+    pub fn stands_aside(&self) -> bool {
+        matches!(*self.spec, JobSpec::Preview { .. } | JobSpec::Base(_))
+    }
+
     pub fn turn(&self) -> Option<&TurnSpec> {
         match &*self.spec {
             JobSpec::Turn(turn) => Some(turn),
@@ -110,7 +117,7 @@ impl JobSpec {
         match self {
             Self::Turn(_) => Lane::Turn,
             Self::Prepare | Self::Assemble(_) => Lane::Assemble,
-            Self::Check(_) | Self::Scribe => Lane::Gate,
+            Self::Check(_) | Self::Base(_) | Self::Scribe => Lane::Gate,
             Self::Steer => Lane::Steer,
             Self::Merge => Lane::Merge,
             Self::Preview { .. } => Lane::Preview,
@@ -123,7 +130,9 @@ impl JobSpec {
             Self::Turn(turn) => Some(&turn.agent),
             Self::Check(check) => run.gate(check.gate).agent.as_ref(),
             Self::Scribe => run.config.scribe.agent.as_ref(),
-            Self::Prepare | Self::Assemble(_) | Self::Steer | Self::Merge | Self::Preview { .. } => None,
+            Self::Prepare | Self::Assemble(_) | Self::Base(_) | Self::Steer | Self::Merge | Self::Preview { .. } => {
+                None
+            }
         }
     }
 
@@ -137,6 +146,7 @@ impl JobSpec {
         match self {
             Self::Turn(turn) => run.definition(turn.subtask).id.as_str(),
             Self::Check(check) => run.gate(check.gate).name.as_str(),
+            Self::Base(_) => "base",
             Self::Prepare => "prepare",
             Self::Assemble(_) => "assemble",
             Self::Steer => "steer",

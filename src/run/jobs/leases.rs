@@ -108,6 +108,7 @@ impl Step<'_> {
             Outcome::Turn(turn, result) => self.turn_finished(id, turn, result),
             Outcome::Assembled(assembly, result) => self.assembly_finished(assembly, result),
             Outcome::Checked(check, finding) => self.check_finished(check, finding.clone()),
+            Outcome::BaseChecked(_) => {}
             Outcome::Merge(approval, result) => self.merge_finished(approval, result),
             Outcome::Scribed(delivered) => self.scribed(delivered, None),
             Outcome::Previewed(_) => self.announce_preview(id, PreviewStatus::Ended, None),
@@ -132,6 +133,8 @@ impl Step<'_> {
             Some(Task::Turn(turn)) => self.turn_failed(&turn, failure),
             Some(Task::Prepare(_) | Task::Assemble(_)) | None => self.open_card(CardReason::SetupFailed, error),
             Some(Task::Check(check)) => self.check_finished(&check, failure.into()),
+            // Whichever check needs its results gets them itself.
+            Some(Task::Base(_)) => {}
             Some(Task::Merge(approval)) => self.merge_blocked(Approval::clone(&approval), error),
             Some(Task::Scribe(delivered)) => self.scribed(&delivered, Some(error)),
             Some(Task::Preview(_)) => self.announce_preview(id, PreviewStatus::Failed, Some(error)),

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::{Branch, Config};
 use crate::run::{
-    Approval, AssembleSpec, Check, Claimed, CommitId, Delivered, FileChange, Finding, HostId, Pause, Preparation,
-    RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec,
+    Approval, AssembleSpec, BaseCheck, Check, Claimed, CommitId, Delivered, FileChange, Finding, HostId, Pause,
+    Preparation, RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -20,6 +20,8 @@ pub enum Outcome {
     Turn(Claimed<TurnSpec>, TurnResult),
     Assembled(Claimed<AssembleSpec>, Result<TreeId, Vec<Conflict>>),
     Checked(Claimed<Check>, Finding),
+    /// Its results are in the store.
+    BaseChecked(Claimed<BaseCheck>),
     Merge(Claimed<Approval>, MergeResult),
     Scribed(Claimed<Delivered>),
     /// The preview has had its time.

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use crate::run::{Approval, AssembleSpec, Check, Delivered, JobId, JobSpec, Phase, RoundNo, Run, TurnSpec};
+use crate::run::{Approval, AssembleSpec, BaseCheck, Check, Delivered, JobId, JobSpec, Phase, RoundNo, Run, TurnSpec};
 
 /// A job, with all that its kind needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +11,7 @@ pub enum Task {
     Turn(Claimed<TurnSpec>),
     Assemble(Claimed<AssembleSpec>),
     Check(Claimed<Check>),
+    Base(Claimed<BaseCheck>),
     Merge(Claimed<Approval>),
     Scribe(Claimed<Delivered>),
     Preview(Claimed<RoundNo>),
@@ -39,6 +40,7 @@ impl Run {
             (JobSpec::Turn(turn), _) => Task::Turn(Claimed(turn.clone())),
             (JobSpec::Assemble(assembly), _) => Task::Assemble(Claimed(assembly.clone())),
             (JobSpec::Check(check), _) => Task::Check(Claimed(check.clone())),
+            (JobSpec::Base(check), _) => Task::Base(Claimed(*check)),
             (JobSpec::Merge, Phase::Merge(approval)) => Task::Merge(Claimed(approval.clone())),
             (JobSpec::Scribe, Phase::Scribe(delivered)) => Task::Scribe(Claimed(delivered.clone())),
             (JobSpec::Preview { round }, _) => Task::Preview(Claimed(*round)),

@@ -77,7 +77,7 @@ pub enum EventKind {
         gate: GateName,
         round: RoundNo,
         experiment: ExperimentKind,
-        /// For a `subset`: the work that was in it.
+        /// For `subset` and `narrowed`: the work that was in it.
         subtask_ids: Vec<SubtaskId>,
         observed: Observation,
     },

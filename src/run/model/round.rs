@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::run::{CommitId, FileChange, GateNo, GateResult, Layer, SubtaskNo, Time, TreeId, Work};
+use crate::run::{
+    CommitId, Experiment, FileChange, GateNo, GateResult, Layer, SubtaskNo, Time, TreeId, Work, match_hints,
+};
+use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Round {
@@ -12,6 +15,8 @@ pub struct Round {
     pub included: Arc<[(SubtaskNo, Arc<Work>)]>,
     /// In the order of the configuration. A round that was cancelled lacks some.
     pub results: Vec<GateResult>,
+    /// Those that were started beside their gate, until its result takes them in.
+    pub early_experiments: Vec<(GateNo, Experiment)>,
     /// Whether a rejection sent it back.
     pub rejected: bool,
     pub created_at: Time,
@@ -19,7 +24,7 @@ pub struct Round {
 
 impl Round {
     pub(crate) fn new(base: CommitId, tree: TreeId, included: Arc<[(SubtaskNo, Arc<Work>)]>, created_at: Time) -> Self {
-        Self { base, tree, included, results: Vec::new(), rejected: false, created_at }
+        Self { base, tree, included, results: Vec::new(), early_experiments: Vec::new(), rejected: false, created_at }
     }
 
     pub fn result(&self, gate: GateNo) -> Option<&GateResult> {
@@ -38,5 +43,20 @@ impl Round {
     /// Each subtask's changes, in merge order.
     pub fn files(&self) -> impl Iterator<Item = &FileChange> {
         self.included.iter().flat_map(|(_, work)| &work.files)
+    }
+
+    /// The subtasks that changed a file which any of these hints means, in merge order.
+    pub(crate) fn authors_at(&self, hints: &[Text]) -> Vec<SubtaskNo> {
+        if hints.is_empty() {
+            return Vec::new();
+        }
+        let paths = match_hints(hints, self.files().map(|file| &file.path));
+        let authors = self.included.iter().filter(|(_, work)| work.files.iter().any(|file| paths.contains(&file.path)));
+        authors.map(|(subtask, _)| *subtask).collect()
+    }
+
+    /// Whether the result's `TARGET_FILES` line names any of the work.
+    pub(crate) fn is_hinted_at(&self, result: &GateResult) -> bool {
+        !self.authors_at(result.finding.target_files.as_deref().unwrap_or_default()).is_empty()
     }
 }

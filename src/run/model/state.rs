@@ -117,9 +117,9 @@ impl Run {
         request.map(|request| request.round)
     }
 
-    /// Those that will move the run, which a preview does not.
+    /// Those that will move the run, which a preview or a check of the base does not.
     pub fn open_jobs(&self) -> Vec<JobId> {
-        self.jobs.ids_where(|job| job.is_open() && !job.is_preview())
+        self.jobs.ids_where(|job| job.is_open() && !job.stands_aside())
     }
 
     /// What to tell people of a run that cannot be read.

@@ -52,6 +52,8 @@ keywords! {
         SetupFailed = "setup_failed",
         MergeBlocked = "merge_blocked",
         CostLimit = "cost_limit",
+        BaseFailing = "base_failing",
+        NoChanges = "no_changes",
     }
 }
 

@@ -14,8 +14,11 @@ impl Step<'_> {
         self.enter(Phase::Review(self.card(reason, detail)));
     }
 
-    /// Opens the card as a steering decision about these subtasks.
+    /// Opens the card as a steering decision about these subtasks, once every gate has seen the tree.
     pub(crate) fn escalate(&mut self, reason: CardReason, detail: Text, subtasks: Vec<SubtaskNo>) {
+        if self.run_held_gates() {
+            return;
+        }
         let card = self.card(reason, detail);
         self.proceed(&card, subtasks);
         self.enter(Phase::Review(card));
@@ -34,6 +37,8 @@ impl Step<'_> {
         if self.run.directives.values().any(Directive::is_queued) {
             self.proceed(card, Vec::new());
         }
+        self.cancel_base_checks();
+        self.notice_renamed_tests();
         let run = &*self.run;
         self.emit(EventKind::ReviewRequested {
             gate_kind: Source::HumanReview,

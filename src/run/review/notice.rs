@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::run::step::Step;
-use crate::run::{Answer, Attempt, EventKind};
+use crate::run::{Answer, Attempt, EventKind, GateResult};
 use crate::support::keyword::keywords;
-use crate::support::text::Text;
+use crate::support::text::{Text, list};
 
 /// A job can ask for any number of hosts, so a run keeps only the first notices.
 pub const MOST_NOTICES: usize = 32;
@@ -15,13 +15,19 @@ keywords! {
     pub enum NoticeKind {
         /// A job was refused a host.
         BlockedHost = "blocked_host",
+        /// A test that the base has too failed, and then passed on the same tree.
+        FlakyTest = "flaky_test",
+        /// So did a gate with no single results, on the tree that was delivered.
+        FlakyGate = "flaky_gate",
+        /// Names of tests are gone, and at least as many are new.
+        TestsRenamed = "tests_renamed",
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
     pub kind: NoticeKind,
-    /// What it is about: for `blocked_host`, `HOST:PORT`. A run has one notice of a kind about each subject.
+    /// What it is about: for `blocked_host`, `HOST:PORT`, and otherwise the test or the gate. A run has one notice of a kind about each subject.
     pub subject: Text,
     /// What happened, and the cure.
     pub detail: Text,
@@ -29,13 +35,34 @@ pub struct Notice {
 
 impl Step<'_> {
     pub(crate) fn notice(&mut self, attempt: Attempt, notice: &Notice) -> Answer {
+        if self.run.is_current(attempt) { self.add_notice(notice.clone()) } else { Answer::Ignored }
+    }
+
+    pub(crate) fn add_notice(&mut self, notice: Notice) -> Answer {
         let known = &self.run.state.notices;
         let is_known = known.iter().any(|it| (it.kind, &it.subject) == (notice.kind, &notice.subject));
-        if !self.run.is_current(attempt) || is_known || known.len() >= MOST_NOTICES {
+        if is_known || known.len() >= MOST_NOTICES {
             return Answer::Ignored;
         }
         self.run.state.notices.push(notice.clone());
-        self.emit(EventKind::Notice(notice.clone()));
+        self.emit(EventKind::Notice(notice));
         Answer::Done
+    }
+
+    /// Only for a tree that a card shows, since a later round may bring the names back.
+    pub(crate) fn notice_renamed_tests(&mut self) {
+        let Some(round) = self.run.state.round else { return };
+        let notice = |result: &GateResult| {
+            let names = &result.finding.tests.as_ref().filter(|report| !report.renamed.is_empty())?.renamed;
+            let gate = &self.run.gate(result.gate).name;
+            let detail = format!(
+                "In round {round}, `{gate}` no longer has {}. At least as many names are new, so this may be a renaming.",
+                list(names)
+            );
+            Some(Notice { kind: NoticeKind::TestsRenamed, subject: gate.as_str().into(), detail: detail.into() })
+        };
+        for notice in self.run.rounds[round].results.iter().filter_map(notice).collect::<Vec<_>>() {
+            self.add_notice(notice);
+        }
     }
 }

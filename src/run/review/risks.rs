@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::GateKind;
 use crate::run::{
-    BlobId, Directive, DirectiveId, Observation, RepoPath, Round, RoundNo, Run, Severity, Source, Variation, Verdict,
-    match_hints,
+    BlobId, Directive, DirectiveId, GateResult, Observation, RepoPath, Round, RoundNo, Run, Severity, Source,
+    Variation, Verdict, match_hints,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::{Text, list};
@@ -26,6 +26,8 @@ keywords! {
         BlockingFeedback = "blocking_feedback",
         MissingSubtasks = "missing_subtasks",
         ProtectedFilesChanged = "protected_files_changed",
+        TestsDropped = "tests_dropped",
+        FlakyGate = "flaky_gate",
     }
 }
 
@@ -67,16 +69,8 @@ impl Run {
                 add(RiskKind::SafetyUnchecked, detail);
             }
         }
-        for result in round.results.iter().filter(|result| self.calls_for_restoring(round, result)) {
-            let how = match result.experiment(&Variation::Restored).and_then(|experiment| experiment.observed) {
-                Some(Observation::Passed) => continue,
-                Some(Observation::Failed | Observation::TimedOut | Observation::MetLimit) => {
-                    "passes only because of the changes to"
-                }
-                Some(Observation::CouldNotRun) | None => "passes, but could not be run without the changes to",
-            };
-            let (gate, files) = (&self.gate(result.gate).name, list(self.protected_changes(round).into_keys()));
-            add(RiskKind::ProtectedFilesChanged, format!("the gate `{gate}` {how} {files}"));
+        for result in round.results.iter().filter(|result| !self.gate(result.gate).advisory) {
+            self.command_risks(number, result).into_iter().for_each(|(kind, detail)| add(kind, detail));
         }
         let included: BTreeSet<_> = round.subtasks().copied().collect();
         let missing: Vec<_> = self.subtasks.ids().filter(|subtask| !included.contains(subtask)).collect();
@@ -87,6 +81,37 @@ impl Run {
             .into_iter()
             .map(|(kind, details)| Risk { kind, detail: Text::from(details.join("\n")).shortened(4_000) })
             .collect()
+    }
+
+    /// The ways in which a command's result may be better than the work.
+    fn command_risks(&self, number: RoundNo, result: &GateResult) -> Vec<(RiskKind, String)> {
+        let (gate, mut risks) = (&self.gate(result.gate).name, Vec::new());
+        let mut dropped: Vec<_> = result.finding.tests.iter().flat_map(|report| &report.dropped).collect();
+        let restored = result.experiment(&Variation::Restored);
+        let how = match restored.and_then(|experiment| experiment.observed) {
+            _ if !self.calls_for_restoring(number, result) => None,
+            Some(Observation::Passed) => None,
+            Some(Observation::OnlyOldFailures) if result.has_failed() => None,
+            Some(Observation::CouldNotRun) | None => Some("could not be run without the changes to"),
+            Some(_) if result.has_failed() => Some("has no new failure only because of the changes to"),
+            Some(_) => Some("passes only because of the changes to"),
+        };
+        if let Some(how) = how {
+            let files = list(self.protected_changes(&self.rounds[number]).into_keys());
+            risks.push((RiskKind::ProtectedFilesChanged, format!("the gate `{gate}` {how} {files}")));
+            // A test that is back with those files is accounted for by that risk.
+            if let Some(restored) = restored.filter(|restored| restored.has_answer()) {
+                dropped.retain(|name| restored.dropped.contains(name));
+            }
+        }
+        if !dropped.is_empty() {
+            let names: String = dropped.iter().map(|name| format!("\n{name}")).collect();
+            risks.push((RiskKind::TestsDropped, format!("the gate `{gate}` no longer runs these tests:{names}")));
+        }
+        if result.flaky && !result.names_failures() {
+            risks.push((RiskKind::FlakyGate, format!("the gate `{gate}` failed, and then passed on the same tree")));
+        }
+        risks
     }
 
     fn blocking(&self) -> impl Iterator<Item = (DirectiveId, &Directive)> {

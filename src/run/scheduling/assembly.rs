@@ -128,7 +128,7 @@ impl Step<'_> {
     }
 
     /// Whether that added a dependency that the subtask did not have, directly or not.
-    fn depend_on(&mut self, subtask: SubtaskNo, earlier: impl IntoIterator<Item = SubtaskNo>) -> bool {
+    pub(crate) fn depend_on(&mut self, subtask: SubtaskNo, earlier: impl IntoIterator<Item = SubtaskNo>) -> bool {
         let known = self.run.dependencies_of(subtask);
         let gained: Vec<_> = earlier.into_iter().filter(|other| !known.contains(other)).collect();
         self.run.subtasks[subtask].depends_on.extend(&gained);

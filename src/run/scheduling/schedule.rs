@@ -33,6 +33,7 @@ impl Step<'_> {
         self.run.state.base = Some(*base);
         self.run.state.target = Some(target.clone());
         self.assign_first_authors();
+        self.request_base_checks(*base);
         self.resume();
     }
 
@@ -70,7 +71,7 @@ impl Step<'_> {
         let startable = self.run.standings().startable.clone();
         self.halt_if_over_cost(!startable.is_empty());
         if self.run.state.halt().is_some() {
-            for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued && !job.is_preview()) {
+            for job in self.run.jobs.ids_where(|job| job.status == JobStatus::Queued && !job.stands_aside()) {
                 self.cancel_job(job, CancelReason::Halted);
             }
         } else {
@@ -89,7 +90,7 @@ impl Step<'_> {
         let run = &*self.run;
         let Some(limit) = run.cost_limit_reached().filter(|_| run.state.halt().is_none()) else { return };
         if turns_are_due
-            || run.jobs.values().any(|job| job.status == JobStatus::Queued && !job.is_preview())
+            || run.jobs.values().any(|job| job.status == JobStatus::Queued && !job.stands_aside())
             || run.config.gates.iter().any(|gate| gate.agent.is_some())
         {
             let spent = run.state.usage.cost.unwrap_or_default().usd();

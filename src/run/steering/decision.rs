@@ -1,13 +1,14 @@
 //! What a round's findings lead to: the decision table of `docs/steering.md`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
 use crate::run::{
     Answer, CardReason, Decision, Direction, Directive, DirectiveId, DirectiveStatus, Disposition, Escalation,
-    EventKind, GateResult, Ground, JobId, JobSpec, Phase, Rotation, RoundNo, Run, Severity, Source, SubtaskNo,
-    SubtaskStatus, Verdict,
+    EventKind, GateResult, Ground, JobId, JobSpec, Phase, Rotation, RoundNo, Run, SenderKind, Severity, Source,
+    SubtaskNo, SubtaskStatus, Verdict, Work,
 };
 use crate::support::text::{Text, list};
 
@@ -95,9 +96,8 @@ impl Step<'_> {
         if let Some((reason, detail)) = self.run.blocker(&weighed).or_else(|| self.run.shortfall(&missing)) {
             self.escalate(reason, detail, Vec::new());
         } else if findings.is_empty() {
-            let detail =
-                if self.run.config.gates.is_empty() { "No gates are configured." } else { "Every gate passed." };
-            self.open_card(CardReason::GatesPassed, detail.into());
+            let (reason, detail) = self.run.with_no_findings();
+            self.open_card(reason, detail);
         } else if current.is_empty() {
             let detail = "The only feedback left is about another tree, so nothing was sent back.";
             self.escalate(CardReason::StaleFeedback, detail.into(), Vec::new());
@@ -110,7 +110,12 @@ impl Step<'_> {
                     ..PendingDecision::new(Direction::Advisory, why.into())
                 });
             }
-            current.iter().for_each(|&id| self.implicate(id));
+            // A decision that was put off for gates that had been held back has its scope already.
+            for &id in &current {
+                if self.run.directives[id].implicated.is_empty() {
+                    self.implicate(id);
+                }
+            }
             self.revise(&current);
         }
     }
@@ -129,6 +134,9 @@ impl Step<'_> {
             return self.escalate(CardReason::LockoutNoContext, detail.into(), in_scope());
         };
 
+        for (later, earlier) in self.run.orderings(findings) {
+            self.depend_on(later, [earlier]);
+        }
         self.run.state.steering_iterations += 1;
         implicated.iter().for_each(|&subtask| self.run.subtasks[subtask].recovery_attempts += 1);
         if let Some(round) = self.run.state.round {
@@ -199,6 +207,36 @@ impl Run {
         let reason = if is_set_up { CardReason::GateError } else { CardReason::SetupFailed };
         let lines: Vec<_> = broken.map(describe).collect();
         (!lines.is_empty()).then(|| (reason, lines.join("\n").into()))
+    }
+
+    /// The fourth row: nothing asks for changes.
+    fn with_no_findings(&self) -> (CardReason, Text) {
+        if self.round().is_some_and(|round| round.files().next().is_none()) {
+            let said = |(subtask, work): &(SubtaskNo, Arc<Work>)| {
+                let words = if work.summary.is_blank() { "(nothing)".into() } else { work.summary.shortened(1_000) };
+                format!("\n`{}`: {}", self.definition(*subtask).id, words.trim())
+            };
+            let words: String =
+                self.round().iter().flat_map(|round| round.included.iter()).take(12).map(said).collect();
+            (CardReason::NoChanges, format!("No author changed a file. Their last words:{words}").into())
+        } else if let Some(detail) = self.state.round.and_then(|round| self.describe_base_failures(round)) {
+            (CardReason::BaseFailing, detail)
+        } else if self.config.gates.is_empty() {
+            (CardReason::GatesPassed, "No gates are configured.".into())
+        } else {
+            (CardReason::GatesPassed, "Every gate passed.".into())
+        }
+    }
+
+    /// The subtasks that the gates behind these findings want rebuilt on others.
+    fn orderings(&self, findings: &[DirectiveId]) -> Vec<(SubtaskNo, SubtaskNo)> {
+        let Some(round) = self.state.round else { return Vec::new() };
+        let is_among_them = |result: &&GateResult| {
+            let gate = SenderKind::Gate.named(self.gate(result.gate).name.as_str());
+            findings.iter().any(|&id| self.directives[id].sender == gate)
+        };
+        let results = self.rounds[round].results.iter().filter(is_among_them);
+        results.filter_map(|result| self.blame(round, result)).flat_map(|blame| blame.orderings).collect()
     }
 
     fn exhausted_budget(&self, implicated: &BTreeSet<SubtaskNo>) -> Option<Text> {

@@ -126,7 +126,8 @@ impl Step<'_> {
         let mut failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
         let unanswered = |round: &Round| !round.results.iter().all(GateResult::is_answered);
         let stuck = matches!(reason, CardReason::SetupFailed | CardReason::CostLimit | CardReason::MergeBlocked);
-        if !stuck && failed.is_empty() && !self.run.round().is_some_and(unanswered) {
+        let may_have_passed = reason == CardReason::BaseFailing || self.run.round().is_some_and(unanswered);
+        if !stuck && failed.is_empty() && !may_have_passed {
             let message = "nothing failed that could be run again; approve, decline or request changes";
             return Err(RefusalKind::NothingToRetry.because(message));
         }

@@ -5,3 +5,4 @@ pub(crate) mod logs;
 pub(crate) mod notes;
 pub(crate) mod prune;
 pub(crate) mod runs;
+pub(crate) mod suites;

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use crate::plan::{AgentName, Deliver};
 use crate::run::{
-    Approval, AssembleSpec, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId, DirectiveId, Experiment,
-    FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer, Notice, NoticeKind,
-    Observation, PreviewState, PreviewStatus, RepoPath, RiskKind, RoundNo, Span, SubtaskNo, Time, TreeId, TurnSpec,
-    Variation, Verdict, Work,
+    Approval, AssembleSpec, BaseCheck, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId, DirectiveId,
+    Experiment, FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer, Notice,
+    NoticeKind, Observation, PreviewState, PreviewStatus, RepoPath, RiskKind, RoundNo, Runner, Selector, Span,
+    SubtaskNo, Test, TestFailure, TestReport, TestStatus, Time, TreeId, TurnSpec, Variation, Verdict, Work,
 };
 use crate::support::text::Text;
 
@@ -26,15 +26,19 @@ fn take<T: Stored>(object: &mut Value, key: &'static str) -> Result<T> {
     T::from_json(object.get_mut(key).map(Value::take).unwrap_or_default()).context(key)
 }
 
+/// The lists after a semicolon are empty in a row that lacks them.
 macro_rules! objects {
-    ($($name:ident { $($field:ident: $key:literal),+ })+) => {$(
+    ($($name:ident { $($field:ident: $key:literal),+ $(; $($list:ident: $list_key:literal),+)? })+) => {$(
         impl Stored for $name {
             fn to_json(&self) -> Value {
-                Value::from_iter([$(($key, self.$field.to_json())),+])
+                Value::from_iter([$(($key, self.$field.to_json())),+ $($(, ($list_key, self.$list.to_json()))+)?])
             }
 
             fn from_json(mut json: Value) -> Result<Self> {
-                Ok(Self { $($field: take(&mut json, $key)?),+ })
+                Ok(Self {
+                    $($field: take(&mut json, $key)?),+
+                    $($(, $list: take::<Option<_>>(&mut json, $list_key)?.unwrap_or_default())+)?
+                })
             }
         }
     )+};
@@ -56,8 +60,21 @@ objects! {
         summary: "summary"
     }
     GateResult { gate: "gate", finding: "finding", flaky: "flaky", experiments: "experiments" }
-    Finding { verdict: "verdict", feedback: "feedback", target_files: "target_files", ground: "ground" }
-    Experiment { variation: "variation", observed: "observed" }
+    Finding {
+        verdict: "verdict", feedback: "feedback", target_files: "target_files", ground: "ground", tests: "tests",
+        signature: "signature"
+    }
+    TestReport {
+        passed: "passed", failed: "failed", skipped: "skipped", failures: "failures", fixed: "fixed",
+        fixed_count: "fixed_count", dropped: "dropped", renamed: "renamed", watched: "watched"
+    }
+    TestFailure { test: "test", message: "message", file: "file", on_base: "on_base", flaked_before: "flaked_before" }
+    Test { name: "name", selector: "selector" }
+    Selector { runner: "runner", scope: "scope", name: "name" }
+    Experiment {
+        variation: "variation", observed: "observed", signature: "signature"; watched: "watched", dropped: "dropped"
+    }
+    BaseCheck { gate: "gate", base: "base" }
     AssembleSpec { base: "base", layers: "layers" }
     TurnSpec {
         subtask: "subtask", turn: "turn", agent: "agent", child_run: "child_run", resume_on: "resume_on", root: "root",
@@ -82,13 +99,14 @@ macro_rules! scalars {
 
 scalars!(bool, u32, Text, Time, AgentName, RepoPath, CommitId, TreeId, BlobId, ChildRunId, HostId);
 scalars!(SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
-scalars!(CardReason, RiskKind, NoticeKind, Deliver, PreviewStatus, Verdict, Ground, Observation);
+scalars!(CardReason, RiskKind, NoticeKind, Deliver, PreviewStatus, Verdict, Ground, Observation, Runner, TestStatus);
 
 impl Stored for Variation {
     fn to_json(&self) -> Value {
         match self {
             Self::Again => json!({ "kind": "again" }),
             Self::Only(subtasks) => json!({ "kind": "only", "subtasks": subtasks.to_json() }),
+            Self::Narrowed(subtasks) => json!({ "kind": "narrowed", "subtasks": subtasks.to_json() }),
             Self::Restored => json!({ "kind": "restored" }),
         }
     }
@@ -97,6 +115,7 @@ impl Stored for Variation {
         Ok(match &*take::<Text>(&mut json, "kind")? {
             "again" => Self::Again,
             "only" => Self::Only(take(&mut json, "subtasks")?),
+            "narrowed" => Self::Narrowed(take(&mut json, "subtasks")?),
             "restored" => Self::Restored,
             other => bail!("there is no experiment of the kind {other:?}"),
         })
@@ -117,6 +136,7 @@ impl Stored for JobSpec {
                     CheckReason::Experiment(it) => ("experiment", json!({ "of": subject, "variation": it.to_json() })),
                 }
             }
+            Self::Base(check) => ("base", check.to_json()),
             Self::Steer => ("steer", json!({})),
             Self::Merge => ("merge", json!({})),
             Self::Scribe => ("scribe", json!({})),
@@ -141,6 +161,7 @@ impl Stored for JobSpec {
                 let reason = CheckReason::Experiment(take(&mut json, "variation")?);
                 check(&mut json["of"], reason)?
             }
+            "base" => Self::Base(BaseCheck::from_json(json)?),
             "steer" => Self::Steer,
             "merge" => Self::Merge,
             "scribe" => Self::Scribe,

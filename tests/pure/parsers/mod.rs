@@ -3,6 +3,7 @@
 mod hints;
 mod hosts;
 mod plans;
+mod reports;
 mod requests;
 mod tool_settings;
 mod verdicts;

@@ -142,7 +142,9 @@ impl Case {
 
     fn test(&self, variation: &Variation, played: &mut Played) -> Finding {
         let is_there = |&place: &usize| match variation {
-            Variation::Only(subtasks) => subtasks.contains(&SubtaskNo::from_index(place)),
+            Variation::Only(subtasks) | Variation::Narrowed(subtasks) => {
+                subtasks.contains(&SubtaskNo::from_index(place))
+            }
             Variation::Again | Variation::Restored => true,
         };
         let fails = self.left().any(|fault| fault.shows_with.iter().all(is_there));

@@ -18,25 +18,26 @@ fn evidence(run: &Scene) -> String {
 }
 
 #[test]
-fn of_sixteen_subtasks_only_the_guilty_one_gets_another_turn_after_at_most_eight_experiments() {
+fn of_sixteen_subtasks_only_the_guilty_one_gets_another_turn_after_at_most_ten_experiments() {
     for guilty in (0..16).map(|n| format!("s{n}")) {
         let mut run = sixteen();
         run.fail_with(&[&format!("src/{guilty}.rs")]);
         assert_eq!(run.working(), [guilty.as_str()]);
         assert_eq!(evidence(&run), format!("The gate `tests` passes without {guilty}. It fails with {guilty} alone."));
-        assert!(run.event(RESOLVED)["experiments"].as_u64().unwrap() <= 8);
+        assert!(run.event(RESOLVED)["experiments"].as_u64().unwrap() <= 10);
         assert_eq!((run.charges().0, run.charges().1.iter().sum(), run.events(FALLBACK).len()), (1, 1, 0));
     }
 }
 
 #[test]
-fn of_a_pair_that_fails_only_together_both_get_another_turn_and_nobody_else() {
+fn of_a_pair_that_fails_only_together_the_later_is_rebuilt_on_the_earlier_and_nobody_else_gets_a_turn() {
     for (first, second) in (0..16).flat_map(|second| (0..second).map(move |first| (first, second))) {
         let mut run = sixteen();
         run.fail_with(&[&format!("src/s{first}.rs src/s{second}.rs")]);
-        assert_eq!(run.working(), [format!("s{first}"), format!("s{second}")]);
-        assert!(evidence(&run).ends_with(&format!("s{first} and s{second} fail only together.")));
-        assert!(run.view().gates[0].experiments <= 13);
+        assert_eq!(run.working(), [format!("s{second}")]);
+        assert!(run.workspace(&format!("s{second}")).contains(&format!("src/s{first}.rs")));
+        assert!(evidence(&run).contains(&format!("s{first} and s{second} fail only together.")));
+        assert!(run.view().gates[0].experiments <= 16);
     }
 }
 
@@ -44,7 +45,7 @@ fn of_a_pair_that_fails_only_together_both_get_another_turn_and_nobody_else() {
 fn separate_faults_are_found_in_one_round() {
     let mut run = at_tests("a, b, c, d, e");
     run.fail_with(&["src/b.rs", "src/c.rs src/e.rs"]);
-    assert_eq!(run.event(RESOLVED)["subtaskIds"], json!(["b", "c", "e"]));
+    assert_eq!(run.event(RESOLVED)["subtaskIds"], json!(["b", "e"]));
 }
 
 #[test]
@@ -94,9 +95,9 @@ fn a_suspect_that_changed_only_tests_brings_its_neighbours_with_it() {
 }
 
 #[test]
-fn if_the_same_suspect_fails_again_its_neighbours_are_added_and_after_that_everyone() {
+fn if_the_same_suspect_fails_again_its_neighbours_are_added_then_everyone_and_last_what_it_is_built_on() {
     let mut run = at_tests("a, b after a, c after b, d after c, e");
-    for attempts in [[0, 1, 0, 0, 0], [1, 2, 1, 0, 0], [2, 3, 2, 1, 1]] {
+    for attempts in [[0, 1, 0, 0, 0], [1, 2, 1, 0, 0], [2, 3, 2, 1, 1], [3, 3, 2, 1, 1]] {
         run.fail_with(&["src/b.rs"]);
         assert_eq!(run.charges().1, attempts);
         run.work_all();

@@ -14,9 +14,9 @@ fn failing(subtasks: &str) -> Scene {
 }
 
 #[test]
-fn the_second_run_and_the_base_are_tried_side_by_side_and_at_no_charge() {
+fn the_second_run_the_base_and_the_first_parts_are_tried_side_by_side_and_at_no_charge() {
     let run = failing("a, b");
-    assert_eq!((run.jobs(), run.view().summary.stage), (vec!["tests".to_owned(); 2], Stage::Gates));
+    assert_eq!((run.jobs(), run.view().summary.stage), (vec!["tests".to_owned(); 3], Stage::Gates));
     assert_eq!((run.charges(), run.directives()), ((0, vec![0, 0]), vec![]));
 }
 
@@ -38,12 +38,13 @@ fn a_hint_that_matches_nothing_calls_for_experiments() {
 }
 
 #[test]
-fn a_gate_that_passes_on_the_second_run_passes_and_is_marked_flaky() {
+fn a_gate_that_passes_on_the_second_run_passes_and_is_a_risk() {
     let mut run = failing("a, b");
     run.pass_all();
     let card = run.card();
     assert_eq!((card.reason, card.gates[0].verdict), (CardReason::GatesPassed, Some(Verdict::Pass)));
     assert_eq!((card.gates[0].flaky, card.feedback.len()), (true, 0));
+    assert_eq!(run.risks(), [RiskKind::FlakyGate]);
     let completed = run.events("coordinator.assembly_gate_completed");
     assert_eq!((completed.len(), &completed[0]["verdict"]), (1, &json!("pass")));
 }
@@ -87,7 +88,7 @@ fn a_steer_cancels_the_experiments_and_an_unchanged_tree_goes_on_where_they_stop
     assert!(
         matches!(run.spec("tests"), JobSpec::Check(Check { reason: CheckReason::Experiment(variation), .. }) if variation.kind() == ExperimentKind::Base)
     );
-    assert_eq!(run.jobs(), ["tests"]);
+    assert_eq!(run.jobs(), ["tests", "tests"]);
 }
 
 #[test]

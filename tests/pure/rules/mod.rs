@@ -1,14 +1,17 @@
 //! One test for each rule of the loop, played on the pure core.
 
 mod assembly;
+mod base;
 mod blame;
 mod delivery;
 mod events;
 mod experiments;
 mod failures;
+mod gate_order;
 mod gates;
 mod protected;
 mod review;
+mod single_results;
 mod states;
 mod steering;
 mod turns;

@@ -6,6 +6,9 @@ use reconvene::run::*;
 use super::Scene;
 use crate::pure::world::fixtures::*;
 use crate::pure::world::git::{ABSENT, Git};
+use crate::pure::world::suite::{Tests, tested};
+
+const ON_THE_BASE: CheckReason = CheckReason::Experiment(Variation::BASE);
 
 impl Scene {
     /// The attempt that is running, which this starts if none is.
@@ -113,6 +116,18 @@ impl Scene {
             let tree = self.world.checked_tree(&check).expect("a conflict");
             let verdict = if fails(&self.world.git, tree) { Verdict::RequestChanges } else { Verdict::Pass };
             self.judge("tests", finding(verdict, "1 failed", &[]));
+        }
+        self.pass_all();
+    }
+
+    /// The same for a gate with single results. `tests` is told which files a tree has, and gives the tests' statuses.
+    pub fn run_suite(&mut self, mut tests: impl FnMut(&dyn Fn(&str) -> bool, &CheckReason) -> Tests) {
+        while self.jobs().iter().any(|subject| subject == "tests") {
+            let JobSpec::Check(check) = self.spec("tests") else { panic!("not a gate's job") };
+            let (tree, git) = (self.world.checked_tree(&check).expect("a conflict"), &self.world.git);
+            let base = tests(&|path| git.read(git.tree_of(check.base), path) != ABSENT, &ON_THE_BASE);
+            let here = tests(&|path| git.read(tree, path) != ABSENT, &check.reason);
+            self.judge("tests", tested(&self.world.run, &check, here, base));
         }
         self.pass_all();
     }

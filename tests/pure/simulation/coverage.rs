@@ -37,6 +37,11 @@ const EVIDENCE: &[&str] = &[
     "could not be run",
     "do not agree",
     "separate causes",
+    "is rebuilt on",
+    "what it is built on has",
+    "The test `",
+    "is flaky, and came with",
+    "Other failures of the base are left",
 ];
 
 type Key = (&'static str, &'static str);
@@ -61,7 +66,7 @@ impl Default for Coverage {
         keys.extend(ExperimentKind::ALL.iter().map(|kind| ("experiment", kind.as_str())));
         keys.extend(Observation::ALL.iter().map(|observed| ("observed", observed.as_str())));
         keys.extend(EVIDENCE.iter().map(|&words| ("evidence", words)));
-        keys.push(("gate", "flaky"));
+        keys.extend([("gate", "flaky"), ("card", "the target is at fault")]);
         keys.extend(PreviewStatus::ALL.iter().map(|status| ("preview", status.as_str())));
         keys.extend(NoticeKind::ALL.iter().map(|kind| ("notice", kind.as_str())));
         let endings = [RunStatus::Completed, RunStatus::Declined, RunStatus::Stopped];
@@ -84,6 +89,9 @@ impl Coverage {
         for event in timeline {
             match &event.kind {
                 EventKind::Decision(decision) => self.count(decision.decision.as_str(), keyword(decision)),
+                EventKind::ReviewRequested { detail, .. } if detail.starts_with("The target is at fault") => {
+                    self.count("card", "the target is at fault");
+                }
                 EventKind::ReviewRequested { reason, .. } => self.count("card", reason.as_str()),
                 EventKind::TurnCancelled { reason, .. } => self.count("turn cancelled", reason.as_str()),
                 EventKind::TurnFailed { reason, .. } => self.count("turn failed", reason.as_str()),

@@ -3,6 +3,7 @@
 mod coverage;
 mod people;
 mod setup;
+mod suite;
 mod workers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

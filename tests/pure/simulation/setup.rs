@@ -31,6 +31,9 @@ pub struct Odds {
     pub moving_target: u8,
     /// Of a file's contents being at fault. With 0, the `build-test` gates answer at random.
     pub fault: u8,
+    /// With either of these two, they give single results.
+    pub flake: u8,
+    pub red_base: u8,
 }
 
 impl Odds {
@@ -49,6 +52,8 @@ impl Odds {
             odd_verdict: odds(2, 50),
             moving_target: odds(2, 90),
             fault: odds(2, 40),
+            flake: odds(4, 60),
+            red_base: odds(4, 50),
         }
     }
 }
@@ -90,11 +95,19 @@ fn config(rng: &mut Rng) -> Config {
     let gates = gates.iter().filter(|(.., percent)| rng.u8(..100) < *percent).map(|&(name, kind, _)| gate(name, kind));
     let mut config = Config { agents, gates: gates.collect(), ..Config::default() };
 
+    for place in 0..config.gates.len() {
+        let earlier: Vec<_> = config.gates[..place].iter().map(|gate| gate.name.clone()).collect();
+        let gate = &mut config.gates[place];
+        gate.after = earlier.into_iter().filter(|_| rng.u8(..4) == 0).collect();
+        gate.advisory = rng.u8(..12) == 0;
+        gate.report = (gate.command.is_some() && rng.bool()).then(|| "report.xml".into());
+    }
     config.preview.command = Some(CommandLine::Shell("serve".into()));
 
     let mut sometimes = |one_in: u8| rng.u8(..one_in) == 0;
     config.steering.keep_sessions = !sometimes(4);
     config.steering.blame = !sometimes(3);
+    config.steering.fix_failing = sometimes(8);
     config.steering.max_cost_usd = sometimes(8).then_some(4.0);
     config.steering.protect = sometimes(6).then(|| vec!["*.md".into()]);
     config.scribe.agent = sometimes(4).then(|| JUDGE.parse().unwrap());

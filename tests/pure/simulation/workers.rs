@@ -111,6 +111,7 @@ impl Simulation {
                 Some(tree) => Outcome::Checked(check.clone(), self.judge(&Check { tree, ..Check::clone(&check) })),
                 None => failed(FailureReason::WorkerError),
             },
+            Task::Base(check) => Outcome::BaseChecked(check),
             Task::Merge(approval) => {
                 if self.chance(self.odds.moving_target) {
                     let path = self.pick(&["NEWS", "NEWS", "NEWS", FILES[0], FILES[SHARED]]);
@@ -151,6 +152,9 @@ impl Simulation {
 
     fn judge(&mut self, spec: &Check) -> Finding {
         let kind = self.world.run.gate(spec.gate).kind;
+        if kind == GateKind::BuildTest && self.odds.flake + self.odds.red_base > 0 && !self.chance(3) {
+            return self.run_suite(spec);
+        }
         let (verdict, ground) = if kind == GateKind::BuildTest && self.odds.fault > 0 {
             (if self.holds_a_fault(spec.tree) { Verdict::RequestChanges } else { Verdict::Pass }, Ground::Answer)
         } else if self.chance(self.odds.odd_verdict) {
@@ -170,6 +174,7 @@ impl Simulation {
         } else {
             (Verdict::Pass, Ground::Answer)
         };
-        Finding { ground, ..finding(verdict, self.pick(&PROSE), &self.hints()) }
+        let signature = (kind == GateKind::BuildTest).then(|| self.pick(&["one", "one", "other"]).into());
+        Finding { ground, signature, ..finding(verdict, self.pick(&PROSE), &self.hints()) }
     }
 }

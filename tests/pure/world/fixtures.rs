@@ -45,13 +45,17 @@ pub fn gate(name: &str, kind: GateKind) -> Gate {
         instructions: None,
         env: Default::default(),
         timeout: None,
+        report: None,
+        rerun: None,
+        after: Vec::new(),
+        advisory: false,
     }
 }
 
 /// With no `files`, there was no hint line.
 pub fn finding(verdict: Verdict, feedback: &str, files: &[&str]) -> Finding {
     let target_files = (!files.is_empty()).then(|| files.iter().map(|&file| file.into()).collect());
-    Finding { verdict, feedback: feedback.into(), target_files, ground: Ground::Answer }
+    Finding { target_files, ..Finding::new(verdict, Ground::Answer, feedback.into()) }
 }
 
 pub fn signal(source: Source, severity: Severity, feedback: &str) -> Signal {
@@ -139,7 +143,7 @@ reports! {
     MergeResult: Merge => Merge,
 }
 
-/// A scribe or a preview has run to its end.
+/// A scribe, a preview or a check of the base has run to its end.
 pub struct Ended;
 
 impl Report for Ended {
@@ -147,6 +151,7 @@ impl Report for Ended {
         match task {
             Some(Task::Scribe(task)) => Outcome::Scribed(task),
             Some(Task::Preview(task)) => Outcome::Previewed(task),
+            Some(Task::Base(task)) => Outcome::BaseChecked(task),
             other => panic!("{other:?} needs a result"),
         }
     }

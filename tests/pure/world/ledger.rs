@@ -12,6 +12,8 @@ pub(super) struct Ledger {
     turns_since_a_person: usize,
     /// What workers have reported of whole trees.
     findings: Vec<(Check, Finding)>,
+    /// The gates that an experiment has seen fail on a base.
+    red_bases: Vec<(GateNo, CommitId)>,
     approved: Option<(RoundNo, Deliver)>,
     /// Whether the approved round is on the target, whatever its worker reported.
     pub has_landed: bool,
@@ -31,8 +33,13 @@ impl Ledger {
             {
                 self.findings.push((Check::clone(check), finding.clone()));
             }
+            Input::Finish { outcome: Outcome::Checked(check, finding), .. } if finding.verdict != Verdict::Pass => {
+                let bases = [Variation::BASE, Variation::Narrowed(Vec::new())].map(CheckReason::Experiment);
+                self.red_bases.extend(bases.contains(&check.reason).then_some((check.gate, check.base)));
+            }
             _ => {}
         }
+        self.check_order(change);
         if run.state.human_review_round_trips != change.before.state.human_review_round_trips {
             (self.approved, self.has_landed) = (None, false);
         }
@@ -74,12 +81,51 @@ impl Ledger {
             .any(|finding| finding.ground == Ground::Answer && finding.verdict <= Verdict::Advisory)
     }
 
+    /// A card that a decision opens shows a tree that every gate has seen, and says what is so of it.
+    fn check_card(&self, run: &Run, reason: CardReason) {
+        use CardReason::{BaseFailing, CostLimit, GatesPassed, MergeBlocked, NoChanges, SetupFailed};
+        let Some(round) = run.round().filter(|_| !matches!(reason, SetupFailed | CostLimit | MergeBlocked)) else {
+            return;
+        };
+        let mut ordered = run.gates().filter(|(_, gate)| !gate.after.is_empty());
+        assert!(ordered.all(|(gate, _)| round.result(gate).is_some()), "a gate was kept from a card's tree");
+        if matches!(reason, GatesPassed | BaseFailing | NoChanges) {
+            assert_eq!(reason == NoChanges, round.files().next().is_none(), "no_changes");
+            assert_eq!(round.included.len(), run.subtasks.len(), "promise 9: gates passed on part of the work");
+            let failing: Vec<_> = run.gates().filter(|(no, it)| !it.advisory && !self.has_passed(*no, round)).collect();
+            assert!(failing.is_empty() || reason != GatesPassed, "promise 9: a gate never passed");
+            for (gate, _) in failing {
+                assert!(!run.config.steering.fix_failing, "a failure was excused, though it is part of the job");
+                assert!(self.is_the_bases(gate, round), "a failure was excused that the base was never seen to have");
+            }
+        }
+    }
+
+    fn is_the_bases(&self, gate: GateNo, round: &Round) -> bool {
+        let has_only_old = |it: &Finding| it.tests.as_ref().is_some_and(|report| report.has_only_old_failures());
+        self.reported(gate, round.base, round.tree).any(has_only_old) || self.red_bases.contains(&(gate, round.base))
+    }
+
+    /// A gate that comes after a failed one runs only because a card is about to open.
+    fn check_order(&self, &Change { before, run, .. }: &Change) {
+        for (_, job) in run.jobs.changed().filter(|&(id, job)| before.jobs.get(id).is_none() && job.is_open()) {
+            let JobSpec::Check(Check { gate, round, reason: CheckReason::Round, .. }) = *job.spec else { continue };
+            let is_for_a_card = run.directives.values().any(|it| it.is_queued() && it.round == round)
+                || run.rounds[round].results.iter().any(|it| it.finding.verdict == Verdict::Error)
+                || run.rounds[round].included.len() < run.subtasks.len();
+            for (earlier, config) in run.gates().filter(|(_, it)| run.gate(gate).after.contains(&it.name)) {
+                let round = &run.rounds[round];
+                let lets_it = config.advisory || self.has_passed(earlier, round) || self.is_the_bases(earlier, round);
+                assert!(lets_it || is_for_a_card, "a gate ran before one that it comes after had passed");
+            }
+        }
+    }
+
     fn prose_never_decides(&self, run: &Run, kind: &EventKind) {
         match kind {
-            EventKind::ReviewRequested { reason: CardReason::GatesPassed, .. } => {
-                let round = run.round().expect("promise 9: gates passed with no round");
-                assert!(run.gates().all(|(gate, _)| self.has_passed(gate, round)), "promise 9: a gate never passed");
-                assert_eq!(round.included.len(), run.subtasks.len(), "promise 9: gates passed on part of the work");
+            EventKind::ReviewRequested { reason, .. } => {
+                assert!(*reason != CardReason::GatesPassed || run.round().is_some(), "promise 9: no round");
+                self.check_card(run, *reason);
             }
             EventKind::Decision(decision) => {
                 for directive in decision.directive_ids.iter().map(|&id| &run.directives[id]) {
@@ -103,6 +149,15 @@ impl Ledger {
             assert!(!holds || accept_risks.contains(&risk), "promise 8: {risk} was never accepted");
         };
         require(RiskKind::MissingSubtasks, round.included.len() < run.subtasks.len());
+        for result in round.results.iter().filter(|it| !run.gate(it.gate).advisory) {
+            let Finding { verdict, tests, .. } = &result.finding;
+            let has_dropped = tests.as_ref().is_some_and(|report| !report.dropped.is_empty());
+            require(RiskKind::TestsDropped, has_dropped && !accept_risks.contains(&RiskKind::ProtectedFilesChanged));
+            let is_nameless = |it: &Finding| it.verdict != Verdict::Pass && it.tests.is_none();
+            let mut runs = self.reported(result.gate, round.base, round.tree);
+            let took_two = result.experiment(&Variation::Again).is_some() && runs.next().is_some_and(is_nameless);
+            require(RiskKind::FlakyGate, *verdict == Verdict::Pass && took_two && runs.count() == 1);
+        }
         for (gate, _) in run.gates().filter(|(_, gate)| gate.kind == GateKind::Rai) {
             let is_unchecked = self.reported(gate, round.base, round.tree).all(|f| f.ground == Ground::CouldNotRun);
             require(RiskKind::SafetyUnchecked, is_unchecked);
@@ -123,13 +178,13 @@ impl Ledger {
         let round = &run.rounds[self.approved.expect("promise 8: a push with no approval").0];
         let approved = Span { base: git.tree_of(round.base), tree: round.tree };
         assert_eq!(git.carry(git.tree_of(base), approved), (tree, Vec::new()), "promise 8: unapproved content");
-        for (gate, _) in run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest && base != round.base) {
+        for (gate, config) in run.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest && base != round.base) {
             let passes = |finding: &Finding| finding.verdict == Verdict::Pass;
             let mut now = self.reported(gate, base, tree).peekable();
             let never_ran = round.result(gate).is_some_and(|was| was.finding.verdict == Verdict::Error);
             assert!(now.peek().is_some() || never_ran, "promise 8: a carried tree was not gated");
             let had_passed = round.result(gate).is_none_or(|was| passes(&was.finding));
-            assert!(!had_passed || now.any(passes), "promise 8: a carried tree broke a gate");
+            assert!(!had_passed || config.advisory || now.any(passes), "promise 8: a carried tree broke a gate");
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod fixtures;
 pub mod git;
 mod ledger;
 mod promises;
+pub mod suite;
 mod workers;
 
 use std::sync::Arc;

@@ -80,8 +80,10 @@ fn no_dead_end(&Change { before, run, input, .. }: &Change) {
         RunStatus::Stopped => matches!(input, Input::Steer { steer, .. } if steer.kind == Verb::Stop),
     };
     assert!(is_a_persons_doing, "promise 1: the run ended by itself");
-    let has_a_job = run.jobs.values().rev().any(|job| job.is_open() && !job.is_preview());
+    let has_a_job = run.jobs.values().rev().any(|job| job.is_open() && !job.stands_aside());
     assert_eq!(has_a_job, run.state.status() == RunStatus::InProgress, "promise 1: jobs at {}", run.state.stage());
+    let is_at_rest = || run.jobs.values().all(|job| !job.is_open() || job.is_preview());
+    assert!(has_a_job || is_at_rest(), "promise 1: a card holds a worker");
     if before.state.card().is_some() && run.state.card().is_none() {
         assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 1: a card closed by itself");
     }

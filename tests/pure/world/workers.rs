@@ -43,7 +43,8 @@ impl World {
         let (round, base) = (&self.run.rounds[of.round], self.git.tree_of(of.base));
         match variation {
             Variation::Again => Some(of.tree),
-            Variation::Only(subtasks) => {
+            Variation::Narrowed(subtasks) if *subtasks == round.changed() => Some(of.tree),
+            Variation::Only(subtasks) | Variation::Narrowed(subtasks) => {
                 let layers: Vec<_> = round.layers().filter(|layer| subtasks.contains(&layer.subtask)).collect();
                 self.git.merge_layers(base, &layers, &self.run).ok()
             }

@@ -27,7 +27,7 @@ fn each_kind_of_project_gets_its_test_command_in_files_that_a_dry_run_accepts() 
         (&[("package.json", r#"{"scripts": {"test": "echo no test specified"}}"#)], "node --test", plain_npm),
         (&[("package.json", r#"{"directories": {"test": "test"}}"#)], "node --test", plain_npm),
         (&[("pyproject.toml", package)], pytest, &venv(" -e '.[test]'")),
-        (&[("pyproject.toml", "[tool.ruff]"), ("requirements.txt", "")], pytest, &venv(" -r requirements.txt")),
+        (&[("pyproject.toml", "[tool.coverage]"), ("requirements.txt", "")], pytest, &venv(" -r requirements.txt")),
         (&[("pyproject.toml", package), ("uv.lock", "")], "uv run --with pytest python -m pytest", "uv sync --frozen"),
     ];
     for (number, (files, test, setup)) in cases.into_iter().enumerate() {

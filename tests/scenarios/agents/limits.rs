@@ -79,7 +79,7 @@ fn a_good_turn_that_mentions_a_limit_succeeds() {
     for author in [changes, changes_nothing] {
         let critic = reviewer("rubberduck", "echo 'Rate limit exceeded is handled.'; echo 'VERDICT: PASS'");
         let run = world.submit(&[&subtasks("a"), &author, &critic]);
-        run.card("gates_passed");
+        run.card("no_changes");
         assert_eq!(run.events("subtask.paused"), json!([]));
     }
 }

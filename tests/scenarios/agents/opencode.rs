@@ -42,7 +42,7 @@ fn only_the_providers_that_the_user_has_named_are_enabled() {
             ("OPENCODE_CONFIG_CONTENT", r#"{"share": "disabled"}"#),
         ]);
         let roster = format!("[[agents]]\nname = 'one'\npreset = 'opencode'\nmodel = 'anthropic/sonnet'\n{env}");
-        let card = world.submit(&[&subtasks("a"), &roster]).card("gates_passed");
+        let card = world.submit(&[&subtasks("a"), &roster]).card("no_changes");
         let given: Value = serde_json::from_str(&text(&card["subtasks"][0]["summary"])).unwrap();
         assert_eq!(given, json!({ "share": "disabled", "model": "anthropic/sonnet", "enabled_providers": enabled }));
     }

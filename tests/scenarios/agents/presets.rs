@@ -40,7 +40,7 @@ say('Saw: ' + ' '.join(seen))"
         install(&world, program);
         if name == "other" { acp(name, &[("ON_PROMPT", &script)]) } else { preset(name, &script) }
     });
-    let card = world.submit(&[&subtasks("a b c d e f g"), &roster.concat()]).card("gates_passed");
+    let card = world.submit(&[&subtasks("a b c d e f g"), &roster.concat()]).card("no_changes");
     assert_eq!(
         each(&card["subtasks"], "summary"),
         json!(cases.map(|(.., seen)| format!("Saw: {seen}").trim().to_owned()))
@@ -84,7 +84,7 @@ fn a_toolchain_and_an_agent_that_are_installed_in_the_home_can_be_used() {
     let path = format!("{0}/npm/bin:{0}/.cargo/bin:{1}/bin:{path}", home.display(), world.folder().display());
     world.worker = Some(world.start(world.worker_command("home").env("PATH", path)));
     let run = world.submit(&[&subtasks("a"), &preset("gemini", "say(os.popen('cargo').read())")]);
-    assert_eq!(run.card("gates_passed")["subtasks"][0]["summary"], "1.0");
+    assert_eq!(run.card("no_changes")["subtasks"][0]["summary"], "1.0");
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn an_agent_that_is_installed_beside_the_workers_own_files_does_not_uncover_them
     world.worker = Some(world.start_worker("bin/home", &[]));
     let host_id = world.folder().join("bin/home/host-id");
     let script = format!("say(str(Path({host_id:?}).exists()))");
-    let card = world.submit(&[&subtasks("a"), &preset("gemini", &script)]).card("gates_passed");
+    let card = world.submit(&[&subtasks("a"), &preset("gemini", &script)]).card("no_changes");
     assert!(host_id.exists());
     assert_eq!(card["subtasks"][0]["summary"], "False");
 }

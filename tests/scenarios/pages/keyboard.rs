@@ -30,7 +30,7 @@ fn a_run_is_retried_sent_back_with_a_comment_and_declined_by_keyboard() {
     browser.wait_for("#requesting", "Sent back");
     assert_eq!(run.status()["human_review_round_trips"], 0, "the first Ctrl-Enter only opens the dialog");
     browser.press_control_enter();
-    browser.wait_for("#decision", "Round 2 of 2");
+    browser.wait_for("#decision", "Round 3 of 3");
 
     tab_to(&browser, "#decline");
     browser.press(&format!("{ENTER}Not needed"));

@@ -52,6 +52,6 @@ fn a_private_stacks_own_token_may_copy_any_file() {
     repo.write(".env", SECRET);
     repo.write("plan.toml", one_turn("cat .env") + "[workspace]\ncopy = ['.env']");
     let run = Finished::of(stack.command().args(["run", "plan.toml", "--json"]).current_dir(&repo.path)).json();
-    assert_eq!(run["review"]["reason"], "gates_passed");
+    assert_eq!(run["review"]["reason"], "no_changes");
     assert_contains(stack.cli(&["logs", &text(&run["id"])]).ok(), SECRET);
 }

@@ -83,7 +83,9 @@ fn a_target_that_moves_into_a_conflict_or_breaks_the_tests_sends_the_work_back_a
     for (path, landed) in [("README.md", "theirs\nwork"), ("strict", "work")] {
         let world = World::new();
         let author = r"if [ $RECONVENE_TURN = 1 ]; then echo work > README.md; else sed -i '/^[<=>]\{7\}/d' README.md; touch mended; fi";
-        let gate = checks(&format!("test ! -e strict -o -e mended; {NOTES_WHAT_IT_PASSED}"));
+        let gate = checks(&format!(
+            "test ! -e strict -o -e mended || ! grep -q work README.md || exit 1; {NOTES_WHAT_IT_PASSED}"
+        ));
         let run = world.submit(&[&one_turn(author), &gate]);
         run.card("gates_passed");
         let moved = world.repo.commit(&[(path, "theirs\n")]);

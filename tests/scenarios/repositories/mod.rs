@@ -35,7 +35,9 @@ pub(super) fn checks(script: &str) -> String {
 #[track_caller]
 pub(super) fn passes_at_once(run: &Run) -> Value {
     let card = run.wait();
-    let is_clean = card["review"]["reason"] == "gates_passed" && run.decisions().is_empty();
+    let is_clean = ["gates_passed", "no_changes"].contains(&&*text(&card["review"]["reason"]))
+        && card["gates"].as_array().unwrap().iter().all(|gate| gate["verdict"] == "pass")
+        && run.decisions().is_empty();
     assert!(is_clean, "{}\n{}\n{}", run.timeline(), card["review"]["detail"], run.cli("logs", &[]).stdout);
     card
 }

@@ -51,7 +51,7 @@ fn a_submodule_that_cannot_be_fetched_opens_a_card_at_no_cost_and_retry_goes_on(
     assert_eq!((&card["steering_iterations"], &card["subtasks"][0]["recovery_attempts"]), (&json!(0), &json!(0)));
     std::fs::rename(&away, &lib.path).unwrap();
     run.steer(&["retry"]);
-    run.card("gates_passed");
+    run.card("no_changes");
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn a_setup_that_agents_work_breaks_opens_a_card_and_a_person_can_send_the_author
         let run = world.submit(&[&subtasks(outline), &agent("one", script, ""), &tests("true"), workspace]);
         assert_contains(&run.card("setup_failed")["review"]["detail"], "request changes");
         run.request_changes("Mend it.", &["--file", "broken"]);
-        run.card("gates_passed");
+        run.card("no_changes");
     }
 }
 

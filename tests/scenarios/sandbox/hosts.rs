@@ -73,7 +73,7 @@ fn a_submitter_who_cannot_review_gets_only_the_hosts_that_the_base_lists() {
 
     world.repo.commit(&[("reconvene.toml", "\u{feff}[network]\r\nhosts = ['Public.Test']\r\n")]);
     runs[0].steer(&["retry"]);
-    runs[0].card("gates_passed");
+    runs[0].card("no_changes");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_host_that_the_base_needs_too_blames_no_author_and_retry_works_after_the_cur
     internet.start_worker(&mut world, |worker| worker.arg("--allow-host=model.test"));
     let in_agent = Run { world: &world, id };
     in_agent.steer(&["retry"]);
-    in_agent.card("gates_passed");
+    in_agent.card("no_changes");
 }
 
 #[test]

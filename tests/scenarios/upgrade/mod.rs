@@ -16,11 +16,24 @@ fn upgraded() -> (World, Recorded) {
     (world, recorded)
 }
 
+/// The one thing that an old card gains.
+fn take_out_flaky_gate_risks(value: &mut Value) {
+    match value {
+        Value::Array(items) => {
+            items.retain(|item| item["kind"] != "flaky_gate");
+            items.iter_mut().for_each(take_out_flaky_gate_risks);
+        }
+        Value::Object(fields) => fields.values_mut().for_each(take_out_flaky_gate_risks),
+        _ => {}
+    }
+}
+
 #[track_caller]
 fn assert_reads_as_before(world: &World, recorded: &Recorded, chosen: impl Fn(&str) -> bool) {
     for (path, was) in recorded.reads.iter().filter(|(path, _)| chosen(path)) {
         let name = recorded.runs.iter().find(|(_, id)| path.contains(*id)).map_or("", |(name, _)| name);
-        let (status, is) = world.get(path);
+        let (status, mut is) = world.get(path);
+        take_out_flaky_gate_risks(&mut is);
         assert_eq!(status, 200, "{name} {path}: {is}");
         assert_kept(was, &is, &format!("{name} {path}"));
     }

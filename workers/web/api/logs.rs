@@ -50,6 +50,7 @@ fn label(run: &Run, spec: &JobSpec) -> String {
             format!("round {round}, {tried}")
         }
         JobSpec::Check(Check { round, .. }) | JobSpec::Preview { round } => format!("round {round}"),
+        JobSpec::Base(check) => run.gate(check.gate).name.to_string(),
         _ => String::new(),
     }
 }

@@ -2,6 +2,7 @@
 
 use reconvene::narrate;
 use reconvene::plan::Gate;
+use reconvene::run::view::TestsView;
 use reconvene::run::{Feedback, FeedbackEntry, RoundNo, Run, Source, Stage};
 use reconvene::support::text::list;
 
@@ -11,19 +12,22 @@ pub struct GateLine<'a> {
     pub gate: &'a Gate,
     pub mark: Badge,
     pub is_flaky: bool,
+    pub tests: Option<TestsView>,
 }
 
 pub fn gates<'a>(run: &'a Run, number: &RoundNo) -> Vec<GateLine<'a>> {
-    let line = |(place, gate)| {
+    let is_at_its_gates = run.state.stage() == Stage::Gates && run.state.round == Some(*number);
+    let unstarted = run.unstarted_gates(*number);
+    let line = |(place, gate): (_, &'a Gate)| {
         let result = run.rounds[*number].result(place);
         let mark = match result {
             Some(result) => Badge::toned(narrate::verdict(result.finding.verdict)),
-            None if run.state.stage() == Stage::Gates && run.state.round == Some(*number) => {
-                Badge::new("busy", "running")
-            }
+            None if is_at_its_gates && unstarted.contains(&place) => Badge::new("plain", "waiting"),
+            None if is_at_its_gates => Badge::new("busy", "running"),
+            None if !gate.after.is_empty() => Badge::new("plain", "did not run"),
             None => Badge::new("plain", "did not finish"),
         };
-        GateLine { gate, mark, is_flaky: result.is_some_and(|result| result.flaky) }
+        GateLine { gate, mark, is_flaky: result.is_some_and(|it| it.flaky), tests: result.and_then(TestsView::of) }
     };
     run.gates().map(line).collect()
 }

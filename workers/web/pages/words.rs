@@ -2,7 +2,9 @@
 
 use chrono::Utc;
 use reconvene::narrate::{self, Tone};
-use reconvene::run::{CardReason, Risk, RiskKind, Run, RunState, RunStatus, Severity, Stage, SubtaskStatus, Time};
+use reconvene::run::{
+    CardReason, FailureMark, Risk, RiskKind, Run, RunState, RunStatus, Severity, Stage, SubtaskStatus, Time,
+};
 use reconvene::support::text::count;
 
 /// A few words with the icon and colour that `look` names in the style sheet.
@@ -76,6 +78,10 @@ pub fn severity(severity: Severity) -> Badge {
     }
 }
 
+pub fn failure(mark: FailureMark) -> Badge {
+    Badge::toned((narrate::failure_tone(mark), mark.as_str()))
+}
+
 pub fn risk(risk: &Risk) -> &'static str {
     match risk.kind {
         RiskKind::RaiRed => "The safety gate said RED",
@@ -83,6 +89,8 @@ pub fn risk(risk: &Risk) -> &'static str {
         RiskKind::BlockingFeedback => "Blocking feedback stands",
         RiskKind::MissingSubtasks => "Subtasks are missing",
         RiskKind::ProtectedFilesChanged => "Protected files were changed",
+        RiskKind::TestsDropped => "Tests no longer run",
+        RiskKind::FlakyGate => "A gate passed only on its second run",
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) struct RoundRow {
     rejected: bool,
     #[diesel(skip_update)]
     created_at: Time,
+    early_experiments: Option<Value>,
 }
 
 impl RoundRow {
@@ -41,6 +42,7 @@ impl RoundRow {
             results: round.results.to_json(),
             rejected: round.rejected,
             created_at: round.created_at,
+            early_experiments: (!round.early_experiments.is_empty()).then(|| round.early_experiments.to_json()),
         }
     }
 
@@ -50,6 +52,7 @@ impl RoundRow {
             tree: self.tree_hash.parse()?,
             included: Vec::from_json(self.included)?.into(),
             results: Stored::from_json(self.results)?,
+            early_experiments: self.early_experiments.map(Stored::from_json).transpose()?.unwrap_or_default(),
             rejected: self.rejected,
             created_at: self.created_at,
         })

@@ -1,0 +1,20 @@
+//! The forms in which runners and linters give their results.
+
+pub mod go;
+pub mod jest;
+pub mod junit;
+pub mod libtest;
+pub mod sarif;
+
+/// From the top of the repository, so that a name is the same in every workspace.
+fn relative<'a>(path: &'a str, workspace: &str) -> &'a str {
+    path.strip_prefix(workspace).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
+}
+
+/// Less the frames of Node's own code and of packages, which are most of a stack and say nothing of the work.
+fn own_frames(message: &str) -> String {
+    let is_foreign = |line: &&str| {
+        line.trim_start().starts_with("at ") && (line.contains("node:") || line.contains("/node_modules/"))
+    };
+    message.lines().filter(|line| !is_foreign(line)).flat_map(|line| [line, "\n"]).collect()
+}
