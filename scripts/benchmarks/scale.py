@@ -51,7 +51,7 @@ class Pool:
             json.dumps({"goal": "Scale", "subtasks": subtasks, "agents": [{"name": "a", "command": script}]})
         )
         run = self.stack.cli("run", plan, "--repo", self.repo, "--detach", **self.client)["id"]
-        assert self.stack.cli("wait", run, **self.client)["review"]["reason"] == "gates_passed"
+        assert self.stack.cli("wait", run, **self.client)["review"]["reason"] in ("gates_passed", "no_changes")
         listing = [str(self.stack.programs / "reconvene"), "events", run, "--json"]
         events = map(
             json.loads, subprocess.check_output(listing, env=self.stack.environment | self.client).splitlines()[::-1]

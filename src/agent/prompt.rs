@@ -246,7 +246,7 @@ impl Brief<'_> {
             if run.must_fix_the_base(round.base, result.gate) {
                 format!(
                     "Making `{gate}` pass is now part of the job.\n\n{}\n\n",
-                    result.feedback().shortened(NEWEST_FEEDBACK)
+                    result.feedback(true).shortened(NEWEST_FEEDBACK)
                 )
             } else {
                 format!("`{gate}` fails without this work too. Leave that alone, unless your subtask is about it.\n\n")

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::formats::junit::{self, Writer};
 use super::formats::{go, jest, libtest, sarif};
 use super::narrowing::Narrowing;
+use super::results::MOST_CASES;
 use super::{Results, report_files};
 use crate::plan::Gate;
 use crate::run::{Runner, Test};
@@ -98,6 +99,7 @@ impl Collector {
             None => self.runners_reports()?.into_iter().chain(libtest::read(output)).chain(go::read(output)).collect(),
         };
         let mut results = parts.into_iter().reduce(Results::join);
+        ensure!(!results.as_ref().is_some_and(Results::is_too_large), "there are more than {MOST_CASES} tests");
         for (name, case) in results.iter_mut().flat_map(|results| &mut results.cases).filter(|_| self.has_rerun) {
             *case = case.clone().run_by(Runner::Rerun, "", name);
         }

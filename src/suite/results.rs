@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::run::{Runner, Selector, TestStatus};
 use crate::support::text::Text;
 
+pub(super) const MOST_CASES: usize = 500_000;
 const LONGEST_NAME: usize = 300;
 const LONGEST_MESSAGE: usize = 2_000;
 
@@ -64,10 +65,18 @@ impl Case {
 impl Results {
     /// Of two cases with one name, a failure counts before a pass, and that before a skip.
     pub fn add(&mut self, name: &str, case: Case) {
+        if self.is_too_large() {
+            return;
+        }
         let name = one_line(name);
         if self.cases.get(&name).is_none_or(|known| known.status < case.status) {
             self.cases.insert(name, case);
         }
+    }
+
+    /// It then takes no more, and must not be used.
+    pub fn is_too_large(&self) -> bool {
+        self.cases.len() > MOST_CASES
     }
 
     pub fn join(mut self, other: Self) -> Self {

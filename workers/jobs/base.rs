@@ -6,7 +6,7 @@ use anyhow::Result;
 use reconvene::git::{Checkout, Kept, RepoCache, Slot, SlotClass, tree_of};
 use reconvene::plan::Gate;
 use reconvene::pool::{Claim, Report};
-use reconvene::run::{BaseCheck, Claimed, CommitId, Finding, Ground, Outcome, RoundNo, Time, Verb, Verdict};
+use reconvene::run::{BaseCheck, Claimed, CommitId, Finding, Ground, Outcome, RoundNo, RunId, Time, Verb, Verdict};
 use reconvene::sandbox::network::Tried;
 use reconvene::suite::{Results, compare};
 use reconvene::support::output::Log;
@@ -73,7 +73,7 @@ impl Base<'_> {
     }
 
     async fn results_logged_to(&self, log: &Log) -> Result<Option<BaseResults>> {
-        let (key, store) = (self.key()?, &self.worker.pool.store);
+        let (key, store) = (self.key(None)?, &self.worker.pool.store);
         if let Some(stored) = self.stored().await? {
             return Ok(Some(stored));
         }
@@ -89,7 +89,9 @@ impl Base<'_> {
         let Finding { verdict, ground, signature, .. } = finding;
         let results = BaseResults { verdict, ground, signature, tests: results, lacks, tried };
         let is_hindered = results.lacks.is_some() || !results.has_passed() && !results.tried.refused.is_empty();
-        if ground == Ground::Answer && !is_hindered {
+        if !is_hindered {
+            // A timeout may be the worker's doing, so it is kept only to spare this run's other checks the same wait.
+            let key = if ground == Ground::Answer { key } else { self.key(Some(self.claim.run.id))? };
             let bytes = serde_json::to_vec(&results)?;
             store.patiently(|| store.keep_base_results(&key, &bytes)).await?;
         }
@@ -98,8 +100,8 @@ impl Base<'_> {
 
     /// Only what is in the store already.
     pub async fn stored(&self) -> Result<Option<BaseResults>> {
-        let (key, store) = (self.key()?, &self.worker.pool.store);
-        let Some((bytes, stored_at)) = store.patiently(|| store.base_results(&key)).await? else { return Ok(None) };
+        let (keys, store) = ([self.key(None)?, self.key(Some(self.claim.run.id))?], &self.worker.pool.store);
+        let Some((bytes, stored_at)) = store.patiently(|| store.base_results(&keys)).await? else { return Ok(None) };
         let stored = serde_json::from_slice::<BaseResults>(&bytes).ok();
         Ok(stored.filter(|stored| stored.has_passed() || self.retried_at().is_none_or(|at| at < stored_at)))
     }
@@ -125,9 +127,9 @@ impl Base<'_> {
         Ok(run?.map(|run| (run, slot)))
     }
 
-    fn key(&self) -> Result<Vec<u8>> {
+    fn key(&self, only_for: Option<RunId>) -> Result<Vec<u8>> {
         let (repo, site) = (self.claim.run.repo.id().to_string(), self.site);
-        let all = (env!("CARGO_PKG_VERSION"), repo, self.commit, self.gate, site.settings, &site.hosts);
+        let all = (env!("CARGO_PKG_VERSION"), repo, self.commit, self.gate, site.settings, &site.hosts, only_for);
         Ok(Sha256::digest(serde_json::to_vec(&all)?).to_vec())
     }
 }

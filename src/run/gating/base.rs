@@ -21,8 +21,13 @@ pub struct BaseCheck {
 /// A wrong guess costs one run of the command, or the time of one.
 fn may_give_single_results(gate: &Gate) -> bool {
     static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
-        let wrapped = r"\b(?:cargo|go|npm|pnpm|yarn|bun|make|just)\s[^;&|\n]*\btests?\b";
-        Regex::new(&format!(r"\b(?:pytest|jest|vitest|nextest)\b|\s--test\b|{wrapped}")).expect("a valid pattern")
+        let signs = [
+            r"\b(?:pytest|jest|vitest|nextest)\b|\s--test\b",
+            r"\b(?:cargo|go|npm|pnpm|yarn|bun|make|just)\s[^;&|\n]*\btests?\b|\b(?:make|just) (?:check|ci)\b",
+            // A script, going by its name.
+            r"(?:tests?|\bci)\.sh\b|/(?:[\w-]*tests?|ci)(?:\s|$)",
+        ];
+        Regex::new(&signs.join("|")).expect("a valid pattern")
     });
     gate.report.is_some() || gate.command.as_ref().is_some_and(|command| RUNNER.is_match(&command.to_string()))
 }

@@ -34,7 +34,7 @@ impl Step<'_> {
         let mut signal = Directive {
             tree_hash: self.run.tree().map(|tree| tree.to_string().into()),
             target_files: result.finding.target_files.clone(),
-            ..Directive::new(self.run, kind, sender, result.feedback())
+            ..Directive::new(self.run, kind, sender, result.feedback(self.run.sends_back_old_failures(round, result)))
         };
         if let Some(Blame { implicated, evidence, .. }) = self.run.blame(round, result) {
             if !implicated.is_empty() {
@@ -53,13 +53,13 @@ impl Step<'_> {
 
 impl GateResult {
     /// For authors: the work's own failures, then the base's, then what the command printed.
-    pub fn feedback(&self) -> Text {
+    pub fn feedback(&self, must_mend_old_ones: bool) -> Text {
         if !self.names_failures() {
             return self.finding.feedback.clone();
         }
         let (mut parts, mut room) = (Vec::new(), ROOM_FOR_MESSAGES);
         let mut unexplained = Vec::new();
-        let old = self.failures().filter(|&(_, mark)| mark == FailureMark::Old);
+        let old = self.failures().filter(|&(_, mark)| mark == FailureMark::Old && must_mend_old_ones);
         for (failure, mark) in self.faults().chain(old) {
             let explained = explain(failure, mark);
             match room.checked_sub(explained.len()).filter(|_| unexplained.is_empty()) {
@@ -71,6 +71,10 @@ impl GateResult {
             }
         }
         parts.extend((!unexplained.is_empty()).then(|| format!("Also failing: {}.", list(unexplained))));
+        if !must_mend_old_ones && self.old_failures().next().is_some() {
+            let names = list(self.old_failures().map(|failure| &failure.test.name));
+            parts.push(format!("These fail on the base too. Leave them, unless your subtask is about them: {names}."));
+        }
         let failed = self.finding.tests.as_ref().map_or(0, |report| report.failed as usize);
         let output = self.finding.feedback.shortened(ROOM_FOR_OUTPUT);
         parts.push(format!("That is {} in all. The command printed:\n{output}", count(failed, "failure")));

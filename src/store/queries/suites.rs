@@ -19,10 +19,12 @@ use crate::support::text::Text;
 const BASE_RESULTS_LAST: Duration = Duration::from_secs(6 * 3_600);
 
 impl Store {
-    /// With the time at which they were stored.
-    pub async fn base_results(&self, key: &[u8]) -> Result<Option<(Vec<u8>, Time)>> {
-        let fresh = base_results::table.find(key).filter(base_results::created_at.gt(ago(BASE_RESULTS_LAST)));
-        let query = fresh.select((base_results::results, base_results::created_at));
+    /// The newest under any of the keys, with the time at which they were stored.
+    pub async fn base_results(&self, keys: &[Vec<u8>]) -> Result<Option<(Vec<u8>, Time)>> {
+        let is_fresh = base_results::created_at.gt(ago(BASE_RESULTS_LAST));
+        let found = base_results::table.filter(base_results::key.eq_any(keys).and(is_fresh));
+        let query =
+            found.order(base_results::created_at.desc()).select((base_results::results, base_results::created_at));
         Ok(query.first(&mut self.connection().await?).await.optional()?)
     }
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::prefix;
 use crate::run::{Runner, TestStatus};
 use crate::suite::{Case, CaseKind, Results};
 
@@ -34,7 +35,7 @@ pub fn read(output: &str) -> Option<Results> {
     let (mut results, mut package) = (None, Package::default());
     for line in output.lines() {
         if let Some((_, [ending, name])) = PACKAGE.captures(line).map(|it| it.extract()) {
-            std::mem::take(&mut package).end(name, ending == "FAIL", results.get_or_insert_default());
+            std::mem::take(&mut package).end(prefix(name), ending == "FAIL", results.get_or_insert_default());
         } else {
             package.hear(line);
         }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{own_frames, relative};
+use super::{own_frames, prefix, relative};
 use crate::run::{Runner, TestStatus};
 use crate::suite::{Case, CaseKind, Results};
 
@@ -43,7 +43,7 @@ enum Status {
 pub fn read(json: &str, workspace: &str) -> Result<Results> {
     let mut results = Results::default();
     for File { name, status, message, assertion_results } in serde_json::from_str::<Report>(json)?.test_results {
-        let file = relative(&name, workspace);
+        let file = prefix(relative(&name, workspace));
         if status == Status::Failed && assertion_results.iter().all(|test| test.status != Status::Failed) {
             let case = Case::new(CaseKind::Group, TestStatus::Failed, &own_frames(&message.unwrap_or_default()));
             results.add(file, case.run_by(Runner::Jest, file, ""));

@@ -5,7 +5,7 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::{own_frames, relative};
+use super::{own_frames, prefix, relative};
 use crate::run::{Runner, TestStatus};
 use crate::suite::{Case, CaseKind, Results};
 
@@ -48,7 +48,7 @@ pub fn read(xml: &str, writer: Writer, workspace: &str) -> Result<Results> {
                     ("testsuites", None) => is_a_report = true,
                     ("testsuite", None) => {
                         is_a_report = true;
-                        suites.push(attribute(&element, "name")?);
+                        suites.push(prefix(&attribute(&element, "name")?).to_owned());
                     }
                     ("testcase", None) => case = Some(TestCase::of(&element)?),
                     ("failure" | "error", Some(case)) if !case.is_failed => {
@@ -103,8 +103,13 @@ impl TestCase {
             (false, true) => TestStatus::Failed,
             (false, false) => TestStatus::Passed,
         };
-        let start: String = self.summary.chars().take(40).collect();
-        let summary = if self.detail.contains(&start) { "" } else { &self.summary };
+        // The first line is what a list shows.
+        let summary = self.summary.lines().next().unwrap_or_default();
+        let summary = match self.detail.trim() {
+            "" => &self.summary,
+            detail if detail.starts_with(summary) => "",
+            _ => summary,
+        };
         Case::new(kind, status, &format!("{summary}\n{}", own_frames(self.detail.trim())))
     }
 

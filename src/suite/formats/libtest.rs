@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::prefix;
 use crate::run::{Runner, TestStatus};
 use crate::suite::{Case, CaseKind, Results};
 
@@ -27,7 +28,7 @@ pub fn read(output: &str) -> Option<Results> {
     let mut results = Results::default();
     for (target, end) in targets.iter().zip(ends) {
         let name = target.get(1).or(target.get(2))?.as_str();
-        read_target(name, &output[target.get_match().end()..end], &mut results);
+        read_target(prefix(name), &output[target.get_match().end()..end], &mut results);
     }
     (!targets.is_empty()).then_some(results)
 }

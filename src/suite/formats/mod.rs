@@ -11,6 +11,11 @@ fn relative<'a>(path: &'a str, workspace: &str) -> &'a str {
     path.strip_prefix(workspace).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
 }
 
+/// What many tests' names start with is cut short, or a small report could take very long to read.
+fn prefix(name: &str) -> &str {
+    &name[..name.floor_char_boundary(500)]
+}
+
 /// Less the frames of Node's own code and of packages, which are most of a stack and say nothing of the work.
 fn own_frames(message: &str) -> String {
     let is_foreign = |line: &&str| {

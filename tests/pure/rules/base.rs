@@ -38,6 +38,9 @@ fn beside_an_old_failure_a_new_one_sends_back_its_author_alone() {
     let mut run = at_tests("a, b, c");
     run.run_suite(|has, _| suite(&[("old", Failed), ("t", unless(has("src/b.rs")))]));
     assert_eq!((run.working(), marks(&run)), (vec!["b".into()], vec!["t new".into(), "old old".into()]));
+    assert!(
+        run.world.run.feedback().entries[0].feedback.contains("Leave them, unless your subtask is about them: old.")
+    );
 }
 
 #[test]
@@ -171,7 +174,13 @@ fn a_dropped_test_is_left_to_the_risk_of_protected_files_only_if_that_is_raised(
 
 #[test]
 fn the_base_is_checked_beside_the_first_turns_if_the_gate_looks_like_a_suite_and_nothing_waits_for_that() {
-    let cases = [("uv run pytest", 1), ("npm run test:unit", 1), ("cargo test", 1), ("cargo fmt; test -f x", 0)];
+    let cases = [
+        ("uv run pytest", 1),
+        ("npm run test:unit", 1),
+        ("cargo test", 1),
+        ("scripts/test", 1),
+        ("cargo fmt; test -f x", 0),
+    ];
     for (command, checks) in cases {
         let command = Some(reconvene::plan::CommandLine::Shell(command.into()));
         let run = plan("a").gates(&["tests"]).with(|it| it.config.gates[0].command = command).at_card();

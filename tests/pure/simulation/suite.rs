@@ -18,7 +18,10 @@ impl Simulation {
         }
         let mut finding = tested(&self.world.run, check, here, base);
         if let Some(report) = finding.tests.as_mut().and_then(std::sync::Arc::get_mut) {
-            report.failures.iter_mut().for_each(|failure| failure.flaked_before = u32::from(self.seed.is_multiple_of(7)));
+            report
+                .failures
+                .iter_mut()
+                .for_each(|failure| failure.flaked_before = u32::from(self.seed.is_multiple_of(7)));
         }
         finding
     }

@@ -76,10 +76,10 @@ fn a_good_turn_that_mentions_a_limit_succeeds() {
     let world = World::new();
     let changes = agent("one", "echo x > a.txt; echo 'Error: 429 Too Many Requests is now retried'", "");
     let changes_nothing = agent("one", "echo 'The client already retries on status 429.'", "");
-    for author in [changes, changes_nothing] {
+    for (author, reason) in [(changes, "gates_passed"), (changes_nothing, "no_changes")] {
         let critic = reviewer("rubberduck", "echo 'Rate limit exceeded is handled.'; echo 'VERDICT: PASS'");
         let run = world.submit(&[&subtasks("a"), &author, &critic]);
-        run.card("no_changes");
+        run.card(reason);
         assert_eq!(run.events("subtask.paused"), json!([]));
     }
 }
