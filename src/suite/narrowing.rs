@@ -55,7 +55,8 @@ impl Narrowing<'_> {
         let selectors = self.selectors(Runner::Pytest);
         let files = joined(selectors.clone().flat_map(|selector| selector.scope.split('.')), ".py ");
         let names = joined(selectors.map(|selector| &*selector.name), " or ");
-        if names.is_empty() { Vec::new() } else { vec!["-k".into(), names, format!("-opython_files={files}.py")] }
+        let flags = ["--tb=line".into(), format!("-opython_files={files}.py"), "-k".into()];
+        if names.is_empty() { Vec::new() } else { flags.into_iter().chain([names]).collect() }
     }
 
     pub fn cargo(&self) -> Vec<String> {
@@ -63,7 +64,7 @@ impl Narrowing<'_> {
     }
 
     pub fn go(&self) -> Vec<String> {
-        Vec::from_iter(self.any_name(Runner::Go).map(|names| format!("-run=^{names}$")))
+        self.any_name(Runner::Go).map_or(Vec::new(), |names| vec!["-vet=off".into(), format!("-run=^{names}$")])
     }
 
     pub fn node(&self) -> Vec<String> {

@@ -17,6 +17,30 @@ const MOST_GUESSES: usize = 2;
 /// What looks like a failure comes first in a gate's feedback.
 const FEEDBACK_TO_GUESS_FROM: usize = 4_000;
 
+/// How much of the command an experiment runs.
+#[derive(Clone, Copy)]
+enum Extent {
+    Whole,
+    Narrowed,
+}
+
+impl Extent {
+    fn on(self, subset: Subset) -> Variation {
+        match self {
+            Self::Whole => Variation::Only(subset),
+            Self::Narrowed => Variation::Narrowed(subset),
+        }
+    }
+
+    /// Whole runs are long, so few steps matter most. Narrowed ones are mostly a runner's start, so few runs do.
+    fn parts(self) -> usize {
+        match self {
+            Self::Whole => 5,
+            Self::Narrowed => 3,
+        }
+    }
+}
+
 pub(crate) enum Question<'a> {
     /// Whose work makes the command fail?
     Command,
@@ -112,7 +136,7 @@ impl Inquiry<'_> {
             Ok(_) => {
                 let feedback = &self.result.finding.feedback;
                 let start = &feedback[..feedback.floor_char_boundary(FEEDBACK_TO_GUESS_FROM)];
-                self.search(Variation::Only, &fails, &self.likely(&[start]))
+                self.search(Extent::Whole, &fails, &self.likely(&[start]))
             }
             Err(doubt) => Reply::Doubt(doubt),
         };
@@ -134,13 +158,23 @@ impl Inquiry<'_> {
             return Reply::Needs(vec![Variation::Again]);
         }
         let repeat = Variation::Narrowed(self.round.changed());
+        let shown = self.finished(Extent::Narrowed).filter(|experiment| shows(experiment)).count();
+        let is_first_step = repeat.subtasks().len() > 2 && self.finished(Extent::Narrowed).count() < 2;
         if test.selector.is_some() && matches!(self.look(&repeat, &shows), Ok(None | Some(true))) {
-            match search(Variation::Narrowed) {
+            match search(Extent::Narrowed) {
                 Reply::Doubt(_) => {}
+                // The whole work is tried again, unless its parts have shown that this is no chance failure.
+                reply @ Reply::Found(_) if shown >= 3 => return reply,
+                reply @ Reply::Needs(_) if shown >= 2 || is_first_step => return reply,
                 reply => return self.beside(&[repeat], reply),
             }
         }
-        self.beside(failure.map(|_| Variation::Again).as_slice(), search(Variation::Only))
+        self.beside(failure.map(|_| Variation::Again).as_slice(), search(Extent::Whole))
+    }
+
+    fn finished(&self, extent: Extent) -> impl Iterator<Item = &Experiment> {
+        let is_wanted = move |it: &&Experiment| it.variation == extent.on(it.variation.subtasks().to_vec());
+        self.result.experiments.iter().filter(|experiment| experiment.observed.is_some()).filter(is_wanted)
     }
 
     fn look(&self, variation: &Variation, shows: &dyn Fn(&Experiment) -> bool) -> Result<Option<bool>, Doubt> {
@@ -150,15 +184,14 @@ impl Inquiry<'_> {
         }
     }
 
-    fn search(
-        &self,
-        extent: fn(Subset) -> Variation,
-        shows: &dyn Fn(&Experiment) -> bool,
-        likely: &[SubtaskNo],
-    ) -> Reply {
-        match Search::new(self.round, &|subset| self.look(&extent(subset.clone()), shows)).faults(likely) {
+    fn search(&self, extent: Extent, shows: &dyn Fn(&Experiment) -> bool, likely: &[SubtaskNo]) -> Reply {
+        match Search::new(self.round, &|subset| self.look(&extent.on(subset.clone()), shows), extent.parts())
+            .faults(likely)
+        {
             Ok(faults) => Reply::Found(faults),
-            Err(Unresolved::Needs(subsets)) => Reply::Needs(subsets.into_iter().map(extent).collect()),
+            Err(Unresolved::Needs(subsets)) => {
+                Reply::Needs(subsets.into_iter().map(|subset| extent.on(subset)).collect())
+            }
             Err(Unresolved::Doubt(doubt)) => Reply::Doubt(doubt),
         }
     }
@@ -174,9 +207,8 @@ impl Inquiry<'_> {
     }
 
     /// A test that fails at random leads the search to someone too, but seldom fits every run that was made.
-    fn all_agree(&self, extent: fn(Subset) -> Variation, place: usize, sought: Sought, faults: &[Fault]) -> bool {
-        let of_this_search = |it: &&Experiment| it.variation == extent(it.variation.subtasks().to_vec());
-        self.result.experiments.iter().filter(of_this_search).all(|experiment| match experiment.status(place) {
+    fn all_agree(&self, extent: Extent, place: usize, sought: Sought, faults: &[Fault]) -> bool {
+        self.finished(extent).all(|experiment| match experiment.status(place) {
             // It may be absent because a part does not build by itself.
             TestStatus::Absent => true,
             status => sought.shows_in(status) == Search::predicts(faults, experiment.variation.subtasks()),

@@ -9,9 +9,6 @@ use crate::run::{Round, SubtaskNo};
 /// Each fault costs O(log n) runs. Work with more than this behind one failure is better sent back whole.
 pub(crate) const MAX_FAULTS: usize = 3;
 
-/// Each step cuts the candidates into this many parts, and tries the cuts side by side.
-const PARTS: usize = 5;
-
 /// Subtasks that changed something, in merge order, and with each all that it depends on.
 pub(crate) type Subset = Vec<SubtaskNo>;
 
@@ -44,6 +41,8 @@ pub(crate) struct Search<'a> {
     /// It is known to fail.
     whole: Subset,
     look: Look<'a>,
+    /// Each step cuts the candidates into this many parts, and tries the cuts side by side.
+    parts: usize,
 }
 
 impl From<Doubt> for Unresolved {
@@ -60,8 +59,8 @@ impl Round {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(round: &'a Round, look: Look<'a>) -> Self {
-        Self { round, whole: round.changed(), look }
+    pub fn new(round: &'a Round, look: Look<'a>, parts: usize) -> Self {
+        Self { round, whole: round.changed(), look, parts }
     }
 
     /// It passes once the faults' subtasks and their dependents are left out. The `likely` are tried first.
@@ -136,7 +135,7 @@ impl<'a> Search<'a> {
         let mut failing = candidates.len();
         while failing > passing + 1 {
             let (start, span) = (passing, failing - passing);
-            let parts = span.min(PARTS);
+            let parts = span.min(self.parts);
             let mut untried = Vec::new();
             for cut in (1..parts).map(|part| start + span * part / parts) {
                 let subset = self.subset(&kept.iter().chain(&candidates[..cut]).copied().collect());

@@ -140,7 +140,8 @@ fn a_test_that_fails_at_random_seldom_sends_anyone_back() {
         !run.working().is_empty()
     };
     // One time in ten, the second run fails too.
-    assert!((0..200).filter(|&seed| sent_back(seed)).count() <= 30);
+    let times = (0..2_000).filter(|&seed| sent_back(seed)).count();
+    assert!(times <= 250, "{times}");
 }
 
 #[test]
