@@ -32,7 +32,7 @@ impl Run {
             _ if passes(carried) => false,
             None => true,
             Some(seen) if seen.names_failures() => {
-                let was_seen = |test: &Test| seen.failures().any(|(failure, _)| failure.test.name == test.name);
+                let was_seen = |test: &Test| seen.faults().any(|(failure, _)| failure.test.name == test.name);
                 !carried.names_failures() || carried.faults().any(|(failure, _)| !was_seen(&failure.test))
             }
             Some(_) => false,

@@ -5,9 +5,11 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
+use regex::Regex;
 use tempfile::TempDir;
 
 use super::formats::junit::{self, Writer};
@@ -20,6 +22,7 @@ use crate::run::{Runner, Test};
 use crate::sandbox::{Mount, Place, Sandbox};
 
 const SHIM: &str = include_str!("shim.sh");
+const PYTEST_SETTINGS: &str = "{pyproject.toml,pytest.toml,pytest.ini,.pytest.ini,setup.cfg,tox.ini}";
 const SHIMMED: [&str; 3] = ["cargo", "go", "node"];
 
 pub struct Collector {
@@ -36,6 +39,14 @@ pub struct Collector {
 
 fn quoted(words: &[String]) -> Result<String> {
     Ok(shlex::try_join(words.iter().map(String::as_str))?)
+}
+
+/// Each call writes over the report of the one before.
+fn ran_pytest_twice(output: &str) -> bool {
+    static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^(?:=+ )?[0-9]+ (?:passed|failed|skipped)[a-z0-9, ]* in [0-9.]+s").expect("a valid pattern")
+    });
+    SUMMARY.find_iter(output).nth(1).is_some()
 }
 
 impl Collector {
@@ -86,10 +97,22 @@ impl Collector {
         for program in SHIMMED.into_iter().filter(|program| which::which_in(program, Some(&path), "/").is_ok()) {
             symlink("shim", shims.join(program))?;
         }
-        let addopts = quoted(&[vec![format!("--junitxml={inside}/1.pytest")], only.pytest()].concat())?;
+        let addopts =
+            quoted(&[vec![format!("--junitxml={inside}/1.pytest"), "--maxfail=0".into()], only.pytest()].concat())?;
         place.plan_env.insert("PATH".into(), format!("{inside}/bin:{path}"));
-        place.plan_env.insert("PYTEST_ADDOPTS".into(), format!("{addopts} {own_addopts}"));
+        if !self.pytest_has_its_own_report() {
+            place.plan_env.insert("PYTEST_ADDOPTS".into(), format!("{addopts} {own_addopts}"));
+        }
         Ok(())
+    }
+
+    /// The variable outranks the project's settings, so that report would not be written.
+    fn pytest_has_its_own_report(&self) -> bool {
+        let names_one = |_: &Path, text: &str| Ok(text.contains("--junitxml") || text.contains("--junit-xml"));
+        [PYTEST_SETTINGS.to_owned(), format!("*/{PYTEST_SETTINGS}")].iter().any(|glob| {
+            let files = report_files::find(&self.workspace, glob, SystemTime::UNIX_EPOCH).unwrap_or_default();
+            report_files::read(&files, names_one).is_ok_and(|answers| answers.contains(&true))
+        })
     }
 
     /// None if no runner gave any. An error says why a report cannot be used.
@@ -99,6 +122,7 @@ impl Collector {
             None => self.runners_reports()?.into_iter().chain(libtest::read(output)).chain(go::read(output)).collect(),
         };
         let mut results = parts.into_iter().reduce(Results::join);
+        results.iter_mut().for_each(|results| results.has_gaps |= self.glob.is_none() && ran_pytest_twice(output));
         ensure!(!results.as_ref().is_some_and(Results::is_too_large), "there are more than {MOST_CASES} tests");
         for (name, case) in results.iter_mut().flat_map(|results| &mut results.cases).filter(|_| self.has_rerun) {
             *case = case.clone().run_by(Runner::Rerun, "", name);

@@ -33,7 +33,7 @@ pub fn compare(here: &Results, has_passed: bool, base: Option<&Results>, watch: 
     report.fixed_count = fixed.len() as u32;
     report.fixed = spread(fixed, |test| test).into_iter().take(MOST_FIXED).collect();
     // After a new failure many runners stop, and what is missing then was not dropped.
-    if (has_passed || report.has_only_old_failures()) && !here.has_gaps {
+    if has_passed || report.has_only_old_failures() {
         (report.dropped, report.renamed) = lost_names(here, base);
     }
     report
@@ -55,7 +55,9 @@ fn failures(here: &Results, base: Option<&Results>) -> Vec<TestFailure> {
         flaked_before: 0,
     };
     let failed = here.cases.iter().filter(|(_, case)| case.has_failed()).map(failure);
-    let (old, new): (Vec<_>, Vec<_>) = failed.partition(TestFailure::fails_on_the_base);
+    let (mut old, new): (Vec<_>, Vec<_>) = failed.partition(TestFailure::fails_on_the_base);
+    // They are then not why the command fails, and must not excuse what is.
+    old.retain(|_| base.is_some_and(|base| !base.are_of_a_pass));
     let mut listed: Vec<_> = spread(new, |failure| &failure.test).into_iter().chain(old).take(MOST_FAILURES).collect();
     listed.iter_mut().skip(MOST_WATCHED).for_each(|failure| failure.message = failure.message.shortened(SHORT_MESSAGE));
     listed
@@ -80,7 +82,8 @@ fn lost_names(here: &Results, base: &Results) -> (Vec<Text>, Vec<Text>) {
     let is_skipped = |name: &Text| here.status(name) == TestStatus::Skipped;
     let skipped = base.cases.iter().filter(|(name, case)| case.status >= TestStatus::Passed && is_skipped(name));
     let mut dropped: Vec<_> = skipped.map(|(name, _)| name.clone()).collect();
-    let vanished = &stems(base, TestStatus::Passed) - &stems(here, TestStatus::Skipped);
+    let mut vanished = &stems(base, TestStatus::Passed) - &stems(here, TestStatus::Skipped);
+    vanished.retain(|_| !here.has_gaps);
     let appeared = &stems(here, TestStatus::Passed) - &stems(base, TestStatus::Skipped);
     let mut renamed: Vec<_> = vanished.iter().map(|&stem| Text::from(stem)).collect();
     if vanished.len() > appeared.len() {

@@ -17,6 +17,8 @@ pub struct Results {
     pub cases: BTreeMap<Text, Case>,
     /// Some results could not be read, so a name that is missing here may have run.
     pub has_gaps: bool,
+    /// The command passed, so whatever is listed as failed, such as a warning, does not fail it.
+    pub are_of_a_pass: bool,
 }
 
 /// Only what a comparison needs is stored.

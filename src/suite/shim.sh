@@ -103,7 +103,12 @@ for_vitest() {
     if ! has --reporter; then
         # The flag replaces the reporters that the project configures, so it is added only if those merely print.
         prints="reporters *: *\[? *(['\"](default|verbose|dot|tree|minimal|github-actions)['\"],? *)+(\]|,?\$)"
-        grep -hs reporters vitest.config.* vite.config.* | grep -Eqv "$prints" && return
+        named= last=
+        for word; do
+            case $last/$word in -c/* | --config/* | */--config=*) named=${word#--config=} ;; esac
+            last=$word
+        done
+        grep -hs reporters vitest.config.* vite.config.* "$named" | grep -Eqv "$prints" && return
         flags="--reporter=default $flags"
     fi
     eval "next=\${$((at + 1))}"
@@ -112,10 +117,11 @@ for_vitest() {
 }
 
 arguments=" $* "
-if [ "$RECONVENE_SHIM" = $$ ]; then
-    # A version manager has handed the call back.
+call="$$ $program $# ${#arguments}"
+if [ "$RECONVENE_SHIM" = "$call" ]; then
+    # A version manager has handed this very call back.
     PATH=${others#*"${real%/*}":}
     exec "$program" "$@"
 fi
 [ -n "$PYTEST_CURRENT_TEST" ] || "for_$program" "$@"
-RECONVENE_SHIM=$$ exec "$real" "$@"
+RECONVENE_SHIM=$call exec "$real" "$@"

@@ -100,6 +100,7 @@ impl Site<'_> {
             Exit::MetLimit(limit) => (rejection(Ground::Limit, format!("[The gate was ended: it {limit}.]")), None),
         };
         let results = results.filter(|_| finding.ground == Ground::Answer);
+        let results = results.map(|results| Results { are_of_a_pass: finding.verdict == Verdict::Pass, ..results });
         Ok(Some(GateRun { finding: Finding { target_files, ..finding }, results, output, lacks, tried }))
     }
 

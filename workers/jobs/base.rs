@@ -6,7 +6,9 @@ use anyhow::Result;
 use reconvene::git::{Checkout, Kept, RepoCache, Slot, SlotClass, tree_of};
 use reconvene::plan::Gate;
 use reconvene::pool::{Claim, Report};
-use reconvene::run::{BaseCheck, Claimed, CommitId, Finding, Ground, Outcome, RoundNo, RunId, Time, Verb, Verdict};
+use reconvene::run::{
+    BaseCheck, Claimed, CommitId, Finding, GateResult, Ground, Outcome, RoundNo, RunId, Time, Verb, Verdict,
+};
 use reconvene::sandbox::network::Tried;
 use reconvene::suite::{Results, compare};
 use reconvene::support::output::Log;
@@ -62,8 +64,10 @@ impl Base<'_> {
     }
 
     /// As an experiment on the base alone would report them.
-    pub async fn finding(&self) -> Result<Option<Finding>> {
-        Ok(self.results().await?.map(|base| {
+    pub async fn finding(&self, first: Option<&GateResult>) -> Result<Option<Finding>> {
+        let is_doubted = first.is_some_and(GateResult::doubts_the_bases_results);
+        let results = if is_doubted { self.renew(&Log::default()).await? } else { self.results().await? };
+        Ok(results.map(|base| {
             let tests = base.tests.as_ref().map(|tests| {
                 let watch = self.claim.watched_tests();
                 Arc::new(compare(tests, base.has_passed(), Some(tests), &watch))
@@ -73,16 +77,19 @@ impl Base<'_> {
     }
 
     async fn results_logged_to(&self, log: &Log) -> Result<Option<BaseResults>> {
-        let (key, store) = (self.key(None)?, &self.worker.pool.store);
         if let Some(stored) = self.stored().await? {
             return Ok(Some(stored));
         }
         // Another job of this worker may be getting them just now.
-        let turn = self.worker.turns.slot(key.clone());
+        let turn = self.worker.turns.slot(self.key(None)?);
         let Some(_turn) = self.claim.stop.run_until_cancelled(turn.lock()).await else { return Ok(None) };
         if let Some(stored) = self.stored().await? {
             return Ok(Some(stored));
         }
+        self.renew(log).await
+    }
+
+    async fn renew(&self, log: &Log) -> Result<Option<BaseResults>> {
         let Some((GateRun { finding, results, lacks, tried, .. }, _)) = self.run_afresh(log).await? else {
             return Ok(None);
         };
@@ -91,7 +98,8 @@ impl Base<'_> {
         let is_hindered = results.lacks.is_some() || !results.has_passed() && !results.tried.refused.is_empty();
         if !is_hindered {
             // A timeout may be the worker's doing, so it is kept only to spare this run's other checks the same wait.
-            let key = if ground == Ground::Answer { key } else { self.key(Some(self.claim.run.id))? };
+            let key = self.key((ground != Ground::Answer).then_some(self.claim.run.id))?;
+            let store = &self.worker.pool.store;
             let bytes = serde_json::to_vec(&results)?;
             store.patiently(|| store.keep_base_results(&key, &bytes)).await?;
         }

@@ -44,7 +44,10 @@ async fn experiment(worker: &Worker, claim: &Claim, check: &Claimed<Check>, vari
         let gate = claim.run.gate(check.gate);
         let site = site(worker, claim, &cache, gate_variables(gate, round)).await?;
         return Ok(
-            match (Base { worker, claim, site: &site, cache: &cache, gate, commit: check.base }).finding().await? {
+            match (Base { worker, claim, site: &site, cache: &cache, gate, commit: check.base })
+                .finding(claim.run.result_behind(check))
+                .await?
+            {
                 Some(finding) => Outcome::Checked(check.clone(), finding).into(),
                 None => Failure::new(FailureReason::SetupFailed, "the base could not be set up").into(),
             },

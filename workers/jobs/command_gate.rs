@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use reconvene::git::blocking;
 use reconvene::run::{
-    Check, CheckReason, Claimed, Failure, FailureReason, Finding, Observation, Outcome, TestReport, TreeId, Variation,
+    BaseCheck, Check, CheckReason, Claimed, Failure, FailureReason, Finding, JobSpec, Observation, Outcome, TestReport,
+    TreeId, Variation,
 };
 use reconvene::suite::{Results, compare};
 use reconvene::workspace::{GateRun, Workspace};
@@ -39,13 +40,16 @@ impl Trial<'_> {
         let is_hindered = is_verdict && !run.has_passed() && (run.lacks.is_some() || !run.tried.refused.is_empty());
         let base = match &run.results {
             _ if is_narrowed => self.base.stored().await?,
+            None if run.has_passed() && gate.report.is_none() => self.base_if_asked_for().await?,
             None if !is_hindered => None,
             _ => self.base.results().await?,
         };
         if let Some(failure) = base.as_ref().filter(|_| is_hindered).and_then(|base| shared_hindrance(&run, base)) {
             return Ok(Some(Outcome::Failed { failure }));
         }
-        if let Some(results) = run.results.take() {
+        // A runner that gives results on the base, and passes here without a word, has run none of those tests.
+        let has_fallen_silent = run.has_passed() && !is_narrowed && base.as_ref().is_some_and(|it| it.tests.is_some());
+        if let Some(results) = run.results.take().or(has_fallen_silent.then(Results::default)) {
             run.finding.tests = Some(Arc::new(self.report(results, run.has_passed(), base).await?));
         }
         let store = &self.base.worker.pool.store;
@@ -54,6 +58,13 @@ impl Trial<'_> {
         }
         self.count_flakes(&run.finding).await?;
         Ok(Some(Outcome::Checked(self.check.clone(), run.finding)))
+    }
+
+    /// No run of the base is started for this.
+    async fn base_if_asked_for(&self) -> Result<Option<BaseResults>> {
+        let asked = JobSpec::Base(BaseCheck { gate: self.check.gate, base: self.check.base });
+        let is_on_its_way = self.base.claim.run.jobs.values().any(|job| job.is_open() && *job.spec == asked);
+        if is_on_its_way { self.base.results().await } else { self.base.stored().await }
     }
 
     async fn report(&self, results: Results, has_passed: bool, base: Option<BaseResults>) -> Result<TestReport> {

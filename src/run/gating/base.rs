@@ -126,7 +126,7 @@ impl Run {
             let lead = if self.passed_before_the_target_moved(number, result.gate) {
                 format!("The target is at fault: the work passed `{gate}`, which now fails on the target alone")
             } else {
-                format!("`{gate}` fails on the base too, and the work adds no failure")
+                format!("`{gate}` fails on the base too, and no new failure shows")
             };
             if result.names_failures() {
                 format!("{lead}: {}.", list(result.old_failures().map(|failure| format!("`{}`", failure.test.name))))

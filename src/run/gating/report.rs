@@ -136,18 +136,24 @@ impl GateResult {
     }
 
     fn mark(&self, place: usize, failure: &TestFailure) -> FailureMark {
-        let again = self.observed(&Variation::Again);
-        // One failure on the base outweighs a stored pass only once the test has shown that it is not flaky.
-        let may_be_old = failure.on_base != Some(TestStatus::Passed) || again == Some(Observation::Failed);
-        match again {
+        // The stored results may be out of date. Only a whole run says so, since a test may fail whenever it runs alone.
+        let fails_there_now = place < MOST_WATCHED
+            && self.experiment(&Variation::BASE).is_some_and(|base| base.status(place) == TestStatus::Failed);
+        match self.observed(&Variation::Again) {
             Some(Observation::Passed) => FailureMark::Flaky,
             _ if failure.fails_on_the_base() => FailureMark::Old,
             Some(Observation::OnlyOldFailures) => FailureMark::Flaky,
-            _ if may_be_old && place < MOST_WATCHED && self.was_on_the_base(place, TestStatus::Failed) => {
-                FailureMark::Old
-            }
+            Some(_) if fails_there_now => FailureMark::Old,
             _ => FailureMark::New,
         }
+    }
+
+    /// A test has failed by itself on the base, of which the stored results say that it passes there.
+    pub fn doubts_the_bases_results(&self) -> bool {
+        let mut watched = self.failures().take(MOST_WATCHED).enumerate();
+        watched.any(|(place, (it, _))| {
+            it.on_base == Some(TestStatus::Passed) && self.was_on_the_base(place, TestStatus::Failed)
+        })
     }
 
     /// Whether a watched test ended so when it was run on the base by itself.

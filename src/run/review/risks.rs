@@ -108,7 +108,8 @@ impl Run {
             let names: String = dropped.iter().map(|name| format!("\n{name}")).collect();
             risks.push((RiskKind::TestsDropped, format!("the gate `{gate}` no longer runs these tests:{names}")));
         }
-        if result.flaky && !result.names_failures() {
+        // Without the base's results, a flaky test may be one that the work added.
+        if result.flaky && (!result.names_failures() || result.failures().any(|(it, _)| it.on_base.is_none())) {
             risks.push((RiskKind::FlakyGate, format!("the gate `{gate}` failed, and then passed on the same tree")));
         }
         risks

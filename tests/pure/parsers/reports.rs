@@ -112,6 +112,20 @@ fn a_line_that_a_tests_own_output_broke_apart_drops_no_test() {
 }
 
 #[test]
+fn a_skip_that_was_read_is_a_dropped_test_though_other_lines_were_not() {
+    let read = |line| libtest::read(&format!("   Doc-tests p\n{line}\ntest result: ok. 9 passed; 0 failed; 0 ignored"));
+    let report = compare(&read("test a ... ignored").unwrap(), true, read("test a ... ok").as_ref(), &[]);
+    assert_eq!(report.dropped, ["p::a".into()]);
+}
+
+#[test]
+fn a_warning_with_which_the_base_passes_excuses_nothing() {
+    let warned = sarif::read(r#"{"runs": [{"results": [{"ruleId": "R1"}]}]}"#, "/").unwrap();
+    let report = compare(&warned, false, Some(&Results { are_of_a_pass: true, ..warned.clone() }), &[]);
+    assert_eq!((report.failed, report.failures), (1, vec![]));
+}
+
+#[test]
 fn a_crash_or_a_package_that_does_not_build_is_a_failure_though_no_test_says_so() {
     let crashed = libtest::read("   Doc-tests p\ntest a ... ok\nerror: test failed\n").unwrap();
     assert_eq!(statuses(&crashed), [("p".into(), Failed), ("p::a".into(), Passed)]);

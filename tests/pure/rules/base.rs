@@ -146,6 +146,17 @@ fn an_approval_of_old_failures_does_not_cover_a_new_one_on_the_carried_tree() {
 }
 
 #[test]
+fn nor_does_it_cover_one_that_the_target_has_mended_since() {
+    let mut run = at_tests("a");
+    red_base(&mut run);
+    run.approve(&[]).unwrap();
+    run.world.git.move_target("NEWS");
+    run.merge();
+    run.run_suite(|has, _| suite(&[("old", unless(has("src/a.rs")))]));
+    assert_eq!(run.working(), ["a"]);
+}
+
+#[test]
 fn a_skipped_or_vanished_test_is_a_risk_and_a_renamed_one_a_notice() {
     let cases =
         [(Skipped, Passed, true, 0), (Absent, Absent, true, 0), (Absent, Passed, false, 1), (Passed, Passed, false, 0)];

@@ -82,6 +82,16 @@ fn a_test_that_fails_only_after_others_is_traced_with_the_whole_command() {
 }
 
 #[test]
+fn a_test_that_fails_whenever_it_runs_alone_is_not_taken_for_an_old_failure() {
+    let mut run = many(8);
+    run.run_suite(|has, reason| {
+        let is_alone = matches!(reason, CheckReason::Experiment(Variation::Narrowed(_)));
+        suite(&[("t", unless(has("src/s5.rs") || is_alone))])
+    });
+    assert_eq!((run.working(), marks(&run)), (vec!["s5".into()], vec!["t new".into()]));
+}
+
+#[test]
 fn a_linters_findings_send_back_their_files_authors_with_no_experiment() {
     let mut run = many(4);
     let failure = |file: &str, on_base| TestFailure {

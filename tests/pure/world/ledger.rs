@@ -34,8 +34,8 @@ impl Ledger {
                 self.findings.push((Check::clone(check), finding.clone()));
             }
             Input::Finish { outcome: Outcome::Checked(check, finding), .. } if finding.verdict != Verdict::Pass => {
-                let bases = [Variation::BASE, Variation::Narrowed(Vec::new())].map(CheckReason::Experiment);
-                self.red_bases.extend(bases.contains(&check.reason).then_some((check.gate, check.base)));
+                let is_the_base = check.reason == CheckReason::Experiment(Variation::BASE);
+                self.red_bases.extend(is_the_base.then_some((check.gate, check.base)));
             }
             _ => {}
         }

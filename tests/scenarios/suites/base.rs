@@ -61,6 +61,30 @@ fn a_retry_asks_the_base_again() {
 }
 
 #[test]
+fn stored_results_that_the_base_no_longer_bears_out_are_got_again() {
+    let world = world();
+    world.repo.commit(&[(
+        "test_it.py",
+        "import os\ndef test_it(): assert not os.path.exists(os.environ['SHARED'] + '/down')",
+    )]);
+    let plan = [subtasks("a b"), authors(""), tests(PYTEST)].concat();
+    world.submit(&[&plan]).card("gates_passed");
+    world.release("down");
+    assert_eq!(turns(&world.submit(&[&plan]).card("base_failing")), json!([1, 1]));
+}
+
+#[test]
+fn mending_the_first_of_two_pytest_calls_drops_no_test() {
+    let world = world();
+    world
+        .repo
+        .commit(&[("test_it.py", &format!("{RED}def test_more(): pass")), ("test_other.py", "def test_it(): pass")]);
+    let gate = tests(&format!("{PYTEST} -q test_it.py && {PYTEST} test_other.py"));
+    let card = world.submit(&[&subtasks("a"), &authors("a1) touch mended;;"), &gate]).card("gates_passed");
+    assert_eq!((&card["review"]["risks"], &card["notices"]), (&json!([]), &json!([])));
+}
+
+#[test]
 fn a_gate_with_no_single_results_that_fails_as_on_the_base_gets_one_revision() {
     let world = World::new();
     let gate = tests(r#"echo "$(date +%T.%N) 1 failed in 0.$(date +%N)s, see $(mktemp -u)"; exit 3"#);
@@ -121,7 +145,13 @@ fn a_test_that_a_new_file_drops_or_a_source_file_skips_is_a_named_risk() {
     let conftest = "printf 'def pytest_collection_modifyitems(items): del items[1:]' > conftest.py";
     let source = "/// ```\n/// ```\npub fn f() {}\n#[test] fn lost() {}\n";
     let rust = [("Cargo.toml", "[package]\nname = 'it'\nedition = '2024'\n"), ("src/lib.rs", source)];
-    let cases: [(&[_], _, _, _); 3] = [
+    let cases: [(&[_], _, _, _); 4] = [
+        (
+            &python,
+            PYTEST,
+            "echo 'import os; os._exit(0)' > conftest.py",
+            Some("test_it::test_kept\ntest_it::test_lost"),
+        ),
         (&python, PYTEST, conftest, Some("test_it::test_lost")),
         (&rust, "cargo test --offline", "sed -i 's/ fn lost/ #[ignore]&/' src/lib.rs", Some("it::lost")),
         (&rust, "cargo test --offline", "sed -i '1i // This moves the doctest.' src/lib.rs", None),

@@ -132,13 +132,32 @@ fn a_runner_that_refuses_the_flags_and_any_other_call_of_its_program_pass_as_the
         ("test_it.py", "def test_it(): pass\n"),
         ("words.js", "process.exit(+(JSON.stringify(process.argv.slice(2)) != '[\"--test\",\"a  b\",\"\"]'))"),
         ("it.test.js", "it('passes', () => {})"),
-        ("vitest.config.js", "export default { test: { reporters: ['junit'], outputFile: 'own.xml' } }"),
+        ("unit.js", "export default { test: { reporters: ['junit'], outputFile: 'own.xml' } }"),
     ]);
-    let vitest = format!("{} run --globals && test -s own.xml", installed("node/node_modules/.bin/vitest").display());
+    let vitest =
+        format!("{} run --globals -c unit.js && test -s own.xml", installed("node/node_modules/.bin/vitest").display());
     for command in [&format!("{PYTEST} -p no:junitxml"), "node words.js --test 'a  b' ''", &vitest] {
         let card = world.submit(&[&subtasks("a"), &authors(""), &tests(command)]).card("gates_passed");
         assert_eq!((&card["gates"][0]["tests"], &card["review"]["risks"]), (&Value::Null, &json!([])), "{command}");
     }
+}
+
+#[test]
+fn a_report_that_the_projects_own_settings_ask_of_pytest_is_still_written() {
+    let world = world();
+    world
+        .repo
+        .commit(&[("test_it.py", "def test_it(): pass"), ("pytest.ini", "[pytest]\naddopts = --junitxml=own.xml")]);
+    world.submit(&[&subtasks("a"), &authors(""), &tests(&format!("{PYTEST} && test -s own.xml"))]).card("gates_passed");
+}
+
+#[test]
+fn a_cargo_subcommand_that_ends_in_cargo_test_gives_single_results() {
+    let world = world();
+    world.repo.commit(&RUST);
+    let gate = r#"printf '#!/bin/sh\nexec cargo test --offline' > /tmp/cargo-ci; chmod +x /tmp/cargo-ci; PATH=$PATH:/tmp cargo ci"#;
+    let card = world.submit(&[&subtasks("a"), &authors(""), &tests(gate)]).card("base_failing");
+    assert_eq!(failures(&card["gates"][0]), ["it::old old"]);
 }
 
 #[test]
