@@ -124,5 +124,8 @@ fn failures_first(output: &str) -> String {
 }
 
 fn said_nothing(command: &CommandLine, status: i32) -> String {
-    format!("`{}` exited with status {status}, and gave no reason.", Text::from(command.to_string()).shortened(500))
+    format!(
+        "`{}` exited with status {status}, and printed no reason.",
+        Text::from(command.to_string().trim()).shortened(500)
+    )
 }

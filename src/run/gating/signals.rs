@@ -77,7 +77,7 @@ impl GateResult {
         }
         let failed = self.finding.tests.as_ref().map_or(0, |report| report.failed as usize);
         let output = self.finding.feedback.shortened(ROOM_FOR_OUTPUT);
-        parts.push(format!("That is {} in all. The command printed:\n{output}", count(failed, "failure")));
+        parts.push(format!("That is {} in all. From the whole command:\n{output}", count(failed, "failure")));
         parts.join("\n\n").into()
     }
 }

@@ -124,7 +124,7 @@ fn a_gate_that_gives_only_a_hint_has_its_command_and_exit_status_as_feedback() {
     let world = World::new();
     let gate = tests("grep -q 2 a.txt || { echo TARGET_FILES: a.txt; exit 7; }");
     world.submit(&[&subtasks("a"), &authors(""), &gate]).card("gates_passed");
-    assert_contains(world.told("prompt-a-2"), "exit 7; }\n` exited with status 7");
+    assert_contains(world.told("prompt-a-2"), "exit 7; }` exited with status 7");
 }
 
 #[test]
