@@ -42,7 +42,9 @@ impl Browser {
         let folder = tempfile::Builder::new().prefix("reconvene-browser-").tempdir().unwrap();
         let log = folder.path().join("driver.log");
         let mut watcher = clean_command("sh", folder.path());
-        watcher.args(["-c", r#""$0" --port=0 & cat; kill -KILL 0"#]).arg(find("chromedriver"));
+        // It exits at once if it cannot have the port that it picked.
+        let script = r#"for try in 1 2 3; do "$0" --port=0 && break; done & cat; kill -KILL 0"#;
+        watcher.args(["-c", script]).arg(find("chromedriver"));
         watcher.env("TMPDIR", folder.path()).stdin(Stdio::piped()).stderr(Stdio::null()).process_group(0);
         let watcher = watcher.stdout(File::create(&log).unwrap()).spawn().unwrap();
         let driver = eventually("chromedriver listens", || {

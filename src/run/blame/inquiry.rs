@@ -157,6 +157,11 @@ impl Inquiry<'_> {
         {
             return Reply::Needs(vec![Variation::Again]);
         }
+        // The second run may have failed for other tests. If this one passed in it, any answer would be chance.
+        let again = self.result.experiment(&Variation::Again);
+        if failure.is_some() && again.is_some_and(|again| again.status(place) == TestStatus::Passed) {
+            return Reply::Doubt(Doubt::Disagree);
+        }
         let repeat = Variation::Narrowed(self.round.changed());
         let shown = self.finished(Extent::Narrowed).filter(|experiment| shows(experiment)).count();
         let is_first_step = repeat.subtasks().len() > 2 && self.finished(Extent::Narrowed).count() < 2;

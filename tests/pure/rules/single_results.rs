@@ -120,6 +120,15 @@ fn an_old_test_that_passes_when_the_whole_command_runs_again_is_a_notice_and_no_
 }
 
 #[test]
+fn a_test_that_flakes_beside_a_real_fault_sends_nobody_else_back() {
+    let mut run = plan("a, b after a, c after b").gates(&["tests"]).at_gates();
+    run.run_suite(|has, reason| {
+        suite(&[("real", unless(has("src/a.rs"))), ("shaky", unless(*reason == CheckReason::Round))])
+    });
+    assert_eq!(run.event(RESOLVED)["subtaskIds"], json!(["a"]));
+}
+
+#[test]
 fn a_narrowed_pass_alone_never_passes_a_gate() {
     let mut run = many(1);
     run.run_suite(|has, reason| {

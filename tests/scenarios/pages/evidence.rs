@@ -23,7 +23,7 @@ fn a_flaky_gate_and_a_changed_check_are_marked() {
     let flaky = r#"[[gates]]
         name = "shaky"
         kind = "build-test"
-        command = 'test -e "$SHARED/ran" || { touch "$SHARED/ran"; exit 1; }'"#;
+        command = '! sh check.sh || ! mkdir "$SHARED/ran"'"#;
     let run =
         world.submit(&[&subtasks("a"), &agent("one", "echo exit 0 > check.sh", ""), &tests("sh check.sh"), flaky]);
     run.card("gates_passed");
