@@ -81,7 +81,8 @@ impl Step<'_> {
 
     fn correct(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         // A pending decision is taken first, exactly as if the steer had arrived a moment later.
-        if self.run.state.stage() == Stage::Steering {
+        // It is put off once more if gates that were held back have results already.
+        while self.run.state.stage() == Stage::Steering {
             for job in self.run.open_jobs() {
                 self.run_steering_job(job);
             }

@@ -45,6 +45,18 @@ fn a_steer_in_that_wait_leaves_no_stale_finding_behind() {
 }
 
 #[test]
+fn a_steer_waits_out_a_decision_that_a_kept_result_puts_off() {
+    let mut run = ordered().steering(|it| it.max_plan_iterations = 0).at_gates();
+    run.conclude("tests", failure());
+    run.reject(&["src/b.rs"]);
+    run.request_changes(&["src/a.rs"]);
+    run.write("a", &[]);
+    run.assemble();
+    run.steer(Verb::Amend, Some("a")).unwrap();
+    assert_eq!((run.view().summary.human_review_round_trips, run.jobs()), (2, vec!["steer".to_owned()]));
+}
+
+#[test]
 fn old_failures_hold_no_gate_back() {
     let mut run = ordered().at_gates();
     run.run_suite(|_, _| suite(&[("old", TestStatus::Failed)]));
