@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Scale;
 use crate::git::Clash;
 use crate::plan::{Agent, Gate, Invalid};
-use crate::run::{Directive, Feedback, GateNo, GateResult, Run, SenderKind, SubtaskNo, TurnSpec};
+use crate::run::{Directive, Feedback, GateNo, GateResult, Run, SubtaskNo, TurnSpec};
 use crate::support::text::{Text, list};
 
 /// In the brief folder: every piece of feedback, uncut.
@@ -36,7 +36,6 @@ pub struct Brief<'a> {
 }
 
 /// What a turn's worker has found in the workspace and put in the brief folder.
-#[derive(Default)]
 pub struct Situation<'a> {
     pub clashes: &'a [Clash],
     pub setup_fault: Option<&'a Text>,
@@ -253,7 +252,7 @@ impl Brief<'_> {
             }
         };
         let is_in_feedback = |result: &&GateResult| {
-            let gate = SenderKind::Gate.named(run.gate(result.gate).name.as_str());
+            let gate = run.gate_sender(result.gate);
             turn.consumes.iter().any(|&id| run.directives[id].sender == gate)
         };
         let failing =

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::claim::LastServed;
 use super::{LaneSettings, Pool};
 use crate::plan::Agent;
-use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, Test, Usage};
+use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, Usage};
 use crate::sandbox::Notices;
 use crate::store::{Attachments, Heartbeat};
 use crate::support::output::Log;
@@ -37,13 +37,6 @@ pub struct Claim {
 impl Claim {
     pub fn job(&self) -> &Job {
         &self.run.jobs[self.attempt.job]
-    }
-
-    /// The tests that the job is to report on, if it is an experiment.
-    pub fn watched_tests(&self) -> Vec<Test> {
-        let Task::Check(check) = &self.task else { return Vec::new() };
-        let report = self.run.result_behind(check).and_then(|result| result.finding.tests.as_ref());
-        report.into_iter().flat_map(|report| report.to_watch()).cloned().collect()
     }
 
     /// The agent that the job runs.

@@ -27,9 +27,8 @@ impl Run {
 
     /// The person accepted the failures that they saw in the approved round, and no others.
     fn regresses(&self, approved: RoundNo, carried: &GateResult) -> bool {
-        let passes = |result: &GateResult| matches!(result.finding.verdict, Verdict::Pass | Verdict::Advisory);
-        match self.rounds[approved].result(carried.gate).filter(|seen| !passes(seen)) {
-            _ if passes(carried) => false,
+        match self.rounds[approved].result(carried.gate).filter(|seen| !seen.has_passed()) {
+            _ if carried.has_passed() => false,
             None => true,
             Some(seen) if seen.names_failures() => {
                 let was_seen = |test: &Test| seen.faults().any(|(failure, _)| failure.test.name == test.name);

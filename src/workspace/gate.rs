@@ -89,9 +89,11 @@ impl Site<'_> {
             Exit::Status(1 | 126) if feedback.starts_with(COMPLAINT) => bail!("{feedback}"),
             Exit::Status(status) => {
                 let ending = if feedback.is_blank() { said_nothing(command, status) } else { String::new() };
-                let signature = signature(status, &output.replace(&workspace, "").replace(&folder, ""));
+                // Failures that have names are compared by those.
+                let signature =
+                    (!names_failures).then(|| signature(status, &output.replace(&workspace, "").replace(&folder, "")));
                 let lacks = missing_program(status, &output).filter(|_| !names_failures);
-                (Finding { signature: Some(signature), ..rejection(Ground::Answer, ending) }, lacks)
+                (Finding { signature, ..rejection(Ground::Answer, ending) }, lacks)
             }
             Exit::TimedOut | Exit::FellSilent => {
                 let limit = humantime::format_duration(limit);

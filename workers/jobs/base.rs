@@ -7,7 +7,8 @@ use reconvene::git::{Checkout, Kept, RepoCache, Slot, SlotClass, tree_of};
 use reconvene::plan::Gate;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{
-    BaseCheck, Claimed, CommitId, Finding, GateResult, Ground, Outcome, RoundNo, RunId, Time, Verb, Verdict,
+    BaseCheck, Check, Claimed, CommitId, Failure, FailureReason, Finding, GateResult, Ground, Outcome, RoundNo, RunId,
+    Test, Time, Verb, Verdict,
 };
 use reconvene::sandbox::network::Tried;
 use reconvene::suite::{Results, compare};
@@ -37,6 +38,11 @@ impl BaseResults {
     pub fn has_passed(&self) -> bool {
         self.verdict == Verdict::Pass
     }
+
+    fn into_finding(self, watch: &[Test]) -> Finding {
+        let tests = self.tests.as_ref().map(|tests| Arc::new(compare(tests, self.has_passed(), Some(tests), watch)));
+        Finding { tests, signature: self.signature, ..Finding::new(self.verdict, self.ground, Text::default()) }
+    }
 }
 
 /// One gate on one base, for the job that has claimed `claim`.
@@ -57,23 +63,24 @@ pub async fn run(worker: &Worker, claim: &Claim, check: &Claimed<BaseCheck>) -> 
     Ok(if is_stopped { Outcome::HandedBack { draft: None } } else { Outcome::BaseChecked(check.clone()) }.into())
 }
 
+/// The experiment on the base alone. It needs none of the run's work.
+pub async fn experiment(worker: &Worker, claim: &Claim, check: &Claimed<Check>) -> Result<Report> {
+    let (gate, cache) = (claim.run.gate(check.gate), worker.base_objects(&claim.run, check.base).await?);
+    claim.log.write(b"[The base's results are shared between runs. `reconvene doctor --gates` shows its output.]\n");
+    let site = site(worker, claim, &cache, gate_variables(gate, check.round)).await?;
+    let base = Base { worker, claim, site: &site, cache: &cache, gate, commit: check.base };
+    let is_doubted = claim.run.result_behind(check).is_some_and(GateResult::doubts_the_bases_results);
+    let results = if is_doubted { base.renew(&Log::default()).await? } else { base.results().await? };
+    Ok(match results {
+        Some(results) => Outcome::Checked(check.clone(), results.into_finding(&claim.run.watched_by(check))).into(),
+        None => Failure::new(FailureReason::SetupFailed, "the base could not be set up").into(),
+    })
+}
+
 impl Base<'_> {
     /// None if the job was stopped, or the base cannot be set up. What it prints is no part of the job's log.
     pub async fn results(&self) -> Result<Option<BaseResults>> {
         self.results_logged_to(&Log::default()).await
-    }
-
-    /// As an experiment on the base alone would report them.
-    pub async fn finding(&self, first: Option<&GateResult>) -> Result<Option<Finding>> {
-        let is_doubted = first.is_some_and(GateResult::doubts_the_bases_results);
-        let results = if is_doubted { self.renew(&Log::default()).await? } else { self.results().await? };
-        Ok(results.map(|base| {
-            let tests = base.tests.as_ref().map(|tests| {
-                let watch = self.claim.watched_tests();
-                Arc::new(compare(tests, base.has_passed(), Some(tests), &watch))
-            });
-            Finding { tests, signature: base.signature, ..Finding::new(base.verdict, base.ground, Text::default()) }
-        }))
     }
 
     async fn results_logged_to(&self, log: &Log) -> Result<Option<BaseResults>> {

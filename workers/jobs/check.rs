@@ -11,7 +11,7 @@ use reconvene::run::{
 };
 use reconvene::workspace::CannotStart;
 
-use super::base::Base;
+use super::base::{self, Base};
 use super::command_gate::Trial;
 use super::experiment::vary;
 use super::reviewer;
@@ -20,6 +20,7 @@ use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim, check: &Claimed<Check>) -> Result<Report> {
     let report = match &check.reason {
+        CheckReason::Experiment(it) if *it == Variation::BASE => base::experiment(worker, claim, check).await,
         CheckReason::Experiment(variation) => experiment(worker, claim, check, variation).await,
         CheckReason::Round | CheckReason::Delivery => run_on(worker, claim, check, check.tree).await,
     };
@@ -37,22 +38,6 @@ fn handed_back() -> Report {
 async fn experiment(worker: &Worker, claim: &Claim, check: &Claimed<Check>, variation: &Variation) -> Result<Report> {
     let (run, round, wanted) = (Arc::clone(&claim.run), check.round, variation.clone());
     let cache = worker.objects(&run, check.base).await?;
-    if *variation == Variation::BASE {
-        claim
-            .log
-            .write(b"[The base's results are shared between runs. `reconvene doctor --gates` shows its output.]\n");
-        let gate = claim.run.gate(check.gate);
-        let site = site(worker, claim, &cache, gate_variables(gate, round)).await?;
-        return Ok(
-            match (Base { worker, claim, site: &site, cache: &cache, gate, commit: check.base })
-                .finding(claim.run.result_behind(check))
-                .await?
-            {
-                Some(finding) => Outcome::Checked(check.clone(), finding).into(),
-                None => Failure::new(FailureReason::SetupFailed, "the base could not be set up").into(),
-            },
-        );
-    }
     let tree = cache.with(move |store| vary(store, &run, &run.rounds[round], &wanted)).await?;
     if *variation == Variation::Restored && tree == check.tree {
         // There was nothing to put back, so the gate's own result stands.

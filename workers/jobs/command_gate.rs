@@ -26,7 +26,7 @@ impl Trial<'_> {
     pub async fn run(&self, Workspace { slot, place, .. }: Workspace) -> Result<Option<Outcome>> {
         let Base { claim, site, gate, .. } = self.base;
         let is_narrowed = matches!(self.check.reason, CheckReason::Experiment(Variation::Narrowed(_)));
-        let only = if is_narrowed { claim.watched_tests() } else { Vec::new() };
+        let only = if is_narrowed { claim.run.watched_by(self.check) } else { Vec::new() };
         let run = site.run_gate(gate, place, &only).await;
         ensure_intact(&slot)?;
         let Some(mut run) = run? else { return Ok(None) };
@@ -69,7 +69,7 @@ impl Trial<'_> {
 
     async fn report(&self, results: Results, has_passed: bool, base: Option<BaseResults>) -> Result<TestReport> {
         let (claim, store) = (self.base.claim, &self.base.worker.pool.store);
-        let (base, watch) = (base.and_then(|base| base.tests), claim.watched_tests());
+        let (base, watch) = (base.and_then(|base| base.tests), claim.run.watched_by(self.check));
         let mut report = blocking(move || Ok(compare(&results, has_passed, base.as_ref(), &watch))).await?;
         if !report.failures.is_empty() && !matches!(self.check.reason, CheckReason::Experiment(_)) {
             let names: Vec<_> = report.failures.iter().map(|failure| &*failure.test.name).collect();

@@ -58,8 +58,10 @@ impl Submit {
         if self.fix_failing {
             // A table in the plan would replace the one that only the worker can read.
             let cure = "--fix-failing: there is no reconvene.toml here; set `fix_failing = true` in [steering] instead";
-            let is_known = plan.steering.is_some() || project.working_tree.is_some();
-            is_known.then(|| plan.steering.get_or_insert_default().fix_failing = true).ok_or_else(|| misuse(cure))?;
+            if plan.steering.is_none() && project.working_tree.is_none() {
+                return Err(misuse(cure));
+            }
+            plan.steering.get_or_insert_default().fix_failing = true;
         }
         if self.dry_run {
             plan.repo = Some(project.address.to_string().parse().map_err(misuse)?);

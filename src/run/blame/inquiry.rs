@@ -111,7 +111,7 @@ impl Run {
             questions.push(Question::Test { place, test: &failure.test, sought });
         }
         if self.sends_back_old_failures(number, result) {
-            let fixed = (report.to_watch().count() - report.fixed.len()..).zip(&report.fixed);
+            let fixed = report.fixed_tests();
             questions.extend(fixed.map(|(place, test)| Question::Test { place, test, sought: Sought::Fixed }));
         }
         questions

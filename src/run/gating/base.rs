@@ -63,9 +63,8 @@ impl GateResult {
     /// A test that also passes on the base when it is run again was not fixed by anyone.
     fn fixed_count(&self) -> u32 {
         let Some(report) = &self.finding.tests else { return 0 };
-        let watched = report.to_watch().count();
-        let mut fixed = watched - report.fixed.len()..watched;
-        if fixed.all(|place| self.was_on_the_base(place, TestStatus::Passed)) { 0 } else { report.fixed_count }
+        let mut fixed = report.fixed_tests();
+        if fixed.all(|(place, _)| self.was_on_the_base(place, TestStatus::Passed)) { 0 } else { report.fixed_count }
     }
 }
 

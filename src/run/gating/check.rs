@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::plan::GateKind;
 use crate::run::step::Step;
 use crate::run::{
-    CommitId, EventKind, Experiment, Failure, FailureReason, GateNo, JobSpec, RaiErrorReason, RoundNo, Run, TestReport,
-    TreeId, Variation,
+    CommitId, EventKind, Experiment, Failure, FailureReason, GateNo, JobSpec, RaiErrorReason, RoundNo, Run, Test,
+    TestReport, TreeId, Variation,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -57,7 +57,7 @@ pub struct Finding {
     pub ground: Ground,
     /// None if the command gave no single results.
     pub tests: Option<Arc<TestReport>>,
-    /// Of a command's failure: a hash of its exit status and its output, less durations, times and temporary paths.
+    /// Of a failure that names no test: a hash of the exit status and the output, less durations, times and temporary paths.
     pub signature: Option<Text>,
 }
 
@@ -107,6 +107,12 @@ impl Run {
             CheckReason::Experiment(_) => self.rounds[check.round].result(check.gate),
             CheckReason::Delivery => self.state.approval()?.checks.iter().find(|first| first.gate == check.gate),
         }
+    }
+
+    /// The tests that this check is to report on.
+    pub fn watched_by(&self, check: &Check) -> Vec<Test> {
+        let report = self.result_behind(check).and_then(|result| result.finding.tests.as_ref());
+        report.into_iter().flat_map(|report| report.to_watch()).cloned().collect()
     }
 }
 

@@ -14,23 +14,24 @@ const MOST_NOTICES_FOR_A_GATE: usize = 5;
 impl Step<'_> {
     /// `result` already holds the experiment that gave `second`.
     pub(crate) fn take_second_run(&mut self, result: &mut GateResult, second: Finding) {
-        let observed = result.observed(&Variation::Again);
-        let second_report = second.tests.as_deref().cloned();
-        if observed == Some(Observation::Passed) {
-            result.flaky = true;
-            if result.faults().next().is_none() {
-                let failures = result.failures().map(|(failure, _)| failure.clone()).collect();
-                let report = second_report.clone();
-                let tests = report.map(|report| Arc::new(TestReport { failures, watched: Vec::new(), ..report }));
-                result.finding = Finding { tests, ..second };
+        match result.observed(&Variation::Again) {
+            Some(Observation::Passed) => {
+                result.flaky = true;
+                if result.faults().next().is_none() {
+                    let failures = result.failures().map(|(failure, _)| failure.clone()).collect();
+                    let report = second.tests.map(Arc::unwrap_or_clone);
+                    let tests = report.map(|report| Arc::new(TestReport { failures, watched: Vec::new(), ..report }));
+                    result.finding = Finding { tests, ..second };
+                }
             }
-        }
-        if observed == Some(Observation::OnlyOldFailures)
-            && let Some((first, whole)) = result.finding.tests.as_mut().zip(second_report)
-        {
-            // The first run had a new failure, so it could not tell what was dropped.
-            let first = Arc::make_mut(first);
-            (first.dropped, first.renamed) = (whole.dropped, whole.renamed);
+            Some(Observation::OnlyOldFailures) => {
+                // The first run had a new failure, so it could not tell what was dropped.
+                if let Some((first, whole)) = result.finding.tests.as_mut().zip(second.tests) {
+                    let (first, whole) = (Arc::make_mut(first), Arc::unwrap_or_clone(whole));
+                    (first.dropped, first.renamed) = (whole.dropped, whole.renamed);
+                }
+            }
+            _ => {}
         }
         let flaky = result.failures().filter(|&(failure, mark)| mark == FailureMark::Flaky && !failure.is_added());
         for (failure, _) in flaky.take(MOST_NOTICES_FOR_A_GATE) {

@@ -3,7 +3,6 @@
 use crate::run::step::Step;
 use crate::run::{
     Check, CheckReason, Experiment, GateNo, GateResult, Ground, JobSpec, Phase, Round, RoundNo, Run, Variation, Verb,
-    Verdict,
 };
 
 impl Step<'_> {
@@ -100,9 +99,7 @@ impl Run {
     }
 
     fn may_start(&self, round: RoundNo, gate: GateNo) -> bool {
-        let lets_it = |result: &GateResult| {
-            matches!(result.finding.verdict, Verdict::Pass | Verdict::Advisory) || self.is_excused(round, result)
-        };
+        let lets_it = |result: &GateResult| result.has_passed() || self.is_excused(round, result);
         let mut before = self.gates().filter(|(_, other)| self.gate(gate).after.contains(&other.name));
         before.all(|(other, _)| self.rounds[round].result(other).is_some_and(lets_it))
     }

@@ -106,12 +106,22 @@ impl TestReport {
         unexplained.take(MOST_WATCHED).map(|failure| &failure.test).chain(&self.fixed)
     }
 
+    /// Each with its place among the tests that are watched.
+    pub(crate) fn fixed_tests(&self) -> impl Iterator<Item = (usize, &Test)> {
+        (self.to_watch().count() - self.fixed.len()..).zip(&self.fixed)
+    }
+
     pub fn has_only_old_failures(&self) -> bool {
         !self.failures.is_empty() && self.failures.iter().all(TestFailure::fails_on_the_base)
     }
 }
 
 impl GateResult {
+    /// With or without advice.
+    pub(crate) fn has_passed(&self) -> bool {
+        matches!(self.finding.verdict, Verdict::Pass | Verdict::Advisory)
+    }
+
     pub(crate) fn has_failed(&self) -> bool {
         self.finding.verdict == Verdict::RequestChanges
     }

@@ -3,7 +3,7 @@
 use crate::run::blame::suspects::Blame;
 use crate::run::step::Step;
 use crate::run::{
-    Directive, DirectiveKind, EventKind, FailureMark, GateResult, RoundNo, SenderKind, Severity, TestFailure, Verdict,
+    Directive, DirectiveKind, EventKind, FailureMark, GateResult, RoundNo, Severity, TestFailure, Verdict,
 };
 use crate::support::text::{Text, count, list};
 
@@ -25,7 +25,7 @@ impl Step<'_> {
             Verdict::Blocking => Severity::Blocking,
         };
         let gate = self.run.gate(result.gate);
-        let sender = SenderKind::Gate.named(gate.name.as_str());
+        let sender = self.run.gate_sender(result.gate);
         // Gates that were held back end a round a second time.
         if self.run.directives.values().any(|earlier| earlier.round == round && earlier.sender == sender) {
             return;

@@ -10,7 +10,7 @@ use crate::plan::{Branch, Config, Gate, Plan, RepoAddress, SubtaskId, SubtaskPla
 use crate::run::scheduling::standings::Standings;
 use crate::run::{
     CommitId, Cost, Directive, DirectiveId, GateNo, Job, JobId, Notice, Phase, PreviewState, Round, RoundNo, RunId,
-    Sender, Subtask, SubtaskNo, TreeId, Usage,
+    Sender, SenderKind, Subtask, SubtaskNo, TreeId, Usage,
 };
 use crate::support::text::Text;
 
@@ -97,6 +97,11 @@ impl Run {
 
     pub fn gate(&self, gate: GateNo) -> &Gate {
         &self.config.gates[gate.index()]
+    }
+
+    /// The gate, as the sender of its findings.
+    pub(crate) fn gate_sender(&self, gate: GateNo) -> Sender {
+        SenderKind::Gate.named(self.gate(gate).name.as_str())
     }
 
     pub fn gates(&self) -> impl Iterator<Item = (GateNo, &Gate)> {

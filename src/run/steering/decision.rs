@@ -7,8 +7,8 @@ use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
 use crate::run::{
     Answer, CardReason, Decision, Direction, Directive, DirectiveId, DirectiveStatus, Disposition, Escalation,
-    EventKind, GateResult, Ground, JobId, JobSpec, Phase, Rotation, RoundNo, Run, SenderKind, Severity, Source,
-    SubtaskNo, SubtaskStatus, Verdict, Work,
+    EventKind, GateResult, Ground, JobId, JobSpec, Phase, Rotation, RoundNo, Run, Severity, Source, SubtaskNo,
+    SubtaskStatus, Verdict, Work,
 };
 use crate::support::text::{Text, list};
 
@@ -232,7 +232,7 @@ impl Run {
     fn orderings(&self, findings: &[DirectiveId]) -> Vec<(SubtaskNo, SubtaskNo)> {
         let Some(round) = self.state.round else { return Vec::new() };
         let is_among_them = |result: &&GateResult| {
-            let gate = SenderKind::Gate.named(self.gate(result.gate).name.as_str());
+            let gate = self.gate_sender(result.gate);
             findings.iter().any(|&id| self.directives[id].sender == gate)
         };
         let results = self.rounds[round].results.iter().filter(is_among_them);

@@ -66,7 +66,7 @@ fn read_target(target: &str, output: &str, results: &mut Results) {
     let counts = SUMMARY.captures_iter(output).flat_map(|summary| summary.extract::<3>().1);
     let counted = counts.map(|count| count.parse().unwrap_or(0)).reduce(usize::saturating_add);
     results.has_gaps |= counted.is_some_and(|counted| counted != read);
-    if read > 0 && counted.is_none() || counted.is_none() && output.contains("\nerror: test failed") {
+    if counted.is_none() && (read > 0 || output.contains("\nerror: test failed")) {
         results.add(target, Case::new(CaseKind::Group, TestStatus::Failed, output));
     }
 }

@@ -21,8 +21,7 @@ fn results(tests: Tests) -> Results {
 }
 
 pub fn tested(run: &Run, check: &Check, mut here: Tests, base: Tests) -> Finding {
-    let first = run.result_behind(check).and_then(|result| result.finding.tests.as_ref());
-    let watch: Vec<_> = first.into_iter().flat_map(|report| report.to_watch()).cloned().collect();
+    let watch = run.watched_by(check);
     if let CheckReason::Experiment(Variation::Narrowed(_)) = check.reason {
         here.retain(|(name, ..)| watch.iter().any(|test| *test.name == **name && test.selector.is_some()));
     }
