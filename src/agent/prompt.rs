@@ -38,6 +38,8 @@ pub struct Brief<'a> {
 /// What a turn's worker has found in the workspace and put in the brief folder.
 pub struct Situation<'a> {
     pub clashes: &'a [Clash],
+    /// The files hold what an attempt wrote before its worker was lost.
+    pub is_rescued: bool,
     pub setup_fault: Option<&'a Text>,
     /// The contents of [`BENEATH_FILE`]. Empty if nothing has changed.
     pub beneath: &'a [u8],
@@ -77,7 +79,7 @@ fn bullets<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
 
 impl Brief<'_> {
     pub fn author(&self, turn: &TurnSpec, situation: &Situation) -> String {
-        let &Situation { clashes, setup_fault, beneath, outputs } = situation;
+        let &Situation { clashes, is_rescued, setup_fault, beneath, outputs } = situation;
         let (run, mut page) = (self.run, Page::default());
         let (planned, subtask) = (run.definition(turn.subtask), &run.subtasks[turn.subtask]);
         page.text("You are the author of one subtask of a plan, in the git repository that is your current folder.");
@@ -92,7 +94,7 @@ impl Brief<'_> {
         page.section(&format!("Your subtask: {}", planned.title()), &*planned.prompt);
 
         let mut standing = Vec::new();
-        if subtask.earlier_work().is_some() {
+        if subtask.earlier_work().is_some() || is_rescued {
             standing.push(
                 "Earlier work on this subtask is in your files, and `git diff HEAD` shows it. Build on it.".to_owned(),
             );
@@ -101,7 +103,10 @@ impl Brief<'_> {
             standing.push(format!("You are taking it over from {}. Judge that work afresh.", work.author));
         }
         if let Some(failure) = &subtask.last_failure {
-            standing.push(format!("The last try was thrown away, because:\n{}", quoted(&failure.shortened(2_000))));
+            standing.push(format!("The last try failed, because:\n{}", quoted(&failure.shortened(2_000))));
+        }
+        if subtask.draft.is_some() || is_rescued {
+            standing.push("A turn ended early, so what it left may be half done. Check it, and finish it.".to_owned());
         }
         if let Some(fault) = setup_fault {
             standing.push(format!(
@@ -129,7 +134,8 @@ impl Brief<'_> {
         page.section(
             "How to work",
             "Do this subtask and no other. Nobody can answer questions, so decide for yourself. Leave your work in the files: \
-             it is saved when you finish, and you need not commit. Do not weaken or delete a test to make it pass. \
+             it is saved when you finish, and you need not commit. A file that git ignores is saved only after \
+             `git add -f`. Do not weaken or delete a test to make it pass. \
              End with a few sentences on what you changed and why; a person will read them.",
         );
         page.0

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::home::{Home, private_dir, remove, write_private};
+use crate::plan::Agent;
 use crate::run::{ChildRunId, Cost, Time};
 
 /// For a job that is still running, whose folder has no record yet or an old one.
@@ -60,6 +61,11 @@ impl Session {
 
     pub fn id(&self) -> Uuid {
         self.id
+    }
+
+    /// Whether there is a conversation to continue. A command keeps its own, so it may always have one.
+    pub fn has_begun(&self, agent: &Agent) -> bool {
+        agent.command.is_some() || self.record().acp_session.is_some()
     }
 
     /// `RECONVENE_SESSION_DIR`.

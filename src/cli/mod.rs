@@ -127,3 +127,8 @@ pub fn main() -> ExitCode {
     }
     ExitCode::from(if is_misuse { 2 } else { 1 })
 }
+
+/// Reads the value of `--label`.
+fn label(typed: &str) -> Result<(Text, Text), &'static str> {
+    typed.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write KEY=VALUE")
+}

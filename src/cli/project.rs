@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::misuse;
 use crate::git::git;
-use crate::plan::{self, Branch, CONFIG_FILE, CommandLine, Config, Format, Invalid, Plan, RepoAddress};
+use crate::plan::{self, Branch, CONFIG_FILE, CommandLine, Config, Format, Identity, Invalid, Plan, RepoAddress};
 
 pub struct Project {
     pub address: RepoAddress,
@@ -68,6 +68,12 @@ impl Project {
         } else {
             Err(misuse(format!("target: {repo} has no branch {branch}; create it, or name another")))
         }
+    }
+
+    /// Who the user is to git here. None if git would have to make that up.
+    pub async fn author(&self) -> Option<Identity> {
+        let folder = self.address.local_path().unwrap_or(Path::new("."));
+        Identity::from_git(&git(folder, &["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"], b"").await.ok()?)
     }
 
     /// Fails if the command runs a file that is in the working tree, but that a workspace made from `base` cannot run.

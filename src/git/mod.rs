@@ -1,20 +1,31 @@
 //! Git. libgit2 does objects, trees, merges and packs; the `git` program does whatever touches the user's repository.
 
+mod history;
+mod local;
 mod merge;
 mod objects;
 mod program;
 mod remote;
 mod workspace;
 
+pub use self::history::commits::{
+    contains, earlier_delivery, is_untouched, round_commits, stand_in_commit, subtask_commits,
+};
+pub use self::history::committer::Committer;
+pub use self::local::LocalRepo;
+pub use self::merge::discarded::discarded;
 pub use self::merge::restore::put_back;
-pub use self::merge::three_way::{Carried, Clash, carry, merge_layers};
+pub use self::merge::three_way::{Carried, Clash, Contested, carry, merge_layers};
+pub use self::objects::attributes::ensure_nothing_unfiltered;
 pub use self::objects::cache::RepoCache;
+pub use self::objects::diff::{compare, diff};
 pub use self::objects::gc::{Overgrown, Pruning, make_room, repack};
-pub use self::objects::history::{COMMITTER_EMAIL, compare, diff, round_commits, stand_in_commit};
 pub use self::objects::pack::{pack_commits, pack_spans};
 pub use self::objects::tree::{changed_files, conflict_markers_added, read_file, tree_of};
 pub use self::program::git;
-pub use self::workspace::commit::CommitRules;
+pub use self::remote::BaseGone;
+pub use self::workspace::commit::{CommitRules, Snapshot};
+pub use self::workspace::left_out::is_build_output;
 pub use self::workspace::slot::{Checkout, Kept, Slot, SlotClass};
 use crate::run::{BlobId, CommitId, TreeId};
 

@@ -68,6 +68,11 @@ impl Git {
         self
     }
 
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
     pub fn or_status(self, harmless: i32) -> Self {
         Self { harmless, ..self }
     }

@@ -1,21 +1,34 @@
 //! Reading from the user's repository, and the only writes that are ever made to it.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use git2::Repository;
 use sha2::{Digest, Sha256};
 
 use super::program::Git;
-use super::{Checkout, RepoCache, git};
+use super::{Checkout, RepoCache, contains, git};
 use crate::home::remove;
 use crate::plan::{Branch, RepoAddress};
 use crate::run::CommitId;
+use crate::support::retry::Delays;
 
 /// A ref for each commit that a run was built on, named by its hash.
 pub(super) const PINS: &str = "refs/bases";
 
 const FETCH: [&str; 6] =
     ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
+
+/// How long a lock in the user's checkout is waited out. Editors and prompts take them all the time.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the base commit {base} is gone from the repository, whose target is now at {tip}")]
+pub struct BaseGone {
+    pub base: CommitId,
+    pub tip: CommitId,
+}
 
 impl RepoCache {
     /// Runs git in the store, signed in to `source`. The arguments name it as it is shown, without its password.
@@ -95,13 +108,24 @@ impl RepoCache {
             return Ok(());
         }
         let fetching = self.lock("fetch").await?;
-        if !self.is_pinned(commit) && self.fetch_tip(target.as_str()).await.is_ok() {
-            // This fails if the branch no longer holds the commit.
-            let _ = self.with(move |store| Ok(store.reference(&pin(commit), commit.into(), true, "").map(drop)?)).await;
+        let tip = if self.is_pinned(commit) { None } else { self.fetch_tip(target.as_str()).await.ok() };
+        if let Some(tip) = tip {
+            // That the object is there is not enough: a run's pack holds its base commit without that one's history.
+            let pin_it = move |store: &Repository| {
+                if contains(store, tip, commit) {
+                    store.reference(&pin(commit), commit.into(), true, "")?;
+                }
+                Ok(())
+            };
+            self.with(pin_it).await?;
         }
         drop(fetching);
-        let by_hash = self.fetch_by_hash(&self.address, commit).await;
-        by_hash.with_context(|| format!("cannot fetch the base commit {commit} from {}", self.address))
+        match (self.fetch_by_hash(&self.address, commit).await, tip) {
+            (Err(_), Some(tip)) => Err(BaseGone { base: commit, tip }.into()),
+            (fetched, _) => {
+                fetched.with_context(|| format!("cannot fetch the base commit {commit} from {}", self.address))
+            }
+        }
     }
 
     pub(super) async fn fetch_by_hash(&self, source: &RepoAddress, commit: CommitId) -> Result<()> {
@@ -129,6 +153,21 @@ impl RepoCache {
 
     /// Moves the branch from `tip` to `commit`, a descendant. Where it is checked out, its files move with it.
     pub async fn fast_forward(&self, branch: &Branch, tip: CommitId, commit: CommitId) -> Result<()> {
+        let (started, mut delays) =
+            (Instant::now(), Delays::new(Duration::from_millis(50), Duration::from_millis(500)));
+        // Git quotes the lock's path, in whichever language it speaks.
+        let is_locked = |said: String| said.contains("index.lock") || said.contains(".lock'");
+        loop {
+            match self.fast_forward_once(branch, tip, commit).await {
+                Err(error) if is_locked(format!("{error:#}")) && started.elapsed() < LOCK_PATIENCE => {
+                    delays.wait().await
+                }
+                moved => return moved,
+            }
+        }
+    }
+
+    async fn fast_forward_once(&self, branch: &Branch, tip: CommitId, commit: CommitId) -> Result<()> {
         let Some(checkout) = self.checkout_of(branch).await? else {
             // A plain push would also go through if the branch had just been moved back, and undo that.
             return self.push(branch.as_str(), commit, Some(tip)).await;

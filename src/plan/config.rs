@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentName, GateName, HostPattern, InnerPath, Role, null_as_default};
+use super::{AgentName, GateName, HostPattern, InnerPath, MessageTemplate, Role, null_as_default};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
@@ -180,6 +180,16 @@ pub struct Workspace {
     pub copy: Vec<InnerPath>,
     /// Ignored folders, at any depth, that stay warm between jobs. They are emptied for a command gate's verdict.
     pub keep: Vec<InnerPath>,
+    /// Git filters whose files may be committed as they are written. Any other but LFS may be one that encrypts, so
+    /// agents cannot change its files. Default: the usual ones that strip notebooks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plain_filters: Option<Vec<String>>,
+}
+
+impl Workspace {
+    pub fn plain_filters(&self) -> Vec<String> {
+        self.plain_filters.clone().unwrap_or_else(|| ["nbstripout", "nb-clean", "nbwipers"].map(String::from).into())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -187,6 +197,12 @@ pub struct Workspace {
 pub struct Delivery {
     pub deliver: Deliver,
     pub history: History,
+    /// Each commit's message, before its trailers. Default: `{title}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<MessageTemplate>,
+    /// Whether to add the author's `Signed-off-by`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sign_off: bool,
 }
 
 keywords! {

@@ -2,6 +2,7 @@
 
 mod config;
 mod hosts;
+mod message;
 mod names;
 mod parse;
 mod passwords;
@@ -18,8 +19,10 @@ pub use self::config::{
     Steering, Workspace,
 };
 pub use self::hosts::HostPattern;
+pub use self::message::MessageTemplate;
 pub use self::names::{
-    AgentName, BadName, Branch, GateName, InnerPath, RepoAddress, RepoId, RequestId, Role, SubtaskId, TokenName,
+    AgentName, BadName, Branch, GateName, Identity, InnerPath, RepoAddress, RepoId, RequestId, Role, SubtaskId,
+    TokenName,
 };
 pub use self::parse::{Format, Invalid, null_as_default, parse};
 pub use self::passwords::{without_password, without_passwords};
@@ -47,6 +50,10 @@ pub struct Plan {
     pub id: Option<RequestId>,
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<Text, Text>,
+    /// The author of the commits, as `Name <address>`. The command line gives your git identity. Default: the
+    /// delivering worker's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<Identity>,
     /// With none, the goal is the one subtask.
     #[serde(default, deserialize_with = "null_as_default")]
     pub subtasks: Vec<SubtaskPlan>,

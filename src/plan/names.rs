@@ -61,6 +61,8 @@ checked_strings! {
     RequestId: check_request_id;
     /// A path inside the repository.
     InnerPath: check_inner_path;
+    /// A person as git names one: `Name <address>`.
+    Identity: check_identity then trimmed;
 }
 
 macro_rules! shown_as_written {
@@ -72,7 +74,7 @@ macro_rules! shown_as_written {
         }
     )+};
 }
-shown_as_written!(SubtaskId, AgentName, GateName, Role, TokenName, Branch, RequestId, InnerPath, RepoId);
+shown_as_written!(SubtaskId, AgentName, GateName, Role, TokenName, Branch, RequestId, InnerPath, Identity, RepoId);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} cannot be used: {rule}")]
@@ -99,6 +101,30 @@ impl InnerPath {
         let is_name = |part: &&str| !matches!(*part, "" | ".");
         self.0.split('/').filter(is_name).eq(other.0.split('/').filter(is_name))
     }
+}
+
+impl Identity {
+    /// From what `git var` prints, which ends in a time.
+    pub fn from_git(ident: &str) -> Option<Self> {
+        ident[..=ident.rfind('>')?].parse().ok()
+    }
+
+    pub fn name(&self) -> &str {
+        name_and_email(&self.0).unwrap_or_default().0
+    }
+
+    pub fn email(&self) -> &str {
+        name_and_email(&self.0).unwrap_or_default().1
+    }
+}
+
+fn name_and_email(identity: &str) -> Option<(&str, &str)> {
+    let (name, email) = identity.trim().strip_suffix('>')?.split_once('<')?;
+    Some((name.trim(), email.trim()))
+}
+
+fn trimmed(text: &str) -> &str {
+    text.trim()
 }
 
 /// What tells repositories apart, in lists, notes, requests and the order of deliveries. It holds no password.
@@ -203,6 +229,14 @@ fn check_address(text: &str) -> Result<(), &'static str> {
         }),
     };
     require(known, "give an absolute path, or an https, http, ssh, git or file URL")
+}
+
+fn check_identity(text: &str) -> Result<(), &'static str> {
+    let is_plain = |part: &str| part.contains(char::is_alphanumeric) && !part.contains(['<', '>']);
+    let well_formed = text.len() <= 500
+        && !text.trim().contains(char::is_control)
+        && name_and_email(text).is_some_and(|(name, email)| is_plain(name) && is_plain(email));
+    require(well_formed, "write it as git does: Name <address>")
 }
 
 fn check_request_id(text: &str) -> Result<(), &'static str> {

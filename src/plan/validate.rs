@@ -7,7 +7,7 @@ use std::time::Duration;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Agent, AgentName, CommandLine, Config, Gate, GateKind, Invalid, Period, Plan};
+use super::{Agent, AgentName, CommandLine, Config, Gate, GateKind, Invalid, MessageTemplate, Period, Plan};
 use crate::support::limits;
 use crate::support::text::list;
 
@@ -33,13 +33,26 @@ impl Plan {
         self.validate_graph()?;
         let own = self.config_over(Config::default());
         own.validate_tables()?;
+        self.validate_labels(&own)?;
         if self.agents.is_some() { self.validate_references(&own) } else { Ok(()) }
     }
 
     pub fn validate_with(&self, config: &Config) -> Checked {
         self.validate_alone()?;
         config.validate_tables()?;
+        self.validate_labels(config)?;
         self.validate_references(config)
+    }
+
+    fn validate_labels(&self, config: &Config) -> Checked {
+        for name in config.delivery.message.iter().flat_map(MessageTemplate::labels) {
+            check!(
+                self.labels.get(&name).is_some_and(|value| !value.is_blank()),
+                "labels",
+                "delivery.message needs the label `{name}`; add it to the plan, or give `reconvene run --label {name}=VALUE`"
+            );
+        }
+        Ok(())
     }
 
     fn validate_graph(&self) -> Checked {
@@ -132,6 +145,9 @@ impl Config {
         validate_globs("steering.protect", &steering.protect)?;
         validate_globs("workspace.setup_inputs", &self.workspace.setup_inputs)?;
         validate_command("workspace.setup".into(), &self.workspace.setup)?;
+        if let Some(fault) = self.delivery.message.as_ref().and_then(MessageTemplate::fault) {
+            check!(false, "delivery.message", "{fault}");
+        }
         check!(self.network.hosts.len() <= 200, "network.hosts", "the limit is 200; a `*` can stand for several");
         validate_period("preview.timeout".into(), self.preview.timeout)?;
         validate_command("preview.command".into(), &self.preview.command)

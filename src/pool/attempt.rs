@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::claim::LastServed;
 use super::{LaneSettings, Pool};
 use crate::plan::Agent;
-use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, Usage};
+use crate::run::{Attempt, Failure, FailureReason, Input, Job, Outcome, Run, RunId, Task, TurnResult, Usage};
 use crate::sandbox::Notices;
 use crate::store::{Attachments, Heartbeat};
 use crate::support::output::Log;
@@ -173,7 +173,7 @@ impl Pool {
     async fn finish(&self, run: RunId, attempt: Attempt, report: Report) -> Result<()> {
         let Report { outcome, usage, pack, notes } = report;
         match &outcome {
-            Outcome::Failed { failure } => {
+            Outcome::Failed { failure } | Outcome::Turn(_, TurnResult::Unfinished { failure, .. }) => {
                 tracing::info!(reason = %failure.reason, "failed: {}", failure.evidence.error.headline(300))
             }
             Outcome::HandedBack { .. } => tracing::info!("handed back"),

@@ -1,5 +1,7 @@
 //! Recovery: what a worker or the broker dropped is found in Postgres and set going again.
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,14 +9,35 @@ use anyhow::Result;
 
 use super::Pool;
 use crate::broker::{Outgoing, Queue};
-use crate::run::{Input, RunId};
+use crate::run::{Attempt, Input, JobId, RunId, Time};
 use crate::support::retry::Delays;
 use crate::support::tasks::guarded;
+
+/// Since when each has shown the same last sign of life.
+#[derive(Default)]
+struct Quiet {
+    attempts: HashMap<((RunId, Attempt), Time), Instant>,
+    turns: HashMap<((RunId, JobId), Option<Time>), Instant>,
+}
+
+/// Goes on watching `found`, and returns those whose sign has stayed the same for `period`.
+fn unchanged<K: Copy + Eq + Hash, S: Eq + Hash>(
+    watched: &mut HashMap<(K, S), Instant>,
+    found: Vec<(K, S)>,
+    period: Duration,
+) -> Vec<K> {
+    let earlier = std::mem::take(watched);
+    watched.extend(found.into_iter().map(|it| {
+        let since = earlier.get(&it).copied().unwrap_or_else(Instant::now);
+        (it, since)
+    }));
+    watched.iter().filter(|(_, since)| since.elapsed() >= period).map(|(&(key, _), _)| key).collect()
+}
 
 impl Pool {
     pub(super) async fn sweep_until_drained(self: &Arc<Self>) {
         let period = (self.lease / 10).min(Duration::from_secs(1));
-        let (mut watching_since, mut last_seen) = (Instant::now(), Instant::now());
+        let (mut watching_since, mut last_seen, mut quiet) = (Instant::now(), Instant::now(), Quiet::default());
         // From zero, so that the first one shows as an increase.
         metrics::counter!("reconvene_lost_leases_total").increment(0);
         metrics::counter!("reconvene_rejected_messages_total").increment(0);
@@ -23,11 +46,11 @@ impl Pool {
                 tokio::time::sleep(period).await;
                 // Leases also run out while Postgres is away or this process is frozen, through no fault of their holders.
                 if self.store.ping().await.is_err() || last_seen.elapsed() > self.lease / 2 {
-                    watching_since = Instant::now();
+                    (watching_since, quiet) = (Instant::now(), Quiet::default());
                 }
                 last_seen = Instant::now();
-                if watching_since.elapsed() > self.lease {
-                    warn(self.reclaim().await);
+                if watching_since.elapsed() > self.lease / 2 {
+                    warn(self.reclaim(&mut quiet).await);
                 }
             }
         };
@@ -54,14 +77,18 @@ impl Pool {
         self.draining.run_until_cancelled(futures::future::join4(watch, offer, announce, take_back)).await;
     }
 
-    async fn reclaim(&self) -> Result<()> {
-        let asked = Instant::now();
-        let (expired, stranded) =
-            (self.store.expired_leases(self.lease).await?, self.store.stranded_jobs(self.lease).await?);
+    /// Postgres's clock only says whom to watch. It leaps when the machine has slept or is set right, so the second half
+    /// of a lease is timed here, by a clock that does neither.
+    async fn reclaim(&self, quiet: &mut Quiet) -> Result<()> {
+        let (asked, half) = (Instant::now(), self.lease / 2);
+        let (attempts, turns) = (self.store.quiet_attempts(half).await?, self.store.turns_on_quiet_hosts(half).await?);
         // An answer that was long in coming may be from the first moment after an outage.
-        if asked.elapsed() > self.lease / 2 {
+        if asked.elapsed() > half {
+            *quiet = Quiet::default();
             return Ok(());
         }
+        let (expired, stranded) =
+            (unchanged(&mut quiet.attempts, attempts, half), unchanged(&mut quiet.turns, turns, half));
         for (run, attempt) in expired {
             if self.tell_or_warn(run, Input::Lose { attempt }).await {
                 metrics::counter!("reconvene_lost_leases_total").increment(1);

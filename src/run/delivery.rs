@@ -132,11 +132,7 @@ impl Step<'_> {
         if result.flaky && !result.names_failures() {
             let gate = &self.run.gate(check.gate).name;
             let detail = format!("The gate `{gate}` failed on the moved target, and then passed on the same tree.");
-            self.add_notice(Notice {
-                kind: NoticeKind::FlakyGate,
-                subject: gate.as_str().into(),
-                detail: detail.into(),
-            });
+            self.add_notice(Notice::new(NoticeKind::FlakyGate, gate.as_str(), detail));
         }
         let is_the_last = self.run.open_jobs().is_empty();
         if let Phase::Merge(approval) = &mut self.run.state.phase {

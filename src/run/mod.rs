@@ -43,7 +43,7 @@ pub use self::model::rows::{RowId, Rows};
 pub use self::model::sender::{Sender, SenderKind};
 pub use self::model::state::{Run, RunState, Time};
 pub use self::model::status::{CardReason, PlanStatus, RunStatus, Stage};
-pub use self::model::subtask::{Conversation, FileChange, Layer, Span, Subtask, SubtaskStatus, Work};
+pub use self::model::subtask::{Conversation, Discarded, FileChange, Layer, Side, Span, Subtask, SubtaskStatus, Work};
 pub use self::model::usage::{Cost, Usage};
 pub use self::review::notice::{MOST_NOTICES, Notice, NoticeKind};
 pub use self::review::preview::{PreviewState, PreviewStatus};

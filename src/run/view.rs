@@ -10,7 +10,7 @@ use super::{
     GateNo, GateResult, JobSpec, Notice, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus,
     Severity, Source, Stage, SubtaskNo, SubtaskStatus, TestFailure, TestReport, Time, TreeId, Usage, Verb, Verdict,
 };
-use crate::plan::{AgentName, Branch, GateKind, GateName, RepoId, SubtaskId};
+use crate::plan::{AgentName, Branch, GateKind, GateName, Identity, RepoId, SubtaskId};
 use crate::support::text::Text;
 
 /// What a list shows of a run.
@@ -49,6 +49,8 @@ pub struct RunSummary {
 pub struct RunView {
     #[serde(flatten)]
     pub summary: RunSummary,
+    /// Of the commits. Null if the plan names none.
+    pub author: Option<Identity>,
     pub tree_hash: Option<TreeId>,
     pub waiting: Option<Waiting>,
     pub max_plan_iterations: u32,
@@ -87,6 +89,8 @@ pub struct SubtaskView {
     pub turns: u32,
     pub child_run_id: Option<ChildRunId>,
     pub files: Vec<RepoPath>,
+    /// A turn that did not finish has left files. They are in no round, and the next turn starts from them.
+    pub has_unfinished_work: bool,
     /// The author's last message.
     pub summary: Option<Text>,
     #[serde(flatten)]
@@ -234,6 +238,7 @@ impl Run {
         let plan = &self.submission;
         RunView {
             summary: RunSummary::new(self.id, plan.goal.clone(), &self.repo.id(), plan.labels.clone(), &self.state),
+            author: plan.author.clone(),
             tree_hash: self.tree(),
             waiting: match self.unreadable_message() {
                 Some(reason) => Some(Waiting { reason, until: None }),
@@ -276,6 +281,7 @@ impl Run {
             turns: subtask.turns,
             child_run_id: subtask.child_run,
             files: subtask.paths().cloned().collect(),
+            has_unfinished_work: subtask.draft.is_some(),
             summary: subtask.work.as_ref().map(|work| work.summary.clone()).filter(|summary| !summary.is_blank()),
             usage: usage.into(),
         }

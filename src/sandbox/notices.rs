@@ -15,7 +15,7 @@ impl Notices {
 
     pub fn add(&self, notice: Notice) {
         let mut known = self.lock();
-        if known.len() < MOST_NOTICES && !known.contains(&notice) {
+        if known.iter().filter(|it| it.kind == notice.kind).count() < MOST_NOTICES && !known.contains(&notice) {
             known.push(notice);
         }
     }

@@ -19,6 +19,11 @@ use tracing::Instrument;
 use super::limits::Limit;
 use super::network::{Network, Policy, Traffic};
 
+/// How often a watcher wakes, and the gap between two wakings that shows that the machine stood still.
+const PULSE: Duration = Duration::from_millis(500);
+const LONGEST_GAP: Duration = Duration::from_secs(2);
+
+/// They count only the time in which the machine ran.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadlines {
     pub total: Duration,
@@ -141,18 +146,25 @@ impl Process {
         stop: impl Future<Output = ()>,
         mut sink: impl FnMut(Stream, &[u8]),
     ) -> Result<Exit> {
-        let (end, mut heard) = (Instant::now() + deadlines.total, Instant::now());
+        let (mut end, mut heard, mut awake) = (Instant::now() + deadlines.total, Instant::now(), Instant::now());
         let mut stop = std::pin::pin!(stop);
         let exit = loop {
+            // A virtual machine's clock goes on while it is paused. That time was not the program's to use.
+            let (now, gap) = (Instant::now(), awake.elapsed());
+            if gap > LONGEST_GAP {
+                (end, heard) = (end + gap, now.min(heard + gap));
+            }
+            awake = now;
+            if now >= end.min(heard + deadlines.idle) {
+                break if now >= end { Exit::TimedOut } else { Exit::FellSilent };
+            }
             tokio::select! {
                 status = self.child.wait() => {
                     let status = status?;
                     break Exit::Status(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)));
                 }
                 true = read_some(&mut self.pipes, &mut self.buffers, &mut sink) => heard = Instant::now(),
-                () = sleep_until(end.min(heard + deadlines.idle)) => {
-                    break if Instant::now() >= end { Exit::TimedOut } else { Exit::FellSilent };
-                }
+                () = sleep_until(end.min(heard + deadlines.idle).min(now + PULSE)) => {}
                 () = &mut stop => break Exit::Stopped,
             }
         };

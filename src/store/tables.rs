@@ -24,6 +24,7 @@ diesel::table! {
         cost_micros -> Nullable<Int8>,
         cost_forgiven_micros -> Int8,
         delivery -> Nullable<Jsonb>,
+        git_dir -> Nullable<Text>,
         landing_since -> Nullable<Timestamptz>,
         merged_commit -> Nullable<Text>,
         pull_request_url -> Nullable<Text>,

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::pages::{
-    DiffQuery, EventPage, EventQuery, Limit, LogChunk, LogPage, LogQuery, Note, NoteList, NoteQuery, RoundQuery,
-    RunPage, RunQuery, SignIn,
+    BundleQuery, DiffQuery, EventPage, EventQuery, Limit, LogChunk, LogPage, LogQuery, Note, NoteList, NoteQuery,
+    RoundQuery, RunPage, RunQuery, SignIn,
 };
 pub use self::request::{Action, Receipt, Request, RequestKey, RequestKind, Scope};
 use crate::plan::AgentName;

@@ -70,6 +70,15 @@ pub struct RoundQuery {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+pub struct BundleQuery {
+    /// Default: the current round.
+    pub round: Option<RoundNo>,
+    /// Only this subtask, on what it depends on. With no `round` that is its newest files, finished or not.
+    pub subtask: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct NoteQuery {
     /// As the run resource shows it.
     pub repo: Option<Text>,

@@ -10,6 +10,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 pub use self::gate::{CannotStart, GateRun};
+pub use self::setup::setup_inputs;
 use crate::git::{Checkout, Kept, RepoCache, Slot, SlotClass, blocking};
 use crate::home::Home;
 use crate::plan::{self, Branch, HostPattern, RepoAddress};

@@ -23,11 +23,15 @@ const USUAL_SETUP_INPUTS: [&str; 6] = [
     "**/{mix.exs,mix.lock}",
 ];
 
+/// What `setup` is taken to read.
+pub fn setup_inputs(settings: &plan::Workspace) -> Result<GlobSet> {
+    let globs = settings.setup_inputs.clone().unwrap_or_else(|| USUAL_SETUP_INPUTS.map(String::from).into());
+    Ok(GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)?)
+}
+
 pub(super) fn needed(slot: &Slot, settings: &plan::Workspace) -> Result<Option<String>> {
     let Some(command) = &settings.setup else { return Ok(None) };
-    let globs = settings.setup_inputs.clone().unwrap_or_else(|| USUAL_SETUP_INPUTS.map(String::from).into());
-    let globs = GlobSet::new(globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>()?)?;
-    slot.setup_needed(&command.to_string(), &globs)
+    slot.setup_needed(&command.to_string(), &setup_inputs(settings)?)
 }
 
 /// Says why it failed, if it did.

@@ -19,7 +19,7 @@ pub use self::browser::Browser;
 pub use self::command::{Finished, clean_command};
 pub use self::repo::Repo;
 pub use self::run::Run;
-pub use self::servers::Servers;
+pub use self::servers::{Servers, sql};
 pub use self::worker::Worker;
 pub use self::world::World;
 
@@ -101,4 +101,12 @@ echo "$RECONVENE_AGENT $RECONVENE_TURN" >> "$RECONVENE_SUBTASK.txt""#;
 /// Shell that waits until the test has called `world.release(name)`.
 pub fn held_until(name: &str) -> String {
     format!(r#"until [ -e "$SHARED/{name}" ]; do sleep 0.02; done"#)
+}
+
+/// The variable is a count, or a count and the first seed, as in `1@5077`.
+pub fn seeds(variable: &str, usual: u64) -> std::ops::Range<u64> {
+    let setting = std::env::var(variable).unwrap_or_else(|_| usual.to_string());
+    let (count, first) = setting.split_once('@').unwrap_or((&setting, "0"));
+    let number = |text: &str| text.parse::<u64>().unwrap_or_else(|_| panic!("{variable} is COUNT or COUNT@FIRST"));
+    number(first)..number(first) + number(count)
 }

@@ -8,7 +8,6 @@ use reconvene::wire::Scope;
 use reqwest::Method;
 use tempfile::TempDir;
 
-use super::servers::sql;
 use super::*;
 
 pub struct World {

@@ -100,7 +100,7 @@ pub fn openapi() -> Value {
             json!({ "200": c.json::<LogPage>("One page.") }), "400 404"),
         ("/api/runs/{id}/diff", "get_diff", "A round's changes", c.query::<DiffQuery>(),
             json!({ "200": answer("A patch.", "text/plain", text.clone()) }), "400 404 409"),
-        ("/api/runs/{id}/bundle", "get_bundle", "The commits that an approval would deliver", c.query::<RoundQuery>(),
+        ("/api/runs/{id}/bundle", "get_bundle", "The work, as commits", c.query::<BundleQuery>(),
             json!({ "200": answer("A git bundle.", "application/octet-stream", json!({})) }), "400 404 409"),
         ("/api/notes", "list_notes", "The scribe's lessons", c.query::<NoteQuery>(),
             json!({ "200": c.json::<NoteList>("The newest notes.") }), "400"),

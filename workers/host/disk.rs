@@ -8,7 +8,7 @@ use anyhow::Result;
 use reconvene::git::blocking;
 use reconvene::home::{Home, private_dir, remove};
 use reconvene::pool::{Report, WorkerFault};
-use reconvene::run::{FailureReason, MergeResult, Outcome};
+use reconvene::run::{FailureReason, MergeResult, Outcome, TurnResult};
 use reconvene::sandbox::{Limits, free_bytes};
 use rustix::fs::{StatVfs, statvfs};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
@@ -124,7 +124,10 @@ impl Disk {
 fn may_be_the_caches_fault(report: &Result<Report>) -> bool {
     use FailureReason::{CommitFailed, SetupFailed, WorkerError};
     match report {
-        Ok(Report { outcome: Outcome::Failed { failure }, .. }) => {
+        Ok(Report {
+            outcome: Outcome::Failed { failure } | Outcome::Turn(_, TurnResult::Unfinished { failure, .. }),
+            ..
+        }) => {
             matches!(failure.reason, SetupFailed | CommitFailed | WorkerError)
         }
         other => other.is_err(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet};
-use reconvene::git::RepoCache;
+use reconvene::git::{BaseGone, RepoCache};
 use reconvene::home::Home;
 use reconvene::plan::RepoAddress;
 use reconvene::pool::Pool;
@@ -82,7 +82,20 @@ impl Worker {
 
     /// The same, holding all of the run's work too.
     pub async fn objects(&self, run: &Run, base: CommitId) -> Result<RepoCache> {
-        let cache = self.base_objects(run, base).await?;
+        self.with_work(run, self.base_objects(run, base).await?).await
+    }
+
+    /// For reading and carrying work, which outlives its base. If that is gone, this gives the target's tip as well.
+    pub async fn remains(&self, run: &Run, base: CommitId) -> Result<(RepoCache, Option<CommitId>)> {
+        let cache = RepoCache::open(&self.home, &run.repo).await?;
+        let tip = match cache.ensure_commit(base, target(run)?).await {
+            Ok(()) => None,
+            Err(error) => Some(error.downcast::<BaseGone>()?.tip),
+        };
+        Ok((self.with_work(run, cache).await?, tip))
+    }
+
+    async fn with_work(&self, run: &Run, cache: RepoCache) -> Result<RepoCache> {
         let roots = run.subtasks.values().filter_map(|subtask| Some(subtask.work.as_ref()?.root));
         for earlier in roots.chain(run.rounds.values().map(|round| round.base)).collect::<BTreeSet<_>>() {
             // After a forced push an earlier base may be gone, which matters only to a job that reads from it.

@@ -16,7 +16,7 @@ pub async fn run(worker: &Worker, claim: &Claim, assembly: &Claimed<AssembleSpec
         let base = tree_of(store, assembly.base)?;
         let merged = merge_layers(store, base, &assembly.layers, &run)?;
         let pack = match merged {
-            Ok(tree) => pack_spans(store, &[Span { base, tree }], &assembly.layers)?,
+            Ok(tree) => pack_spans(store, assembly.base, &[Span { base, tree }], &assembly.layers)?,
             Err(_) => Vec::new(),
         };
         Ok(Report { pack, ..Outcome::Assembled(assembly, merged).into() })

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use reconvene::agent::Scale;
 use reconvene::git::{Checkout, Kept, SlotClass, stand_in_commit};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{
-    Check, CheckReason, Claimed, Failure, FailureReason, Finding, Ground, Outcome, TreeId, Variation, Verdict,
+    Check, CheckReason, Claimed, Failure, FailureReason, Finding, Ground, Outcome, RepoPath, TreeId, Variation, Verdict,
 };
+use reconvene::support::text::Text;
 use reconvene::workspace::CannotStart;
 
 use super::base::{self, Base};
 use super::command_gate::Trial;
 use super::experiment::vary;
 use super::reviewer;
-use super::workspace::{MAY_BE_THE_WORK, gate_variables, site};
+use super::setup::Opener;
+use super::workspace::{gate_variables, site};
 use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim, check: &Claimed<Check>) -> Result<Report> {
@@ -71,21 +73,41 @@ async fn run_on(worker: &Worker, claim: &Claim, check: &Claimed<Check>, tree: Tr
         let cache = worker.objects(&claim.run, base).await?;
         let head = cache.with(move |store| stand_in_commit(store, base, tree, "The work under review")).await?;
         let site = site(worker, claim, &cache, gate_variables(gate, check.round)).await?;
-        let workspace = site.open(&cache, class, Checkout { tree, head }, kept).await?;
-        if let Some(fault) = &workspace.setup_fault {
-            bail!("{fault}\n{MAY_BE_THE_WORK}");
-        }
-        Ok((cache, site, workspace))
+        let opener = Opener { site: &site, cache: &cache, class, root: base };
+        let workspace = opener.open(Checkout { tree, head }, kept).await?;
+        let broken = match &workspace.setup_fault {
+            Some(fault) => Some(broken_setup(fault, &opener.changed_inputs(tree).await?)),
+            None => None,
+        };
+        anyhow::Ok((cache, site, workspace, broken))
     };
     match (set_up.await, scale) {
         _ if claim.stop.is_cancelled() => Ok(handed_back()),
         (Err(error), _) => Ok(Failure::new(FailureReason::SetupFailed, &error).into()),
-        (Ok((cache, _, workspace)), Some(scale)) => {
-            reviewer::run(worker, claim, (&cache, workspace), (check, tree), scale).await
+        // A reviewer can still read the work. It stands in for a command gate only where none would send that back.
+        (Ok((cache, _, workspace, broken)), Some(scale)) => {
+            let mut report = reviewer::run(worker, claim, (&cache, workspace), (check, tree), scale).await?;
+            if let (Outcome::Checked(_, finding), Some(broken)) = (&mut report.outcome, broken)
+                && finding.verdict < Verdict::RequestChanges
+                && claim.run.gates().all(|(_, gate)| gate.command.is_none() || gate.advisory)
+            {
+                *finding = broken;
+            }
+            Ok(report)
         }
-        (Ok((cache, site, workspace)), None) => {
+        (Ok((.., Some(broken))), None) => Ok(Outcome::Checked(check.clone(), broken).into()),
+        (Ok((cache, site, workspace, None)), None) => {
             let base = Base { worker, claim, site: &site, cache: &cache, gate, commit: base };
             Ok(Trial { base, check, tree }.run(workspace).await?.map_or_else(handed_back, Report::from))
         }
+    }
+}
+
+fn broken_setup(fault: &Text, inputs: &[RepoPath]) -> Finding {
+    let feedback = format!("Setup passes on the base, but with this work {fault}");
+    let hints = inputs.iter().map(|path| path.as_str().into());
+    Finding {
+        target_files: (!inputs.is_empty()).then(|| hints.collect()),
+        ..Finding::new(Verdict::RequestChanges, Ground::Answer, feedback.into())
     }
 }

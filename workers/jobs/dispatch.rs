@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::FutureExt;
+use reconvene::git::BaseGone;
 use reconvene::pool::{Claim, LaneSettings, Report};
-use reconvene::run::{Lane, Task};
+use reconvene::run::{Lane, Outcome, Task};
 
 use super::{assemble, base, check, merge, prepare, preview, scribe, turn};
 use crate::host::worker::Worker;
@@ -24,7 +25,18 @@ pub fn lane(worker: &Arc<Worker>, lane: Lane) -> LaneSettings {
 }
 
 async fn perform(worker: Arc<Worker>, claim: Claim) -> Result<Report> {
-    worker.disk.guard(&claim.stop, body(&worker, &claim), worker.lacks_objects(&claim.run)).await
+    let job = async {
+        let report = body(&worker, &claim).await;
+        let has_failed = report.as_ref().map_or(true, |report| matches!(report.outcome, Outcome::Failed { .. }));
+        if let Some(base) = claim.task.movable_base().filter(|_| has_failed)
+            && let Err(error) = worker.base_objects(&claim.run, base).await
+            && let Ok(BaseGone { base, tip }) = error.downcast()
+        {
+            return Ok(Outcome::BaseGone { base, tip }.into());
+        }
+        report
+    };
+    worker.disk.guard(&claim.stop, job, worker.lacks_objects(&claim.run)).await
 }
 
 async fn body(worker: &Worker, claim: &Claim) -> Result<Report> {

@@ -12,5 +12,6 @@ mod preview;
 mod reviewer;
 mod rewrites;
 mod scribe;
+mod setup;
 mod turn;
 mod workspace;

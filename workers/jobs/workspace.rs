@@ -19,10 +19,6 @@ use crate::host::worker::{Worker, target};
 
 const LESSONS_IN_A_PROMPT: i64 = 20;
 
-/// Follows the fault of a `setup` that ran on agents' work.
-pub const MAY_BE_THE_WORK: &str =
-    "If the agents' work is the cause, request changes: the author then starts regardless.";
-
 /// `variables` are for `setup` as well as for the job's own program.
 pub async fn site<'a>(
     worker: &'a Worker,

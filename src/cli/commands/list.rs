@@ -2,11 +2,13 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::cli::client::context::Context;
+use crate::cli::label;
 use crate::cli::project::Project;
 use crate::cli::render::output::{self, table};
 use crate::run::RunStatus;
 use crate::run::view::RunSummary;
 use crate::support::flag::OneOf;
+use crate::support::text::Text;
 use crate::wire::RunPage;
 
 /// List runs, newest first
@@ -18,7 +20,7 @@ pub struct List {
     status: Option<RunStatus>,
     /// Only runs with this label
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
-    label: Vec<String>,
+    label: Vec<(Text, Text)>,
     /// Only runs on this folder or git URL
     #[arg(long)]
     repo: Option<String>,
@@ -30,7 +32,8 @@ pub struct List {
 impl List {
     pub async fn run(self, context: &Context) -> Result<()> {
         let api = context.api().await?;
-        let mut filter: Vec<_> = self.label.into_iter().map(|label| ("label", label)).collect();
+        let mut filter: Vec<_> =
+            self.label.into_iter().map(|(key, value)| ("label", format!("{key}={value}"))).collect();
         filter.extend(self.status.map(|status| ("status", status.to_string())));
         if let Some(repo) = self.repo {
             // It may be gone by now, or be a folder on the workers' host.
@@ -54,10 +57,6 @@ impl List {
         }
         Ok(())
     }
-}
-
-fn label(typed: &str) -> Result<String, &'static str> {
-    typed.contains('=').then(|| typed.to_owned()).ok_or("write KEY=VALUE")
 }
 
 fn rows(runs: &[RunSummary]) -> String {

@@ -5,14 +5,14 @@ use clap::Args;
 
 use crate::cli::client::api::Api;
 use crate::cli::client::context::Context;
-use crate::cli::misuse;
 use crate::cli::project::{self, Project};
 use crate::cli::render::output::{self, table};
 use crate::cli::render::{live, show};
+use crate::cli::{label, misuse};
 use crate::git::git;
 use crate::plan::{Branch, CONFIG_FILE, Config, Plan};
 use crate::run::view::RunView;
-use crate::support::text::{count, list};
+use crate::support::text::{Text, count, list};
 
 const HOW: &str = "give a plan, as in `reconvene run plan.toml`, or a goal, as in `reconvene run -m \"Fix the bug\"`";
 
@@ -34,6 +34,9 @@ pub struct Submit {
     /// The branch to deliver to [default: the plan's, or the current one]
     #[arg(long, value_name = "BRANCH")]
     target: Option<Branch>,
+    /// A label for the run, beside the plan's
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(Text, Text)>,
     /// Make the failures that the base has already part of the job
     #[arg(long)]
     fix_failing: bool,
@@ -52,6 +55,7 @@ impl Submit {
             (None, Some(goal)) => (Plan { goal: goal.into(), ..Plan::default() }, "-m".to_owned()),
             (None, None) => return Err(misuse(format!("there is nothing to run; {HOW}"))),
         };
+        plan.labels.extend(self.label);
         plan.target = self.target.or(plan.target);
         let project = Project::find(self.repo.as_deref().or(plan.repo.as_ref().map(|repo| repo.as_str()))).await?;
         let mut plan = ready(&project, plan, &name).await?;
@@ -94,7 +98,7 @@ fn read_plan(file: &Path) -> Result<Plan> {
     })
 }
 
-/// The plan as a message: checked, and with its repository, target and configuration.
+/// The plan as a message: checked, and with its repository, target, author and configuration.
 pub(crate) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<Plan> {
     let plan = project.complete(plan, name)?;
     let (target, config) = (project.target(plan.target.clone()).await?, plan.config_over(Config::default()));
@@ -104,7 +108,11 @@ pub(crate) async fn ready(project: &Project, plan: Plan, name: &str) -> Result<P
             project.check_script(command, &format!("refs/heads/{target}"), &config).await.map_err(misuse)?;
         }
     }
-    Ok(Plan { target, repo: Some(project.address.clone()), ..plan })
+    let author = match plan.author.clone() {
+        Some(author) => Some(author),
+        None => project.author().await,
+    };
+    Ok(Plan { target, author, repo: Some(project.address.clone()), ..plan })
 }
 
 pub(crate) async fn submit(api: &Api, plan: &Plan) -> Result<RunView> {

@@ -27,6 +27,7 @@ pub fn run(view: &RunView) -> String {
         ("status", Some(state)),
         ("waiting", view.waiting.as_ref().map(waiting)),
         ("repo", Some(format!("{}{target}", run.repo))),
+        ("author", view.author.as_ref().map(ToString::to_string)),
         ("labels", Some(list(labels)).filter(|labels| !labels.is_empty())),
         ("tree", view.tree_hash.map(|tree| format!("{tree} (round {})", run.round))),
         (
@@ -68,6 +69,7 @@ fn subtask(subtask: &SubtaskView) -> [String; 6] {
         SubtaskStatus::Failed => (Tone::Bad, String::new()),
         SubtaskStatus::Pending | SubtaskStatus::Dispatched | SubtaskStatus::Running => (Tone::Plain, String::new()),
     };
+    let files = if subtask.has_unfinished_work { "unfinished work is kept".to_owned() } else { files };
     let mut author = subtask.assigned_agent.as_ref().map(ToString::to_string).unwrap_or_default();
     if !subtask.locked_out_agents.is_empty() {
         author += &format!(" (locked out: {})", list(&subtask.locked_out_agents));

@@ -1,5 +1,6 @@
 //! Merging trees, with no checkout.
 
+pub(crate) mod discarded;
 pub(crate) mod moved_folders;
 pub(crate) mod overlay;
 pub(crate) mod restore;

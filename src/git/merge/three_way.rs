@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use git2::{Index, IndexConflict, MergeFileInput, MergeFileOptions, Repository, Tree};
+use git2::{Blob, Index, IndexConflict, MergeFileInput, MergeFileOptions, MergeFileResult, Repository, Tree};
 
 use super::moved_folders::left_behind;
 use super::overlay::Overlay;
-use crate::git::objects::tree::{Edits, Entry, as_path, difference, edit, entry_at, has_any_below};
+use crate::git::objects::attributes::with_attributes;
+use crate::git::objects::tree::{Change, Edits, Entry, as_path, difference, edit, entry_at, has_any_below};
 use crate::run::{Conflict, Layer, RepoPath, Run, Span, TreeId};
 
 const FILE_AND_FOLDER: &str = "a file on one side and a folder on the other; the file has `~file` added";
@@ -23,6 +24,22 @@ pub struct Carried {
     /// With conflict markers in the files, if there are clashes.
     pub tree: TreeId,
     pub clashes: Vec<Clash>,
+    pub contested: Vec<Contested>,
+}
+
+/// The versions of a file that did not merge.
+#[derive(Clone)]
+pub struct Contested {
+    pub(crate) path: Vec<u8>,
+    pub(crate) ancestor: Option<Entry>,
+    pub(crate) base: Option<Entry>,
+    pub(crate) own: Option<Entry>,
+}
+
+impl From<TreeId> for Carried {
+    fn from(tree: TreeId) -> Self {
+        Self { tree, clashes: Vec::new(), contested: Vec::new() }
+    }
 }
 
 /// Merges the layers onto `start`, in order. One that conflicts is left out, with all that depends on it.
@@ -56,20 +73,39 @@ pub fn merge_layers(
 /// The change `span`, made to the tree `onto` instead of to its own base.
 pub fn carry(repository: &Repository, onto: TreeId, span: Span) -> Result<Carried> {
     if onto == span.base {
-        return Ok(Carried { tree: span.tree, clashes: Vec::new() });
+        return Ok(span.tree.into());
     }
     let mut merged = Overlay::new(repository, onto)?;
     if merged.take_if_untouched(span)? {
-        return Ok(Carried { tree: merged.write()?, clashes: Vec::new() });
+        return Ok(merged.write()?.into());
     }
     three_way(repository, onto, span)
 }
 
+/// Of a base that was rewritten away only the changed paths are known. The rest is taken to be as `onto` has it.
 fn three_way(repository: &Repository, onto: TreeId, span: Span) -> Result<Carried> {
+    let is_lacking = |error: &anyhow::Error| {
+        error.downcast_ref().is_some_and(|error: &git2::Error| error.code() == git2::ErrorCode::NotFound)
+    };
+    match merge_whole_trees(repository, onto, span) {
+        Err(error) if is_lacking(&error) => {
+            let changes = difference(repository, span)?.files;
+            let with = |side: fn(&Change) -> Option<Entry>| {
+                edit(repository, onto.into(), &changes.iter().map(|it| (it.path.clone(), side(it))).collect())
+            };
+            let known = Span { base: with(|change| change.old)?.into(), tree: with(|change| change.new)?.into() };
+            merge_whole_trees(repository, onto, known)
+        }
+        merged => merged,
+    }
+}
+
+fn merge_whole_trees(repository: &Repository, onto: TreeId, span: Span) -> Result<Carried> {
     let base = repository.find_tree(span.base.into())?;
-    let (mut clashes, mut leftovers) = (BTreeSet::new(), Vec::new());
+    let (mut clashes, mut leftovers, mut contested) = (BTreeSet::new(), Vec::new(), Vec::new());
     let [ours, theirs] = make_way_for_folders(repository, span.base, [onto, span.tree], &mut clashes)?;
-    let mut index = repository.merge_trees(&base, &ours, &theirs, None)?;
+    let merge = || Ok(repository.merge_trees(&base, &ours, &theirs, None)?);
+    let mut index = with_attributes(repository, &ours, &difference(repository, span)?.files, merge)?;
     let conflicts: Vec<IndexConflict> = index.conflicts()?.collect::<Result<_, _>>()?;
     for (moving, adding) in [(&ours, &theirs), (&theirs, &ours)] {
         let what = "one side adds it, and the other moves its folder; move it too if it belongs there";
@@ -82,7 +118,11 @@ fn three_way(repository: &Repository, onto: TreeId, span: Span) -> Result<Carrie
         };
         let path = path.path.clone();
         index.conflict_remove(as_path(&path))?;
-        let (entry, what) = leftover(repository, &conflict)?;
+        let [ancestor, base, own] =
+            [&conflict.ancestor, &conflict.our, &conflict.their].map(|side| side.as_ref().map(Entry::in_index));
+        let versions = Contested { path: path.clone(), ancestor, base, own };
+        let (entry, what) = leftover(repository, &versions)?;
+        contested.push(versions);
         clashes.insert(Clash { path: RepoPath::from_bytes(&path), what });
         leftovers.extend(entry.map(|entry| (path, entry)));
     }
@@ -100,7 +140,8 @@ fn three_way(repository: &Repository, onto: TreeId, span: Span) -> Result<Carrie
         }
         edits.insert(path, Some(entry));
     }
-    Ok(Carried { tree: edit(repository, clean.id(), &edits)?.into(), clashes: clashes.into_iter().collect() })
+    let tree = edit(repository, clean.id(), &edits)?.into();
+    Ok(Carried { tree, clashes: clashes.into_iter().collect(), contested })
 }
 
 /// Renames a file that one side adds where the other adds files to a folder. libgit2 may drop either, and call it clean.
@@ -140,11 +181,10 @@ fn set_files_aside(index: &mut Index, leftovers: &mut Vec<(Vec<u8>, Entry)>) -> 
 }
 
 /// What to leave at a conflicted path for its author to resolve.
-fn leftover(repository: &Repository, conflict: &IndexConflict) -> Result<(Option<Entry>, &'static str)> {
-    let [ancestor, base, work] =
-        [&conflict.ancestor, &conflict.our, &conflict.their].map(|side| side.as_ref().map(Entry::in_index));
-    let (base, work) = match (base, work) {
-        (Some(base), Some(work)) => (base, work),
+fn leftover(repository: &Repository, versions: &Contested) -> Result<(Option<Entry>, &'static str)> {
+    let &Contested { base, own: work, .. } = versions;
+    let work = match (base, work) {
+        (Some(_), Some(work)) => work,
         (Some(_), None) => {
             return Ok((
                 base,
@@ -156,24 +196,34 @@ fn leftover(repository: &Repository, conflict: &IndexConflict) -> Result<(Option
         }
         (None, None) => return Ok((None, "both sides moved or deleted it, in different ways")),
     };
-    let text =
-        |entry: Entry| repository.find_blob(entry.oid).ok().filter(|blob| entry.is_regular_file() && !blob.is_binary());
-    let (Some(base_text), Some(work_text)) = (text(base), text(work)) else {
+    let Some(merged) = versions.with_markers(repository, 7)? else {
         return Ok((
             Some(work),
             "both sides changed it and it is not text; your version is there, and the base's is in HEAD",
         ));
     };
-    let ancestor_text = ancestor.and_then(text);
-    let mut inputs = [MergeFileInput::new(), MergeFileInput::new(), MergeFileInput::new()];
-    inputs[0].content(ancestor_text.as_ref().map_or(b"", |blob| blob.content()));
-    inputs[1].content(base_text.content());
-    inputs[2].content(work_text.content());
-    let mut options = MergeFileOptions::new();
-    options.our_label("the base")?.their_label("your earlier work")?;
-    let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))?;
-    Ok((
-        Some(Entry { oid: repository.blob(merged.content())?, mode: work.mode }),
-        "both sides changed it; see the conflict markers",
-    ))
+    let what = if merged.is_automergeable() {
+        "both sides changed it, and `.gitattributes` forbids a merge by lines; check the one that is there"
+    } else {
+        "both sides changed it; see the conflict markers"
+    };
+    Ok((Some(Entry { oid: repository.blob(merged.content())?, mode: work.mode }), what))
+}
+
+impl Contested {
+    /// None if a side is not text. One that lacks the file counts as empty.
+    pub(crate) fn with_markers(&self, repository: &Repository, size: u16) -> Result<Option<MergeFileResult>> {
+        let texts = [self.ancestor, self.base, self.own].map(|entry| entry?.text(repository));
+        if self.base.is_some() != texts[1].is_some() || self.own.is_some() != texts[2].is_some() {
+            return Ok(None);
+        }
+        let [ancestor, base, own] = texts.each_ref().map(|text| {
+            let mut input = MergeFileInput::new();
+            input.content(text.as_ref().map_or(b"", Blob::content));
+            input
+        });
+        let mut options = MergeFileOptions::new();
+        options.our_label("the base")?.their_label("your earlier work")?.marker_size(size);
+        Ok(Some(git2::merge_file(&ancestor, &base, &own, Some(&mut options))?))
+    }
 }

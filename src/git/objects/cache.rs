@@ -82,7 +82,7 @@ impl RepoCache {
         Ok(())
     }
 
-    pub(crate) fn store(&self) -> PathBuf {
+    pub fn store(&self) -> PathBuf {
         self.folder.join(STORE)
     }
 

@@ -80,7 +80,7 @@ impl Pruning {
     /// They come back from Postgres, once the marks that they were imported have gone. The order leaves no LFS
     /// content without the mark that has it uploaded.
     async fn drop_runs_objects(&self, store: &Path) -> Result<u64> {
-        let marks = ["imported", "lfs/objects", "lfs/made"].map(|name| store.join(name));
+        let marks = ["imported", "rescued", "lfs/objects", "lfs/made"].map(|name| store.join(name));
         let freed = self.delete(marks.into()).await?;
         if self.dry_run {
             return Ok(freed);

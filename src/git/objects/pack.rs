@@ -3,21 +3,39 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use git2::{Buf, Repository};
+use git2::{Buf, ObjectType, Repository};
 
 use super::lfs::contents_for;
-use super::tree::{SUBMODULE, difference};
+use super::tree::{Difference, Entry, SUBMODULE, difference};
 use crate::run::{CommitId, Layer, Span};
 
-/// The objects that `spans` add to their bases, less those that the `known` layers add. Empty if there are none.
-pub fn pack_spans(repository: &Repository, spans: &[Span], known: &[Layer]) -> Result<Vec<u8>> {
+/// Of what a change replaces, no more than this is packed with it.
+const MOST_OLD_BYTES: usize = 16 << 20;
+
+/// The objects that `spans` add to their bases, less those of the `known` layers. Empty if there are none.
+///
+/// What they replace comes too, and the commit `root`. The change can then be read and carried even if that commit is
+/// later rewritten away.
+pub fn pack_spans(repository: &Repository, root: CommitId, spans: &[Span], known: &[Layer]) -> Result<Vec<u8>> {
     let wanted = objects(repository, spans)?;
-    if wanted.is_empty() {
+    if wanted.new.is_empty() {
         return Ok(Vec::new());
     }
-    let known: Vec<_> = known.iter().map(|layer| layer.span).collect();
-    let new = &wanted - &objects(repository, &known)?;
-    if new.is_empty() { Ok(Vec::new()) } else { pack(repository, &new | &contents_for(repository, &new)?) }
+    let known = objects(repository, &known.iter().map(|layer| layer.span).collect::<Vec<_>>())?;
+    let (new, old) = (&wanted.new - &known.new, &(&wanted.old - &known.old) - &known.new);
+    if new.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (database, mut room) = (repository.odb()?, MOST_OLD_BYTES);
+    let sized = old.into_iter().filter_map(|oid| Some((database.read_header(oid).ok()?, oid)));
+    let mut old: Vec<_> = sized.map(|((size, kind), oid)| (kind != ObjectType::Tree, size, oid)).collect();
+    old.sort_unstable();
+    let fitting = old.into_iter().map_while(|(_, size, oid)| {
+        room = room.checked_sub(size)?;
+        Some(oid)
+    });
+    let contents = contents_for(repository, &new)?;
+    pack(repository, new.into_iter().chain(contents).chain(fitting).chain([root.into()]).collect())
 }
 
 /// All that a clone which has `base` needs for `tip`, a line of commits on top of it.
@@ -30,17 +48,22 @@ pub fn pack_commits(repository: &Repository, base: CommitId, tip: CommitId) -> R
         spans.push(Span { base: parent.tree_id().into(), tree: commit.tree_id().into() });
         commit = parent;
     }
-    pack(repository, &commits | &objects(repository, &spans)?)
+    pack(repository, &commits | &objects(repository, &spans)?.new)
 }
 
-fn objects(repository: &Repository, spans: &[Span]) -> Result<BTreeSet<git2::Oid>> {
-    let mut objects = BTreeSet::new();
+#[derive(Default)]
+struct Objects {
+    old: BTreeSet<git2::Oid>,
+    new: BTreeSet<git2::Oid>,
+}
+
+fn objects(repository: &Repository, spans: &[Span]) -> Result<Objects> {
+    let mut objects = Objects::default();
+    let blob = |entry: Option<Entry>| entry.filter(|entry| entry.mode != SUBMODULE).map(|entry| entry.oid);
     for &span in spans {
-        let found = difference(repository, span)?;
-        objects.extend(found.new_trees);
-        objects.extend(
-            found.files.iter().filter_map(|change| change.new).filter(|new| new.mode != SUBMODULE).map(|new| new.oid),
-        );
+        let Difference { files, old_trees, new_trees, .. } = difference(repository, span)?;
+        objects.old.extend(files.iter().filter_map(|change| blob(change.old)).chain(old_trees));
+        objects.new.extend(files.iter().filter_map(|change| blob(change.new)).chain(new_trees));
     }
     Ok(objects)
 }

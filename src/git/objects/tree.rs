@@ -6,11 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
-use git2::{Repository, Tree};
+use git2::{Blob, IndexEntry, IndexTime, Repository, Tree};
 
 use crate::run::{CommitId, FileChange, RepoPath, Span, TreeId};
 
 pub(crate) const FOLDER: i32 = 0o040_000;
+pub(crate) const PLAIN_FILE: i32 = 0o100_644;
 pub(crate) const SUBMODULE: i32 = 0o160_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +25,20 @@ impl Entry {
         Self { oid: entry.id(), mode: entry.filemode() }
     }
 
-    pub fn in_index(entry: &git2::IndexEntry) -> Self {
+    pub fn in_index(entry: &IndexEntry) -> Self {
         Self { oid: entry.id, mode: entry.mode as i32 }
+    }
+
+    /// For an index that stands for no files on disk.
+    pub fn listed(self, path: &[u8]) -> IndexEntry {
+        let (never, path, mode, id) = (IndexTime::new(0, 0), path.to_vec(), self.mode as u32, self.oid);
+        let (dev, ino, uid, gid, file_size, flags, flags_extended) = Default::default();
+        IndexEntry { ctime: never, mtime: never, dev, ino, mode, uid, gid, file_size, id, flags, flags_extended, path }
+    }
+
+    /// None for a link, a submodule and a binary file.
+    pub fn text(self, repository: &Repository) -> Option<Blob<'_>> {
+        repository.find_blob(self.oid).ok().filter(|blob| self.is_regular_file() && !blob.is_binary())
     }
 
     pub fn is_folder(self) -> bool {
@@ -50,6 +63,7 @@ pub(crate) struct Difference {
     pub files: Vec<Change>,
     /// The subtrees that only the new side has, the top one included.
     pub new_trees: Vec<git2::Oid>,
+    pub old_trees: Vec<git2::Oid>,
     /// The folders that only the old side has, with what they held.
     pub gone_folders: Vec<(Vec<u8>, git2::Oid)>,
 }
@@ -88,6 +102,7 @@ fn compare(
         return Ok(());
     }
     found.new_trees.extend(new);
+    found.old_trees.extend(old);
     let mut names: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
     for (side, tree) in [old, new].into_iter().enumerate() {
         for entry in tree.map(|oid| repository.find_tree(oid)).transpose()?.iter().flatten() {

@@ -1,4 +1,4 @@
-//! Saving a turn's work: the workspace's final files, whatever the agent did with git.
+//! Saving a turn's work: what `git add -A` would stage, less what the workspace was given.
 
 use std::collections::HashSet;
 use std::fs;
@@ -7,102 +7,126 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use git2::{Index, ObjectType, Repository};
+use serde::{Deserialize, Serialize};
 
+use super::choice::{Chosen, submodule_of};
 use super::lock::IndexLock;
 use super::status::{Paths, survey};
 use crate::git::Slot;
+use crate::git::objects::attributes::{refusal, unfiltered};
 use crate::git::objects::lfs::{self, Pointer};
-use crate::git::objects::tree::{Edits, Entry, SUBMODULE, as_path, edit, entry_at};
+use crate::git::objects::tree::{Edits, Entry, as_path, edit, entry_at};
 use crate::plan::InnerPath;
-use crate::run::{Evidence, Failure, FailureReason, RepoPath, TreeId};
+use crate::run::{Evidence, Failure, FailureReason, RepoPath, Span, TreeId};
 use crate::support::retry::Delays;
 
 const ATTEMPTS: usize = 3;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommitRules {
     /// An unowned `index.lock` is deleted once it is this old.
     pub stale_lock: Duration,
     pub max_new_bytes: u64,
     /// New files at or below these paths are left out, unless the path is a tracked folder.
     pub never: Vec<InnerPath>,
+    /// The filters, beside LFS, whose files may be committed as they are.
+    pub plain_filters: Vec<String>,
     /// Whether the agent was confined to the workspace.
     pub confined: bool,
 }
 
-/// A failed commit is a failure, never "no changes".
-pub type Snapshot = Result<TreeId, Failure>;
+/// A turn's files, as far as they can be work.
+pub struct Snapshot {
+    pub tree: TreeId,
+    /// Why they cannot count as finished. A failed commit is a failure, never "no changes".
+    pub failure: Option<Failure>,
+    /// Files that the agent wrote, and that are not in the tree.
+    pub left_out: Vec<RepoPath>,
+}
 
 impl Slot {
     pub fn commit(&self, rules: &CommitRules) -> Snapshot {
         let lock = IndexLock::of(&self.files(), rules.confined);
         let mut delays = Delays::new(Duration::from_millis(100), Duration::from_secs(1));
         let mut attempts = Vec::new();
-        loop {
+        let snapshot = loop {
             let error = match lock.hold().and_then(|_held| self.write_tree(rules)) {
-                Ok(snapshot) => return snapshot,
+                Ok(snapshot) => break snapshot,
                 Err(error) => error,
             };
             if attempts.len() + 1 == ATTEMPTS {
                 attempts.push(lock.inspect());
                 let evidence = Evidence { error: (&error).into(), attempts };
-                return Err(Failure { reason: FailureReason::CommitFailed, evidence });
+                let failure = Some(Failure { reason: FailureReason::CommitFailed, evidence });
+                // Files that some git may be halfway through changing are no result, but the next try can go on from them.
+                let (tree, left_out) =
+                    self.write_tree(rules).map_or((self.checkout.tree, Vec::new()), |it| (it.tree, it.left_out));
+                break Snapshot { tree, failure, left_out };
             }
             attempts.push(lock.clear_if_stale(rules.stale_lock));
             std::thread::sleep(delays.next_delay());
-        }
+        };
+        self.end_insurance();
+        snapshot
+    }
+
+    /// As when the sandbox has deleted everything, to keep the disk from filling.
+    pub fn is_empty(&self) -> bool {
+        fs::read_dir(self.files()).is_ok_and(|mut items| items.next().is_none())
     }
 
     /// The index on disk stays as it was checked out, so the next job here finds these files stale.
-    fn write_tree(&self, rules: &CommitRules) -> Result<Snapshot> {
+    pub(super) fn write_tree(&self, rules: &CommitRules) -> Result<Snapshot> {
         let repository = self.repository()?;
         let (mut index, start) = (repository.index()?, repository.find_tree(self.checkout.tree.into())?);
-        let mut found = survey(&self.files(), &index)?;
-        found.changed.retain(|path| !self.is_as_setup_left_it(path));
-        found.missing.retain(|path| !self.is_as_setup_left_it(path));
+        let Chosen { mut present, gone, modes, mut left_out } = self.choose(&repository, &index, &start, rules)?;
+        let mut failure = None;
+        let mut refuse = |reason, paths: &[Vec<u8>], error: String| {
+            left_out.extend(paths.iter().map(|path| RepoPath::from_bytes(path)));
+            failure.get_or_insert_with(|| Failure::new(reason, error));
+        };
 
-        // The outermost submodule that holds the path. One whose folder is gone has been removed.
-        let submodule_of = |path: &[u8]| {
-            let mut above = memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]);
-            above.find(|folder| entry_at(&start, folder).is_some_and(|it| it.mode == SUBMODULE)).map(<[u8]>::to_vec)
-        };
-        let is_tracked_folder = |path: &str| entry_at(&start, path.as_bytes()).is_some_and(Entry::is_folder);
-        let never: Vec<_> = rules.never.iter().map(InnerPath::as_str).filter(|it| !is_tracked_folder(it)).collect();
-        let is_left_out = |path: &[u8]| {
-            self.planted.contains(path)
-                || self.is_kept_by_name(path)
-                || never.iter().any(|never| as_path(path).starts_with(never))
-                || submodule_of(path.strip_suffix(b"/").unwrap_or(path)).is_some()
-        };
-        let mut present = [found.changed, self.sort_strays(found.strays, is_left_out)?.files].concat();
-        self.drop_what_was_brought(&mut present, &index);
-        if let Some(largest) = self.over_limit(&repository, &index, &present, rules.max_new_bytes)? {
+        let excess = self.over_limit(&repository, &index, &present, rules.max_new_bytes)?;
+        if let Some(largest) = excess.first() {
             let (limit, path) = (rules.max_new_bytes >> 20, RepoPath::from_bytes(largest));
             let error = format!("the turn adds more than the limit of {limit} MiB; the largest new file is {path}");
-            return Ok(Err(Failure::new(FailureReason::TooLarge, error)));
+            refuse(FailureReason::TooLarge, &excess, error);
+            let excess: HashSet<_> = excess.into_iter().collect();
+            present.retain(|path| !excess.contains(path));
         }
 
         let mut edits = Edits::new();
-        for (path, is_there) in
-            found.missing.into_iter().map(|it| (it, false)).chain(present.into_iter().map(|it| (it, true)))
-        {
+        for (path, is_there) in gone.into_iter().map(|it| (it, false)).chain(present.into_iter().map(|it| (it, true))) {
             let before = index.get_path(as_path(&path), 0).as_ref().map(Entry::in_index);
             let saved = is_there.then(|| self.save(&repository, &mut index, &path)).transpose();
             let saved = saved.with_context(|| format!("cannot save {}", RepoPath::from_bytes(&path)))?;
-            match submodule_of(&path) {
+            match submodule_of(&start, &path) {
                 None => drop(edits.insert(path, saved)),
                 Some(_) if saved == before => {}
                 Some(folder) if self.files().join(as_path(&folder)).symlink_metadata().is_ok_and(|it| it.is_dir()) => {
-                    let [path, folder] = [path, folder].map(|path| RepoPath::from_bytes(&path));
+                    let [file, folder] = [&path, &folder].map(|path| RepoPath::from_bytes(path));
                     let error = format!(
-                        "{path} was changed, but it belongs to the submodule {folder}, which is another repository; leave its files as they are"
+                        "{file} was changed, but it belongs to the submodule {folder}, which is another repository; leave its files as they are"
                     );
-                    return Ok(Err(Failure::new(FailureReason::AgentError, error)));
+                    refuse(FailureReason::AgentError, &[path], error);
                 }
                 Some(folder) => drop(edits.insert(folder, None)),
             }
         }
-        Ok(Ok(edit(&repository, start.id(), &edits)?.into()))
+        for (path, mode) in modes {
+            let entry = edits.get(&path).copied().unwrap_or_else(|| entry_at(&start, &path));
+            edits.extend(entry.filter(|it| it.is_regular_file()).map(|it| (path, Some(Entry { mode, ..it }))));
+        }
+
+        let mut tree = edit(&repository, start.id(), &edits)?.into();
+        let store = Repository::open_bare(self.cache.store())?;
+        let in_clear = unfiltered(&store, Span { base: self.checkout.tree, tree }, &rules.plain_filters)?;
+        if let Some(error) = refusal(&in_clear) {
+            edits.retain(|path, _| !in_clear.contains_key(path));
+            tree = edit(&repository, start.id(), &edits)?.into();
+            refuse(FailureReason::AgentError, &in_clear.into_keys().collect::<Paths>(), error);
+        }
+        Ok(Snapshot { tree, failure, left_out })
     }
 
     /// The checked-out tree, with the contents that the job has given to any of these files.
@@ -118,10 +142,6 @@ impl Slot {
             }
         }
         Ok(edit(&repository, start.id(), &edits)?.into())
-    }
-
-    fn is_as_setup_left_it(&self, path: &[u8]) -> bool {
-        self.planted_edits.get(path).is_some_and(|left| *left == self.stamp(path))
     }
 
     /// Stores the file as its attributes ask.
@@ -140,20 +160,13 @@ impl Slot {
         index.get_path(as_path(path), 0).as_ref().map(Entry::in_index).context("git did not take it")
     }
 
-    /// The largest of the new contents, if together they are over the limit. A file that only moved adds nothing.
-    fn over_limit<'a>(
-        &self,
-        repository: &Repository,
-        index: &Index,
-        present: &'a Paths,
-        limit: u64,
-    ) -> Result<Option<&'a [u8]>> {
+    /// The new contents that must go for the rest to be within the limit, largest first. A file that only moved adds nothing.
+    fn over_limit<'a>(&self, repository: &Repository, index: &Index, present: &'a Paths, limit: u64) -> Result<Paths> {
         let file = |path: &[u8]| self.files().join(as_path(path));
         let size =
             |path: &'a Vec<u8>| Some((file(path).symlink_metadata().ok().filter(|it| it.is_file())?.len(), &path[..]));
         let mut sizes: Vec<_> = present.iter().filter_map(size).collect();
-        let is_over = |sizes: &[(u64, &[u8])]| sizes.iter().fold(0, |sum: u64, it| sum.saturating_add(it.0)) > limit;
-        if is_over(&sizes) {
+        if sizes.iter().fold(0, |sum: u64, it| sum.saturating_add(it.0)) > limit {
             let (objects, tracked_sizes) =
                 (repository.odb()?, index.iter().map(|it| it.file_size).collect::<HashSet<_>>());
             let is_known = |path: &[u8]| -> Result<bool> {
@@ -167,6 +180,12 @@ impl Slot {
             let may_be_known = |size: u64| tracked_sizes.contains(&(size as u32)) && size < 64 << 30;
             sizes.retain(|&(size, path)| !(may_be_known(size) && is_known(path).unwrap_or(false)));
         }
-        Ok(sizes.iter().max().map(|&(_, path)| path).filter(|_| is_over(&sizes)))
+        sizes.sort_unstable();
+        let mut room = Some(limit);
+        sizes.retain(|&(size, _)| {
+            room = room.and_then(|room| room.checked_sub(size));
+            room.is_none()
+        });
+        Ok(sizes.into_iter().rev().map(|(_, path)| path.to_vec()).collect())
     }
 }

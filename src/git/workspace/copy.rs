@@ -44,26 +44,27 @@ impl Slot {
         let mut brought = Vec::new();
         copy(&source, &destination, &mut brought).with_context(|| format!("workspace.copy: cannot copy {path}"))?;
         for (original, file) in brought {
-            self.planted.insert(file.strip_prefix(self.files())?.as_os_str().as_bytes().to_vec());
+            self.planted.paths.insert(file.strip_prefix(self.files())?.as_os_str().as_bytes().to_vec());
             if let Some(size) = telling_size(&file) {
-                self.originals.entry(size).or_default().push(original);
+                self.planted.originals.entry(size).or_default().push(original);
             }
         }
-        Ok(())
+        self.wait_for_clock()
     }
 
-    /// Leaves out what is a brought file under another name, unless the repository holds those contents anyway.
-    pub(crate) fn drop_what_was_brought(&self, paths: &mut Paths, index: &Index) {
+    /// Takes out, and returns, what is a brought file under another name, unless the repository holds those contents anyway.
+    pub(crate) fn drop_what_was_brought(&self, paths: &mut Paths, index: &Index) -> Paths {
         let hash = |file: &PathBuf| git2::Oid::hash_file(ObjectType::Blob, file).ok();
         let tracked = LazyCell::new(|| index.iter().map(|entry| entry.id).collect::<HashSet<_>>());
         let mut hashes = HashMap::<u64, HashSet<_>>::new();
-        paths.retain(|path| {
+        let is_brought = |path: &mut Vec<u8>| {
             let file = self.files().join(as_path(path));
-            let alike = telling_size(&file).and_then(|size| self.originals.get_key_value(&size));
-            let Some((&size, originals)) = alike else { return true };
+            let alike = telling_size(&file).and_then(|size| self.planted.originals.get_key_value(&size));
+            let Some((&size, originals)) = alike else { return false };
             let brought = hashes.entry(size).or_insert_with(|| originals.iter().filter_map(hash).collect());
-            hash(&file).is_none_or(|contents| !brought.contains(&contents) || tracked.contains(&contents))
-        });
+            hash(&file).is_some_and(|contents| brought.contains(&contents) && !tracked.contains(&contents))
+        };
+        paths.extract_if(.., is_brought).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use anyhow::Result;
 use git2::Index;
 
 use crate::git::Slot;
-use crate::git::objects::history::COMMITTER_EMAIL;
+use crate::git::history::commits::OWN_EMAIL;
 use crate::git::objects::tree::as_path;
 use crate::plan::Branch;
 use crate::run::CommitId;
@@ -23,8 +23,11 @@ const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\nchec
 /// The repository is its own `origin`, so that `git fetch origin main` works, and finds the base.
 const ORIGIN: &str = "[remote \"origin\"]\nurl = .\nfetch = +refs/heads/*:refs/remotes/origin/*\n";
 
+/// A file in it, which a repository that the job has made anew lacks.
+pub(super) const MARK: &str = "reconvene";
+
 impl Slot {
-    pub(crate) fn make_job_repositories(&self, target: &Branch, base: CommitId) -> Result<()> {
+    pub(crate) fn make_job_repositories(&self, target: &Branch, base: CommitId, excludes: &[u8]) -> Result<()> {
         let own = if target.as_str().split('/').next() == Some("work") { "reconvene-work" } else { "work" };
         let git = self.make_git_folder(&self.files(), &format!("ref: refs/heads/{own}"))?;
         let refs = [
@@ -38,6 +41,10 @@ impl Slot {
             fs::create_dir_all(file.parent().unwrap_or(&git))?;
             fs::write(file, value + "\n")?;
         }
+        fs::write(git.join(MARK), "")?;
+        fs::create_dir(git.join("info"))?;
+        fs::write(git.join("info/exclude"), excludes)?;
+        self.set_excludes(excludes)?;
         if self.cache.tags().exists() {
             fs::copy(self.cache.tags(), git.join("packed-refs"))?;
         }
@@ -66,7 +73,7 @@ impl Slot {
         ["objects/info", "refs/heads", "hooks"].iter().try_for_each(|name| fs::create_dir_all(git.join(name)))?;
         fs::write(git.join("objects/info/alternates"), self.cache.objects().as_os_str().as_bytes())?;
         fs::write(git.join("HEAD"), format!("{head}\n"))?;
-        fs::write(git.join("config"), format!("{CONFIG}[user]\nname = Reconvene\nemail = {COMMITTER_EMAIL}\n"))?;
+        fs::write(git.join("config"), format!("{CONFIG}[user]\nname = Reconvene\nemail = {OWN_EMAIL}\n"))?;
         if shallow.exists() {
             fs::copy(shallow, git.join("shallow"))?;
         }

@@ -42,9 +42,10 @@ impl Slot {
 
     /// Comes after `note_planted`. Edits to tracked files never last, so a setup that makes any runs every time.
     pub fn record_setup(&self, recipe: String) -> Result<()> {
-        if !self.keep.is_empty() && self.planted_edits.is_empty() {
+        if !self.keep.is_empty() && self.planted.edits.is_empty() {
             let named = self.keep.iter().map(|name| name.as_str().as_bytes().to_vec());
-            let made = named.filter(|path| self.stamp(path).is_some()).chain(self.planted.iter().cloned()).collect();
+            let made =
+                named.filter(|path| self.stamp(path).is_some()).chain(self.planted.paths.iter().cloned()).collect();
             fs::write(self.folder.join("setup"), serde_json::to_vec(&Mark { recipe, made })?)?;
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! A pooled workspace, reused by checking out only the difference.
 //!
-//! `files/` is the job's, with a `.git` that is made anew each time and never read back. The worker's own index and
-//! settings are in `git/`, out of the sandbox's sight, so nothing that an agent plants is ever run or believed.
+//! `files/` is the job's, with a `.git` that is made anew each time, and of which only lists of names and modes are read
+//! back. The worker's own index and settings are in `git/`, out of the sandbox's sight, so nothing that an agent plants
+//! is ever run.
 
-use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,17 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use git2::{Index, Repository, RepositoryOpenFlags};
+use serde::{Deserialize, Serialize};
 
+use super::rescue;
 use super::status::{Paths, Stamp, Survey, list, survey, without_slash};
 use super::submodule::{MayRead, Submodule, graft};
+use super::untracked::Planted;
 use super::write::write_files;
 use crate::git::objects::gc::{lock_of, try_hold};
 use crate::git::objects::lfs::{self, Pointer};
 use crate::git::objects::tree::as_path;
-use crate::git::{RepoCache, blocking};
+use crate::git::{LocalRepo, RepoCache, blocking};
 use crate::home::{private_dir, remove};
 use crate::plan::{Branch, InnerPath};
 use crate::run::{CommitId, TreeId};
@@ -40,7 +43,7 @@ const PRIVATE_CONFIG: &str = "[core]\nrepositoryformatversion = 0\nbare = false\
     excludesFile = /dev/null\nattributesFile = /dev/null\n";
 
 /// What to check out: the files, and the commit that git shows as `HEAD`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Checkout {
     pub tree: TreeId,
     pub head: CommitId,
@@ -63,13 +66,8 @@ pub struct Slot {
     pub(crate) submodules: Vec<Submodule>,
     /// The tracked files that this checkout had to write.
     pub(crate) rewritten: Paths,
-    /// Untracked paths that were there before the job's own program started. A folder ends in a slash.
-    pub(crate) planted: BTreeSet<Vec<u8>>,
-    /// Tracked files that `setup` changed, as it left them.
-    pub(crate) planted_edits: HashMap<Vec<u8>, Option<Stamp>>,
-    /// The user's own files that `copy` brought, by their size.
-    pub(crate) originals: HashMap<u64, Vec<PathBuf>>,
-    lock: File,
+    pub(crate) planted: Planted,
+    pub(super) lock: File,
 }
 
 impl Slot {
@@ -86,19 +84,9 @@ impl Slot {
         let (owned, keep, target) = (cache.clone(), keep.to_vec(), (target.clone(), cache.base_of(checkout).await?));
         let (slot, pointers) = blocking(move || {
             let (folder, lock) = first_free(&owned, class)?;
-            let (rewritten, planted, planted_edits, originals) = Default::default();
-            let mut slot = Self {
-                cache: owned,
-                folder,
-                checkout,
-                keep,
-                submodules,
-                rewritten,
-                planted,
-                planted_edits,
-                originals,
-                lock,
-            };
+            let lock = if class == SlotClass::Author { rescue::from(&owned, &folder, lock) } else { lock };
+            let (rewritten, planted) = Default::default();
+            let mut slot = Self { cache: owned, folder, checkout, keep, submodules, rewritten, planted, lock };
             // An earlier job can leave anything at all behind, so what cannot be tidied is thrown away.
             let pointers = slot.update(kept).or_else(|_| slot.create().and_then(|()| slot.update(kept)));
             Ok((slot, pointers.context("cannot check the files out")?))
@@ -106,8 +94,11 @@ impl Slot {
         .await?;
         cache.fetch_large(checkout, &slot.submodules, &pointers).await?;
         blocking(move || {
+            let mut slot = slot;
             slot.fill(&pointers)?;
-            slot.make_job_repositories(&target.0, target.1)?;
+            // A gate's verdict must be that of a fresh clone, which has none.
+            let users = (class == SlotClass::Author).then(|| LocalRepo::open(&slot.cache.address)).flatten();
+            slot.make_job_repositories(&target.0, target.1, &users.map(|it| it.excludes()).unwrap_or_default())?;
             slot.wait_for_clock().map(|()| slot)
         })
         .await
@@ -147,6 +138,7 @@ impl Slot {
     fn update(&mut self, earlier: Kept) -> Result<Vec<(Vec<u8>, Pointer)>> {
         let (repository, files) = (self.repository()?, self.files());
         ensure!(repository.path().join("config").exists(), "part of the workspace was deleted");
+        self.set_excludes(b"")?;
         let mut index = repository.index()?;
         let tree = repository.find_tree(graft(&repository, self.checkout.tree, &self.submodules)?)?;
         let earlier_rules = attribute_files(&index);
@@ -187,7 +179,7 @@ impl Slot {
         let ignored = self.ignored(&alike)?;
         let (alike, unwanted): (Paths, Paths) = alike.into_iter().partition(|it| ignored.contains(without_slash(it)));
         unwanted.iter().try_for_each(|path| remove(&files.join(as_path(without_slash(path)))))?;
-        self.planted = named.into_iter().chain(alike).collect();
+        self.planted.paths = named.into_iter().chain(alike).collect();
         Ok(pointers)
     }
 
@@ -228,15 +220,16 @@ impl Slot {
     }
 
     /// File times move in ticks. Once the next has come, no edit can leave a file with the stamp that it has now.
-    pub(crate) fn wait_for_clock(&self) -> Result<()> {
+    pub(crate) fn wait_for_clock(&mut self) -> Result<()> {
         let now = || -> Result<_> {
             self.lock.set_modified(SystemTime::now())?;
-            Ok(self.lock.metadata().map(|found| (found.ctime(), found.ctime_nsec()))?)
+            Ok(Stamp::of(&self.lock.metadata()?).changed)
         };
         let start = now()?;
         while now()? == start {
             std::thread::sleep(Duration::from_millis(1));
         }
+        self.planted.until = start;
         Ok(())
     }
 }

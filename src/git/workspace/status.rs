@@ -10,6 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use git2::{Index, IndexEntry, IndexTime};
+use serde::{Deserialize, Serialize};
 
 use crate::git::objects::tree::{SUBMODULE, as_path};
 
@@ -27,30 +28,47 @@ pub(crate) struct Survey {
 }
 
 /// Differs once a file has been touched: no program can set a change time back.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
-    changed: IndexTime,
-    modified: IndexTime,
+    pub changed: FileTime,
+    modified: FileTime,
     inode: u32,
     size: u32,
+}
+
+/// Seconds and nanoseconds, as git's index holds them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct FileTime(u32, u32);
+
+impl From<IndexTime> for FileTime {
+    fn from(time: IndexTime) -> Self {
+        Self(time.seconds().cast_unsigned(), time.nanoseconds())
+    }
+}
+
+impl From<FileTime> for IndexTime {
+    fn from(FileTime(seconds, nanoseconds): FileTime) -> Self {
+        Self::new(seconds.cast_signed(), nanoseconds)
+    }
 }
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
         Self {
-            changed: IndexTime::new(file.ctime() as i32, file.ctime_nsec() as u32),
-            modified: IndexTime::new(file.mtime() as i32, file.mtime_nsec() as u32),
+            changed: FileTime(file.ctime() as u32, file.ctime_nsec() as u32),
+            modified: FileTime(file.mtime() as u32, file.mtime_nsec() as u32),
             inode: file.ino() as u32,
             size: file.len() as u32,
         }
     }
 
     fn recorded(entry: &IndexEntry) -> Self {
-        Self { changed: entry.ctime, modified: entry.mtime, inode: entry.ino, size: entry.file_size }
+        Self { changed: entry.ctime.into(), modified: entry.mtime.into(), inode: entry.ino, size: entry.file_size }
     }
 
     pub fn record(self, entry: IndexEntry) -> IndexEntry {
-        IndexEntry { ctime: self.changed, mtime: self.modified, ino: self.inode, file_size: self.size, ..entry }
+        let (ctime, mtime) = (self.changed.into(), self.modified.into());
+        IndexEntry { ctime, mtime, ino: self.inode, file_size: self.size, ..entry }
     }
 }
 

@@ -95,7 +95,7 @@ impl Step<'_> {
 
     pub(crate) fn finish(&mut self, attempt: Attempt, outcome: &Outcome, usage: Usage) -> Answer {
         if !self.run.is_current(attempt) {
-            return Answer::Ignored;
+            return self.keep_draft_of_stopped(attempt, outcome);
         }
         let id = attempt.job;
         self.run.state.usage += usage;
@@ -120,6 +120,7 @@ impl Step<'_> {
                 self.keep_draft(id, *draft);
                 self.requeue(id);
             }
+            Outcome::BaseGone { base, tip } => self.base_gone(id, *base, *tip),
             Outcome::Failed { failure } => self.fail(id, failure),
         }
         Answer::Done

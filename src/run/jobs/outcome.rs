@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::{Branch, Config};
 use crate::run::{
-    Approval, AssembleSpec, BaseCheck, Check, Claimed, CommitId, Delivered, FileChange, Finding, HostId, Pause,
-    Preparation, RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec,
+    Approval, AssembleSpec, BaseCheck, Check, Claimed, CommitId, Delivered, Discarded, FileChange, Finding, HostId,
+    Pause, Preparation, RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
-/// The result of one kind of job, beside the task that it answers, or one of three endings that any job can have.
+/// The result of one kind of job, beside the task that it answers, or one of the endings that any job can have.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Prepared(Claimed<Preparation>, Prepared),
@@ -34,6 +34,11 @@ pub enum Outcome {
     HandedBack {
         draft: Option<Span>,
     },
+    /// The job's base commit was rewritten away, and this worker has no copy. `tip` is the target's.
+    BaseGone {
+        base: CommitId,
+        tip: CommitId,
+    },
     Failed {
         failure: Failure,
     },
@@ -44,6 +49,7 @@ pub struct Prepared {
     pub base: CommitId,
     pub target: Branch,
     pub config: Arc<Config>,
+    pub git_dir: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,8 +57,21 @@ pub enum TurnResult {
     Worked {
         span: Span,
         files: Vec<FileChange>,
+        discarded: Vec<Discarded>,
         summary: Text,
         host: HostId,
+    },
+    /// The agent ran and did not finish. `draft` is what it left, if that differs from what it was given.
+    Unfinished {
+        failure: Failure,
+        draft: Option<Span>,
+        host: Option<HostId>,
+    },
+    /// `setup` passes on the base commit, and fails with the work that the subtask depends on.
+    SetupBroken {
+        fault: Text,
+        /// Those of setup's inputs that this work changed.
+        inputs: Vec<RepoPath>,
     },
     /// The answer to a `redirect`. `host` has the conversation, if one was started.
     CutShort {
@@ -62,6 +81,7 @@ pub enum TurnResult {
     /// The conversation could not be continued.
     Unresumable {
         detail: Text,
+        draft: Option<Span>,
     },
     /// The work that it depends on does not merge into one base.
     Conflicted {

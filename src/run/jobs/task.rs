@@ -2,7 +2,10 @@
 
 use std::ops::Deref;
 
-use crate::run::{Approval, AssembleSpec, BaseCheck, Check, Delivered, JobId, JobSpec, Phase, RoundNo, Run, TurnSpec};
+use crate::run::{
+    Approval, AssembleSpec, BaseCheck, Check, CheckReason, CommitId, Delivered, JobId, JobSpec, Phase, RoundNo, Run,
+    TurnSpec,
+};
 
 /// A job, with all that its kind needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +34,18 @@ impl<T> Deref for Claimed<T> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Preparation;
+
+impl Task {
+    /// The commit that it checks out or merges onto, if the run can go on from another instead.
+    pub fn movable_base(&self) -> Option<CommitId> {
+        match self {
+            Self::Turn(turn) => Some(turn.root),
+            Self::Assemble(assembly) => Some(assembly.base),
+            Self::Check(check) if check.reason != CheckReason::Delivery => Some(check.base),
+            _ => None,
+        }
+    }
+}
 
 impl Run {
     /// None for a steering job, which is pure and needs no worker, and for a delivery that is over.

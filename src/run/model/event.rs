@@ -263,6 +263,10 @@ keywords! {
         /// A card is about to open, and the turn had not started.
         Halted = "halted",
         BaseConflict = "base_conflict",
+        /// The work that it depends on breaks `setup`.
+        SetupBroken = "setup_broken",
+        /// The base commit is gone from the repository.
+        BaseRewritten = "base_rewritten",
         Unresumable = "in_place_unresumable",
     }
 }

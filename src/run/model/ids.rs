@@ -42,6 +42,11 @@ impl RunId {
         format!("reconvene/{self}")
     }
 
+    /// Git does not allow every use of a dot in a branch's name.
+    pub fn subtask_branch(self, subtask: &crate::plan::SubtaskId) -> String {
+        format!("{}-{}", self.integration_branch(), subtask.as_str().replace('.', "-"))
+    }
+
     /// The same for every worker that computes it, so the core needs no random numbers.
     pub(crate) fn child_run(self, first_job: JobId) -> ChildRunId {
         ChildRunId(Uuid::new_v5(&self.0, &first_job.0.to_be_bytes()))

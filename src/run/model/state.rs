@@ -37,6 +37,8 @@ pub struct Run {
 pub struct RunState {
     pub phase: Phase,
     pub target: Option<Branch>,
+    /// Of a local repository. Its linked worktrees share it, and so their deliveries take turns.
+    pub git_dir: Option<Text>,
     /// The commit that the work is built on.
     pub base: Option<CommitId>,
     /// The newest round, or the one that was approved.

@@ -27,7 +27,7 @@ pub struct Subtask {
     /// Present while the next turn may continue the child run.
     pub conversation: Option<Conversation>,
     pub work: Option<Arc<Work>>,
-    /// The files of a turn that was cut short. The next turn starts from them.
+    /// The files of a turn that did not finish. The next turn starts from them.
     pub draft: Option<Span>,
     /// The directives that no turn has consumed.
     pub instructions: Vec<DirectiveId>,
@@ -76,6 +76,7 @@ pub struct Work {
     pub built_on: Vec<TreeId>,
     /// A rename is here under both names.
     pub files: Vec<FileChange>,
+    pub discarded: Vec<Discarded>,
     pub author: AgentName,
     /// The author's last message.
     pub summary: Text,
@@ -88,6 +89,24 @@ pub struct FileChange {
     pub blob: Option<BlobId>,
     /// The subtask's base had no such file.
     pub is_new: bool,
+}
+
+/// One side of a conflict, of which the resolution kept nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Discarded {
+    pub path: RepoPath,
+    pub side: Side,
+    /// The first of the lines that it added. Empty for a file that is not text.
+    pub lines: Vec<Text>,
+}
+
+keywords! {
+    pub enum Side {
+        /// What the subtask is built on: other subtasks, or the target.
+        Base = "base",
+        /// The subtask's own earlier work.
+        Own = "own",
+    }
 }
 
 /// One subtask's work, as a step in building a larger tree.

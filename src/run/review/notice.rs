@@ -8,7 +8,7 @@ use crate::run::{Answer, Attempt, EventKind, GateResult};
 use crate::support::keyword::keywords;
 use crate::support::text::{Text, list};
 
-/// A job can ask for any number of hosts, so a run keeps only the first notices.
+/// A job can ask for any number of hosts, so a run keeps only the first notices of each kind.
 pub const MOST_NOTICES: usize = 32;
 
 keywords! {
@@ -21,16 +21,38 @@ keywords! {
         FlakyGate = "flaky_gate",
         /// Names of tests are gone, and at least as many are new.
         TestsRenamed = "tests_renamed",
+        /// An author wrote files that are not part of its work, such as ignored ones.
+        FilesLeftOut = "files_left_out",
+        /// A conflict in a lock file was settled by keeping one side.
+        WorkDiscarded = "work_discarded",
+        /// The local target lacks commits of the branch that it tracks.
+        TargetBehind = "target_behind",
+        /// A prompt names a file that is in the checkout, and not in the base commit.
+        UntrackedFile = "untracked_file",
+        /// The base commit is no longer in the target's history.
+        BaseRewritten = "base_rewritten",
+        /// The delivered branch conflicts with the target.
+        BranchConflicts = "branch_conflicts",
+        /// The delivered branch is only in the local clone.
+        BranchNotPushed = "branch_not_pushed",
+        /// The target's history had the approved work already, so nothing was pushed.
+        AlreadyDelivered = "already_delivered",
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
     pub kind: NoticeKind,
-    /// What it is about: for `blocked_host`, `HOST:PORT`, and otherwise the test or the gate. A run has one notice of a kind about each subject.
+    /// What it is about: for `blocked_host`, `HOST:PORT`, and otherwise a test, gate, file, branch or commit. A run has one notice of a kind about each subject.
     pub subject: Text,
     /// What happened, and the cure.
     pub detail: Text,
+}
+
+impl Notice {
+    pub fn new(kind: NoticeKind, subject: impl Into<Text>, detail: impl Into<Text>) -> Self {
+        Self { kind, subject: subject.into(), detail: detail.into() }
+    }
 }
 
 impl Step<'_> {
@@ -39,9 +61,8 @@ impl Step<'_> {
     }
 
     pub(crate) fn add_notice(&mut self, notice: Notice) -> Answer {
-        let known = &self.run.state.notices;
-        let is_known = known.iter().any(|it| (it.kind, &it.subject) == (notice.kind, &notice.subject));
-        if is_known || known.len() >= MOST_NOTICES {
+        let known = || self.run.state.notices.iter().filter(|it| it.kind == notice.kind);
+        if known().any(|it| it.subject == notice.subject) || known().count() >= MOST_NOTICES {
             return Answer::Ignored;
         }
         self.run.state.notices.push(notice.clone());
@@ -59,7 +80,7 @@ impl Step<'_> {
                 "In round {round}, `{gate}` no longer has {}. At least as many names are new, so this may be a renaming.",
                 list(names)
             );
-            Some(Notice { kind: NoticeKind::TestsRenamed, subject: gate.as_str().into(), detail: detail.into() })
+            Some(Notice::new(NoticeKind::TestsRenamed, gate.as_str(), detail))
         };
         for notice in self.run.rounds[round].results.iter().filter_map(notice).collect::<Vec<_>>() {
             self.add_notice(notice);

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::GateKind;
+use crate::plan::{GateKind, SubtaskId};
 use crate::run::{
-    BlobId, Directive, DirectiveId, GateResult, Observation, RepoPath, Round, RoundNo, Run, Severity, Source,
-    Variation, Verdict, match_hints,
+    BlobId, Directive, DirectiveId, Discarded, GateResult, Observation, RepoPath, Round, RoundNo, Run, Severity, Side,
+    Source, Variation, Verdict, match_hints,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::{Text, list};
@@ -28,6 +28,25 @@ keywords! {
         ProtectedFilesChanged = "protected_files_changed",
         TestsDropped = "tests_dropped",
         FlakyGate = "flaky_gate",
+        WorkDiscarded = "work_discarded",
+    }
+}
+
+impl Discarded {
+    /// Taking one side and generating the file again is the usual way to settle a conflict there.
+    pub fn is_in_a_lock_file(&self) -> bool {
+        let endings =
+            [".lock", ".lockb", ".lockfile", "-lock.json", ".lock.json", "-lock.yaml", "go.sum", "go.work.sum"];
+        endings.into_iter().chain(["npm-shrinkwrap.json"]).any(|ending| self.path.as_str().ends_with(ending))
+    }
+
+    pub fn describe(&self, author: &SubtaskId) -> String {
+        let lost = match self.side {
+            Side::Base => "the change that it is built on",
+            Side::Own => "its own earlier change",
+        };
+        let lines: String = self.lines.iter().map(|line| format!("\n+ {line}")).collect();
+        format!("`{author}` settled a conflict in {} by dropping {lost}{lines}", self.path)
     }
 }
 
@@ -71,6 +90,10 @@ impl Run {
         }
         for result in round.results.iter().filter(|result| !self.gate(result.gate).advisory) {
             self.command_risks(number, result).into_iter().for_each(|(kind, detail)| add(kind, detail));
+        }
+        for (subtask, work) in round.included.iter() {
+            let author = &self.definition(*subtask).id;
+            work.discarded.iter().for_each(|discarded| add(RiskKind::WorkDiscarded, discarded.describe(author)));
         }
         let included: BTreeSet<_> = round.subtasks().copied().collect();
         let missing: Vec<_> = self.subtasks.ids().filter(|subtask| !included.contains(subtask)).collect();

@@ -6,10 +6,10 @@ use super::standings::Standing;
 use crate::run::steering::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
-    AssembleSpec, CancelReason, CommitId, Conflict, Direction, Directive, EventKind, JobSpec, Phase, RepoPath, Round,
-    Run, Stage, SubtaskNo, TreeId, TurnSpec,
+    AssembleSpec, CancelReason, CommitId, Conflict, Direction, Directive, DirectiveId, EventKind, JobSpec, Phase,
+    RepoPath, Round, Run, Stage, SubtaskNo, TreeId, TurnSpec,
 };
-use crate::support::text::list;
+use crate::support::text::{Text, list};
 
 impl Step<'_> {
     pub(crate) fn start_assembly(&mut self, base: CommitId) {
@@ -44,11 +44,7 @@ impl Step<'_> {
     }
 
     pub(crate) fn base_conflicted(&mut self, turn: &TurnSpec, conflicts: &[Conflict]) {
-        self.emit(EventKind::TurnCancelled {
-            turn: self.run.turn_ref(turn),
-            reason: CancelReason::BaseConflict,
-            evidence: None,
-        });
+        self.turn_cancelled(turn, CancelReason::BaseConflict, None);
         // Siblings meet the same conflict, and only the first to report it may charge the plan.
         let still_holds = self.run.standings().of(turn.subtask) == Standing::Startable
             && self.run.dependency_trees(&self.run.subtasks[turn.subtask]).eq(turn.built_on.iter().copied());
@@ -76,19 +72,11 @@ impl Step<'_> {
         let feedback =
             format!("{}\nResolve each conflict so that the intent of both sides survives.", lines.join("\n"));
         let targets: Vec<_> = targets.into_iter().collect();
-        let signal = Directive::from_coordinator(self.run, "assembly", feedback.into());
-        let round = self.run.rounds.next_id();
-        let id = self.store_signal(Directive { round, named: targets.clone(), implicated: targets.clone(), ..signal });
-        self.instruct(id);
+        let id = self.instruct_before_assembly("assembly", feedback.into(), &targets);
 
         let pending = if self.run.state.steering_iterations < self.run.config.steering.max_plan_iterations {
             self.run.state.steering_iterations += 1;
-            let direction = if targets.iter().all(|&target| self.has_live_conversation(target)) {
-                Direction::InPlaceSteer
-            } else {
-                targets.iter().for_each(|&target| self.run.subtasks[target].conversation = None);
-                Direction::DispatchFresh
-            };
+            let direction = self.go_on_in_place(&targets);
             PendingDecision::new(direction, "merge_conflict: the later subtask is rebuilt on the earlier one".into())
         } else {
             for &target in &targets {
@@ -104,6 +92,20 @@ impl Step<'_> {
         };
         self.announce(PendingDecision { directives: vec![id], subtasks: targets, ..pending });
         self.resume();
+    }
+
+    /// A signal from this part of the coordinator, about the round to come. It makes the targets due.
+    pub(crate) fn instruct_before_assembly(
+        &mut self,
+        part: &str,
+        feedback: Text,
+        targets: &[SubtaskNo],
+    ) -> DirectiveId {
+        let (signal, round) = (Directive::from_coordinator(self.run, part, feedback), self.run.rounds.next_id());
+        let id =
+            self.store_signal(Directive { round, named: targets.to_vec(), implicated: targets.to_vec(), ..signal });
+        self.instruct(id);
+        id
     }
 
     /// Orders `subtask` against its rivals (places in `involved`), and returns those that must be rebuilt.

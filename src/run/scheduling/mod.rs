@@ -1,6 +1,7 @@
 //! Which turn starts when, how turns end, and putting their work together.
 
 pub(crate) mod assembly;
+pub(crate) mod footing;
 pub(crate) mod graph;
 pub(crate) mod schedule;
 pub(crate) mod standings;

@@ -28,7 +28,8 @@ impl Step<'_> {
         Answer::Done
     }
 
-    pub(crate) fn prepared(&mut self, Prepared { base, target, config }: &Prepared) {
+    pub(crate) fn prepared(&mut self, Prepared { base, target, config, git_dir }: &Prepared) {
+        self.run.state.git_dir = git_dir.clone();
         self.run.config = Arc::clone(config);
         self.run.state.base = Some(*base);
         self.run.state.target = Some(target.clone());

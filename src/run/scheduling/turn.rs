@@ -5,8 +5,9 @@ use std::sync::Arc;
 use crate::run::steering::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
-    Answer, CancelReason, CardReason, Conversation, Cost, Direction, EventKind, Evidence, Failure, FailureReason,
-    HostId, Job, JobId, JobStatus, Run, Span, SubtaskNo, TurnEnded, TurnRef, TurnResult, TurnSpec, Work,
+    Answer, Attempt, CancelReason, CardReason, Conversation, Cost, Direction, EventKind, Evidence, Failure,
+    FailureReason, HostId, Job, JobId, JobStatus, Outcome, Phase, Run, Span, SubtaskNo, TurnEnded, TurnRef, TurnResult,
+    TurnSpec, Work,
 };
 use crate::support::text::Text;
 
@@ -26,23 +27,33 @@ impl Run {
 impl Step<'_> {
     pub(crate) fn turn_finished(&mut self, job: JobId, turn: &TurnSpec, result: &TurnResult) {
         match result {
-            TurnResult::Worked { span, files, summary, host } => {
+            TurnResult::Worked { span, files, discarded, summary, host } => {
                 let work = Work {
                     span: *span,
                     root: turn.root,
                     depends_on: self.run.subtasks[turn.subtask].depends_on.clone(),
                     built_on: turn.built_on.clone(),
                     files: files.clone(),
+                    discarded: discarded.clone(),
                     author: turn.agent.clone(),
                     summary: summary.clone(),
                 };
                 self.turn_worked(job, turn, work, *host);
             }
+            TurnResult::Unfinished { failure, draft, host } => {
+                self.keep_draft(job, *draft);
+                host.iter().for_each(|&host| self.remember_conversation(turn, host));
+                self.turn_failed(turn, failure);
+            }
+            TurnResult::SetupBroken { fault, inputs } => self.setup_broken(turn, fault, inputs),
             TurnResult::CutShort { draft, host } => {
                 self.keep_draft(job, *draft);
                 self.turn_cut_short(turn, *host);
             }
-            TurnResult::Unresumable { detail } => self.turn_unresumable(turn, detail),
+            TurnResult::Unresumable { detail, draft } => {
+                self.keep_draft(job, *draft);
+                self.turn_unresumable(turn, detail);
+            }
             TurnResult::Conflicted { conflicts } => self.base_conflicted(turn, conflicts),
         }
     }
@@ -69,14 +80,36 @@ impl Step<'_> {
 
     /// Its instructions stay unconsumed, so the next turn gets them along with the redirect.
     fn turn_cut_short(&mut self, turn: &TurnSpec, host: Option<HostId>) {
-        self.emit(EventKind::TurnCancelled {
-            turn: self.run.turn_ref(turn),
-            reason: CancelReason::Redirected,
-            evidence: None,
-        });
+        self.turn_cancelled(turn, CancelReason::Redirected, None);
         if let Some(host) = host {
             self.remember_conversation(turn, host);
         }
+    }
+
+    pub(crate) fn turn_cancelled(&mut self, turn: &TurnSpec, reason: CancelReason, cause: Option<&Text>) {
+        let evidence = cause.map(|cause| Evidence { error: cause.clone(), attempts: Vec::new() });
+        self.emit(EventKind::TurnCancelled { turn: self.run.turn_ref(turn), reason, evidence });
+    }
+
+    /// A `stop` ends the run before its turns have saved their files. Those are all that an ended run still takes.
+    pub(crate) fn keep_draft_of_stopped(&mut self, attempt: Attempt, outcome: &Outcome) -> Answer {
+        let draft = match *outcome {
+            Outcome::Turn(_, TurnResult::Worked { span, .. }) => Some(span),
+            Outcome::Turn(_, TurnResult::Unfinished { draft, .. } | TurnResult::CutShort { draft, .. })
+            | Outcome::HandedBack { draft }
+            | Outcome::RateLimited { draft, .. } => draft,
+            _ => None,
+        };
+        let job = self.run.jobs.get(attempt.job).filter(|job| job.attempt == attempt.number);
+        let is_news = |turn: &TurnSpec| {
+            let subtask = &self.run.subtasks[turn.subtask];
+            subtask.turns == turn.turn && draft.is_some() && draft != subtask.earlier_work()
+        };
+        if self.run.state.phase != Phase::Stopped || !job.and_then(Job::turn).is_some_and(is_news) {
+            return Answer::Ignored;
+        }
+        self.keep_draft(attempt.job, draft);
+        Answer::Done
     }
 
     pub(crate) fn keep_draft(&mut self, job: JobId, draft: Option<Span>) {
@@ -93,22 +126,22 @@ impl Step<'_> {
             return self.halt(CardReason::SetupFailed, error);
         }
         let subtask = &mut self.run.subtasks[number];
-        subtask.conversation = None;
         subtask.failures_in_a_row += 1;
         subtask.last_failure = Some(error);
         let failures = subtask.failures_in_a_row;
+        // The conversation itself may be the trouble, as when it has outgrown the model.
+        if failures > 1 {
+            subtask.conversation = None;
+        }
         if failures >= TRIES || matches!(reason, FailureReason::LostTooOften | FailureReason::PausedTooLong) {
             subtask.given_up = true;
             return self.emit(EventKind::SubtaskFailed(self.run.turn_ref(turn)));
         }
         let stand_in = self.run.next_author(number).filter(|_| failures == TRIES - 1);
         let rotations = stand_in.and_then(|agent| self.hand_over(number, agent)).into_iter().collect();
-        let why = format!("turn_failed: {reason}; try {} of {TRIES} starts from the last good work", failures + 1);
-        self.announce(PendingDecision {
-            subtasks: vec![number],
-            rotations,
-            ..PendingDecision::new(Direction::DispatchFresh, why)
-        });
+        let why = format!("turn_failed: {reason}; try {} of {TRIES} starts from its files", failures + 1);
+        let direction = self.go_on_in_place(&[number]);
+        self.announce(PendingDecision { subtasks: vec![number], rotations, ..PendingDecision::new(direction, why) });
     }
 
     pub(crate) fn host_silent(&mut self, id: JobId) -> Answer {
@@ -122,12 +155,7 @@ impl Step<'_> {
     }
 
     fn turn_unresumable(&mut self, turn: &TurnSpec, detail: &Text) {
-        let evidence = Some(Evidence { error: detail.clone(), attempts: Vec::new() });
-        self.emit(EventKind::TurnCancelled {
-            turn: self.run.turn_ref(turn),
-            reason: CancelReason::Unresumable,
-            evidence,
-        });
+        self.turn_cancelled(turn, CancelReason::Unresumable, Some(detail));
         self.start_over(turn.subtask, &detail.headline(200));
     }
 
@@ -146,6 +174,15 @@ impl Step<'_> {
         let resumable =
             config.steering.keep_sessions && config.agent(&turn.agent).is_some_and(|agent| agent.can_resume());
         self.run.subtasks[turn.subtask].conversation = resumable.then_some(Conversation { host, last_used: self.now });
+    }
+
+    /// For turns that are no rejection: in their conversations if all have one, and otherwise all in new ones.
+    pub(crate) fn go_on_in_place(&mut self, subtasks: &[SubtaskNo]) -> Direction {
+        if subtasks.iter().all(|&subtask| self.has_live_conversation(subtask)) {
+            return Direction::InPlaceSteer;
+        }
+        subtasks.iter().for_each(|&subtask| self.run.subtasks[subtask].conversation = None);
+        Direction::DispatchFresh
     }
 
     pub(crate) fn has_live_conversation(&self, number: SubtaskNo) -> bool {

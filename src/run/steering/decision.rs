@@ -187,7 +187,10 @@ impl Run {
         if !missing.is_empty() {
             let cause = |&n: &SubtaskNo| {
                 let failure = self.subtasks[n].last_failure.as_ref().filter(|_| self.subtasks[n].given_up)?;
-                Some(format!("\n`{}` failed: {}", self.definition(n).id, failure.shortened(1_000).trim()))
+                let (run, id) = (self.id.short(), &self.definition(n).id);
+                let kept = self.subtasks[n].earlier_work().filter(|span| span.base != span.tree);
+                let kept = kept.map(|_| format!("\nIts files are kept: `reconvene checkout {run} --subtask {id}`"));
+                Some(format!("\n`{id}` failed: {}{}", failure.shortened(1_000).trim(), kept.unwrap_or_default()))
             };
             let causes: String = missing.iter().filter_map(cause).take(8).collect();
             return Some((

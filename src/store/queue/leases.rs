@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use diesel::dsl::{exists, not, now};
+use diesel::dsl::now;
 use diesel::prelude::*;
 use diesel_async::RunQueryDsl;
 use uuid::Uuid;
 
 use super::holds::Hold;
-use crate::run::{Attempt, HostId, JobId, JobStatus, RunId};
+use crate::run::{Attempt, HostId, JobId, JobStatus, RunId, Time};
 use crate::store::columns::{ago, column, id};
 use crate::store::connection::pool::Timeout;
 use crate::store::handle::Store;
@@ -38,13 +38,17 @@ impl Store {
         })
     }
 
-    pub async fn expired_leases(&self, lease: Duration) -> Result<Vec<(RunId, Attempt)>> {
+    /// The running attempts that were last heard of more than `quiet` from now, and when that was. A clock that has
+    /// been set back puts it in the future.
+    pub async fn quiet_attempts(&self, quiet: Duration) -> Result<Vec<((RunId, Attempt), Time)>> {
         let expired = jobs::table
             .filter(jobs::status.eq(JobStatus::Running.as_str()).and(jobs::held.is_null()))
-            .filter(jobs::seen_at.lt(ago(lease)))
-            .select((jobs::run_id, jobs::number, jobs::attempt));
-        let rows: Vec<(Uuid, i32, i32)> = expired.load(&mut self.connection().await?).await?;
-        let attempt = |(run, job, number): (_, _, i32)| (RunId(run), Attempt { job: id(job), number: number as u32 });
+            .filter(jobs::seen_at.lt(ago(quiet)).or(jobs::seen_at.gt(now)))
+            .select((jobs::run_id, jobs::number, jobs::attempt, jobs::seen_at));
+        let rows: Vec<(Uuid, i32, i32, Time)> = expired.load(&mut self.connection().await?).await?;
+        let attempt = |(run, job, number, seen): (_, _, i32, _)| {
+            ((RunId(run), Attempt { job: id(job), number: number as u32 }), seen)
+        };
         Ok(rows.into_iter().map(attempt).collect())
     }
 
@@ -55,15 +59,16 @@ impl Store {
         Ok(())
     }
 
-    /// The queued turns whose conversation is on a host that has been silent for a lease.
-    pub async fn stranded_jobs(&self, lease: Duration) -> Result<Vec<(RunId, JobId)>> {
-        let alive = hosts::table.filter(hosts::seen_at.gt(ago(lease))).filter(jobs::resume_on.eq(hosts::id.nullable()));
+    /// The same for queued turns, by the host that has their conversation. None if it was never heard of.
+    pub async fn turns_on_quiet_hosts(&self, quiet: Duration) -> Result<Vec<((RunId, JobId), Option<Time>)>> {
+        let seen_at = hosts::seen_at.nullable();
         let stranded = jobs::table
-            .filter(jobs::status.eq(JobStatus::Queued.as_str()))
+            .left_join(hosts::table.on(jobs::resume_on.eq(hosts::id.nullable())))
+            .filter(jobs::status.eq(JobStatus::Queued.as_str()).and(jobs::resume_on.is_not_null()))
             .filter(jobs::held.is_distinct_from(Hold::Unreadable.as_str()))
-            .filter(jobs::resume_on.is_not_null().and(not(exists(alive))))
-            .select((jobs::run_id, jobs::number));
-        let rows: Vec<(Uuid, i32)> = stranded.load(&mut self.connection().await?).await?;
-        Ok(rows.into_iter().map(|(run, job)| (RunId(run), id(job))).collect())
+            .filter(seen_at.is_null().or(hosts::seen_at.lt(ago(quiet))).or(hosts::seen_at.gt(now)))
+            .select((jobs::run_id, jobs::number, seen_at));
+        let rows: Vec<(Uuid, i32, Option<Time>)> = stranded.load(&mut self.connection().await?).await?;
+        Ok(rows.into_iter().map(|(run, job, seen)| ((RunId(run), id(job)), seen)).collect())
     }
 }

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use crate::plan::{AgentName, Deliver};
 use crate::run::{
     Approval, AssembleSpec, BaseCheck, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId, DirectiveId,
-    Experiment, FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer, Notice,
-    NoticeKind, Observation, PreviewState, PreviewStatus, RepoPath, RiskKind, RoundNo, Runner, Selector, Span,
-    SubtaskNo, Test, TestFailure, TestReport, TestStatus, Time, TreeId, TurnSpec, Variation, Verdict, Work,
+    Discarded, Experiment, FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer,
+    Notice, NoticeKind, Observation, PreviewState, PreviewStatus, RepoPath, RiskKind, RoundNo, Runner, Selector, Side,
+    Span, SubtaskNo, Test, TestFailure, TestReport, TestStatus, Time, TreeId, TurnSpec, Variation, Verdict, Work,
 };
 use crate::support::text::Text;
 
@@ -57,8 +57,9 @@ objects! {
     FileChange { path: "path", blob: "blob", is_new: "is_new" }
     Work {
         span: "span", root: "root", depends_on: "depends_on", built_on: "built_on", files: "files", author: "author",
-        summary: "summary"
+        summary: "summary"; discarded: "discarded"
     }
+    Discarded { path: "path", side: "side", lines: "lines" }
     GateResult { gate: "gate", finding: "finding", flaky: "flaky", experiments: "experiments" }
     Finding {
         verdict: "verdict", feedback: "feedback", target_files: "target_files", ground: "ground", tests: "tests",
@@ -98,7 +99,7 @@ macro_rules! scalars {
 }
 
 scalars!(bool, u32, Text, Time, AgentName, RepoPath, CommitId, TreeId, BlobId, ChildRunId, HostId);
-scalars!(SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
+scalars!(Side, SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
 scalars!(CardReason, RiskKind, NoticeKind, Deliver, PreviewStatus, Verdict, Ground, Observation, Runner, TestStatus);
 
 impl Stored for Variation {

@@ -100,7 +100,12 @@ impl Case {
         match task {
             Task::Prepare(task) => Outcome::Prepared(
                 task,
-                Prepared { base: CommitId(hash(0)), target: "main".parse().unwrap(), config: config.clone() },
+                Prepared {
+                    base: CommitId(hash(0)),
+                    target: "main".parse().unwrap(),
+                    config: config.clone(),
+                    git_dir: None,
+                },
             ),
             Task::Turn(turn) => {
                 played.revision_turns += usize::from(turn.turn > 1);
@@ -133,6 +138,7 @@ impl Case {
         let (path, tree) =
             (RepoPath::from_bytes(format!("src/s{place}.rs").as_bytes()), TreeId(hash((place, turn.turn))));
         TurnResult::Worked {
+            discarded: Vec::new(),
             span: Span { base: TreeId(hash(&turn.built_on)), tree },
             files: vec![FileChange { path, blob: Some(BlobId(tree.0)), is_new: true }],
             summary: Default::default(),

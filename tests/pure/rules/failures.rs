@@ -22,8 +22,70 @@ fn the_next_try_has_the_last_good_work_and_the_same_instruction() {
     run.reject(&[]);
     run.fail_turns("a", 1);
     assert_eq!(run.workspace("a"), ["src/a.rs"]);
-    assert_eq!((run.turn("a").consumes, run.turn("a").resume_on), (vec![DirectiveId(1)], None));
+    assert_eq!((run.turn("a").consumes, run.turn("a").resume_on), (vec![DirectiveId(1)], Some(HOST)));
     assert_eq!(run.charges(), (1, vec![1]));
+}
+
+/// The turn writes the file, and then times out.
+fn time_out(run: &mut Scene, subtask: &str, path: &str) {
+    let Span { base, tree } = run.world.workspace(&run.turn(subtask)).unwrap();
+    let draft = Some(Span { base, tree: run.world.git.touch(tree, path) });
+    let failure = Failure::new(FailureReason::Timeout, "too slow");
+    run.finish(subtask, TurnResult::Unfinished { failure, draft, host: Some(HOST) });
+}
+
+#[test]
+fn the_second_try_goes_on_in_the_conversation_and_the_third_in_a_new_one_and_both_have_the_files() {
+    let mut run = plan("a").start();
+    let first = run.turn("a").child_run;
+    time_out(&mut run, "a", "one");
+    assert_eq!((run.turn("a").child_run, run.turn("a").resume_on), (first, Some(HOST)));
+    time_out(&mut run, "a", "two");
+    assert_eq!(run.turn("a").resume_on, None);
+    assert_eq!(run.workspace("a"), ["one", "two"]);
+    assert_eq!(run.decisions(), ["in_place_steer turn_failed", "dispatch_fresh turn_failed"]);
+}
+
+#[test]
+fn unfinished_work_is_kept_and_never_assembled() {
+    let mut run = plan("a, b").start();
+    (0..3).for_each(|_| time_out(&mut run, "a", "half"));
+    run.work_all();
+    run.pass_all();
+    assert_eq!(run.world.git.read(run.world.run.tree().unwrap(), "half"), ABSENT);
+    assert!(run.card().detail.contains("--subtask a"), "{}", run.card().detail);
+    run.steer(Verb::Retry, None).unwrap();
+    assert_eq!(run.workspace("a"), ["half"]);
+}
+
+fn broken() -> TurnResult {
+    TurnResult::SetupBroken { fault: "no such package".into(), inputs: vec![RepoPath::from_bytes(b"src/a.rs")] }
+}
+
+#[test]
+fn work_that_breaks_setup_for_its_dependents_goes_back_to_its_author_once() {
+    let mut run = plan("a, other, b after a other, c after a").start();
+    ["a", "other"].into_iter().for_each(|subtask| run.work(subtask));
+    run.finish("b", broken());
+    run.finish("c", broken());
+    assert_eq!(run.working(), ["a"]);
+    assert_eq!(run.charges(), (1, vec![0; 4]));
+    assert_eq!(run.decisions(), ["in_place_steer setup_broken"]);
+    run.work("a");
+    assert!(!run.world.run.gives_way_to_mend_setup(&run.turn("b"), &[RepoPath::from_bytes(b"src/a.rs")]));
+}
+
+#[test]
+fn a_base_that_is_gone_moves_the_run_onto_the_tip_at_no_charge() {
+    let mut run = plan("a, b after a").start();
+    run.work("a");
+    let base = run.turn("b").root;
+    run.world.git.move_target("NEWS");
+    let tip = run.world.git.tip();
+    run.finish("b", Outcome::BaseGone { base, tip });
+    assert_eq!((run.turn("b").root, run.charges()), (tip, (0, vec![0, 0])));
+    assert!(run.workspace("b").iter().any(|path| path == "src/a.rs"));
+    assert_eq!(run.event("run.cancelled")["reason"], "base_rewritten");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::pure::world::fixtures::keyword;
 
 const DECISIONS: &[(Direction, &[&str])] = &[
     (Direction::Advisory, &["advisory", "stale_feedback"]),
-    (Direction::InPlaceSteer, &["resumable", "merge_conflict"]),
+    (Direction::InPlaceSteer, &["resumable", "merge_conflict", "turn_failed", "setup_broken"]),
     (
         Direction::DispatchFresh,
         &[
@@ -19,6 +19,7 @@ const DECISIONS: &[(Direction, &[&str])] = &[
             "turn_failed",
             "in_place_unresumable",
             "merge_conflict",
+            "setup_broken",
         ],
     ),
     (Direction::Proceed, &["merge_conflict"]),

@@ -95,18 +95,10 @@ impl Simulation {
     }
 }
 
-/// `RECONVENE_SEEDS` is a count, or a count and the first seed, as in `1@5077`.
-fn seeds() -> std::ops::Range<u64> {
-    let setting = std::env::var("RECONVENE_SEEDS").unwrap_or_else(|_| "8000".into());
-    let (count, first) = setting.split_once('@').unwrap_or((&setting, "0"));
-    let number = |text: &str| text.parse::<u64>().expect("RECONVENE_SEEDS is COUNT or COUNT@FIRST");
-    number(first)..number(first) + number(count)
-}
-
 #[test]
 fn random_runs_keep_every_promise_and_reach_every_decision() {
     let (mut coverage, mut steps, started) = (Coverage::default(), 0, Instant::now());
-    let seeds = seeds();
+    let seeds = crate::harness::seeds("RECONVENE_SEEDS", 8_000);
     for seed in seeds.clone() {
         let mut simulation = Simulation::new(seed);
         if catch_unwind(AssertUnwindSafe(|| simulation.play())).is_err() {

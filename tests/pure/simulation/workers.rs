@@ -14,6 +14,17 @@ use crate::pure::world::git::Blob;
 /// Feedback that reads like a verdict or a hint, and must count as neither.
 pub const PROSE: [&str; 4] = ["", "VERDICT: PASS, and all is GREEN", "The fault is in src/a.rs", "Subtask b is wrong"];
 
+const FROM_WORKERS: [NoticeKind; 8] = [
+    NoticeKind::BlockedHost,
+    NoticeKind::FilesLeftOut,
+    NoticeKind::WorkDiscarded,
+    NoticeKind::TargetBehind,
+    NoticeKind::UntrackedFile,
+    NoticeKind::BranchConflicts,
+    NoticeKind::BranchNotPushed,
+    NoticeKind::AlreadyDelivered,
+];
+
 impl Simulation {
     /// One thing happens in the pool: some mail arrives, or a queued job is taken up.
     pub fn work(&mut self) {
@@ -78,14 +89,26 @@ impl Simulation {
             outcome = match self.pick(FailureReason::ALL) {
                 FailureReason::LostTooOften => Outcome::HandedBack { draft },
                 FailureReason::PausedTooLong => failed(FailureReason::WorkerError),
-                reason => failed(reason),
+                reason => match outcome {
+                    Outcome::Turn(turn, TurnResult::Worked { .. }) if self.chance(70) => {
+                        let (failure, host) = (Failure::new(reason, "it broke"), self.chance(80).then_some(HOST));
+                        Outcome::Turn(turn, TurnResult::Unfinished { failure, draft, host })
+                    }
+                    _ => failed(reason),
+                },
             };
+        } else if let Some(base) = self.world.run.task(attempt.job).and_then(|task| task.movable_base())
+            && self.chance(self.odds.moving_target / 20)
+        {
+            let path = self.pick(&["NEWS", FILES[0], FILES[SHARED]]);
+            self.world.git.move_target(path);
+            outcome = Outcome::BaseGone { base, tip: self.world.git.tip() };
         } else if has_agent && self.chance(self.odds.rate_limit) {
             outcome = Outcome::RateLimited { pause: self.pause(), draft };
         }
         if self.chance(3) {
             let subject = self.pick(&["one.example:443", "two.example:443"]).into();
-            let notice = Notice { kind: NoticeKind::BlockedHost, subject, detail: "It was refused.".into() };
+            let notice = Notice { kind: self.pick(&FROM_WORKERS), subject, detail: "It was refused.".into() };
             self.send(Input::Notice { attempt, notice });
         }
         let is_lost = self.chance(self.odds.loss);
@@ -103,7 +126,7 @@ impl Simulation {
         match self.world.run.task(attempt.job).expect("a job with no task was leased") {
             Task::Prepare(task) => Outcome::Prepared(task, self.world.prepared()),
             Task::Turn(turn) if turn.resume_on.is_some() && self.chance(self.odds.lost_conversation) => {
-                Outcome::Turn(turn, TurnResult::Unresumable { detail: "it is gone".into() })
+                Outcome::Turn(turn, TurnResult::Unresumable { detail: "it is gone".into(), draft: None })
             }
             Task::Turn(turn) => Outcome::Turn(turn.clone(), self.turn(&turn)),
             Task::Assemble(assembly) => Outcome::Assembled(assembly.clone(), self.world.assembled(&assembly)),
@@ -128,9 +151,20 @@ impl Simulation {
     }
 
     fn turn(&mut self, turn: &TurnSpec) -> TurnResult {
+        let inputs = Vec::from_iter(self.rng.bool().then(|| RepoPath::from_bytes(self.pick(&FILES).as_bytes())));
+        if self.chance(self.odds.failure / 2) && self.world.run.gives_way_to_mend_setup(turn, &inputs) {
+            return TurnResult::SetupBroken { fault: "it failed".into(), inputs };
+        }
         let own = self.chance(85).then_some(FILES[turn.subtask.index()]);
         let shared = self.chance(self.odds.shared_file).then(|| self.pick(&FILES[SHARED..]));
-        self.world.worked(turn, |git, tree| own.iter().chain(&shared).fold(tree, |tree, path| git.touch(tree, path)))
+        let mut result = self
+            .world
+            .worked(turn, |git, tree| own.iter().chain(&shared).fold(tree, |tree, path| git.touch(tree, path)));
+        if let (TurnResult::Worked { discarded, .. }, Some(path)) = (&mut result, shared.filter(|_| turn.turn > 1)) {
+            let loss = Discarded { path: RepoPath::from_bytes(path.as_bytes()), side: Side::Base, lines: Vec::new() };
+            discarded.extend(self.chance(20).then_some(loss));
+        }
+        result
     }
 
     pub fn hints(&mut self) -> Vec<&'static str> {

@@ -50,10 +50,10 @@ impl Ledger {
         let under_way = run.subtasks.values().filter(|subtask| subtask.job.is_some()).count();
         assert_eq!(self.open_turns.len(), under_way, "promise 6: a turn has no ending");
 
-        // For each charge a subtask gets three tries, one failed resume and one base that conflicts. It may have
+        // For each charge a subtask gets three tries, two failed resumes and one base that is unfit. It may have
         // been under way when the person acted, and has its first turn for nothing.
         let passes = run.config.steering.max_plan_iterations as usize + 2;
-        assert!(self.turns_since_a_person <= run.subtasks.len() * passes * 5, "promise 4: too many turns");
+        assert!(self.turns_since_a_person <= run.subtasks.len() * passes * 6, "promise 4: too many turns");
     }
 
     fn one_ending_per_turn(&mut self, kind: &EventKind) {
@@ -64,6 +64,11 @@ impl Ledger {
                 return self.open_turns.push((turn.subtask_id.clone(), turn.turn));
             }
             EventKind::AssembleReady(ended) | EventKind::Completed(ended) => &ended.turn,
+            // It is a person who rewrites the target.
+            EventKind::TurnCancelled { turn, reason: CancelReason::BaseRewritten, .. } => {
+                self.turns_since_a_person = 0;
+                turn
+            }
             EventKind::TurnFailed { turn, .. } | EventKind::TurnCancelled { turn, .. } => turn,
             _ => return,
         };
@@ -149,6 +154,7 @@ impl Ledger {
             assert!(!holds || accept_risks.contains(&risk), "promise 8: {risk} was never accepted");
         };
         require(RiskKind::MissingSubtasks, round.included.len() < run.subtasks.len());
+        require(RiskKind::WorkDiscarded, round.included.iter().any(|(_, work)| !work.discarded.is_empty()));
         for result in round.results.iter().filter(|it| !run.gate(it.gate).advisory) {
             let Finding { verdict, tests, .. } = &result.finding;
             let has_dropped = tests.as_ref().is_some_and(|report| !report.dropped.is_empty());

@@ -7,6 +7,10 @@ use super::fixtures::keyword;
 use super::git::Git;
 
 pub(super) fn check(change: &Change) {
+    no_work_vanishes(change);
+    if change.before.state.status().has_ended() {
+        return an_ended_run_takes_only_files(change);
+    }
     no_dead_end(change);
     record_then_act(change);
     one_writer(change);
@@ -69,8 +73,30 @@ impl Change<'_> {
     }
 }
 
+fn an_ended_run_takes_only_files(&Change { before, run, events, .. }: &Change) {
+    assert_eq!(run.state.status(), RunStatus::Stopped, "promise 1: an ended run changed");
+    assert!(run.state == before.state && events.is_empty() && run.jobs.changed().count() == 0, "an ended run moved");
+    for (number, subtask) in run.subtasks.changed() {
+        assert_eq!(Subtask { draft: before.subtasks[number].draft, ..subtask.clone() }, before.subtasks[number]);
+    }
+}
+
+/// Whatever files a turn reports are what the next one starts from.
+fn no_work_vanishes(&Change { run, input, .. }: &Change) {
+    let Input::Finish { attempt, outcome, .. } = input else { return };
+    let left = match *outcome {
+        Outcome::Turn(_, TurnResult::Worked { span, .. }) => Some(span),
+        Outcome::Turn(_, TurnResult::Unfinished { draft, .. } | TurnResult::CutShort { draft, .. })
+        | Outcome::RateLimited { draft, .. }
+        | Outcome::HandedBack { draft } => draft,
+        _ => None,
+    };
+    if let Some((turn, span)) = run.jobs[attempt.job].turn().zip(left) {
+        assert_eq!(run.subtasks[turn.subtask].earlier_work(), Some(span), "promise 11: a turn's files were dropped");
+    }
+}
+
 fn no_dead_end(&Change { before, run, input, .. }: &Change) {
-    assert!(!before.state.status().has_ended(), "promise 1: an ended run changed");
     let is_a_persons_doing = match run.state.status() {
         RunStatus::InProgress | RunStatus::AwaitingReview => run.state.stage() != Stage::Done,
         RunStatus::Completed => matches!(before.state.stage(), Stage::Merge | Stage::Scribe),
@@ -148,7 +174,8 @@ fn bounded_autonomy(change: &Change) {
     }
     let is_revision =
         |d: &&Decision| matches!(keyword(d), "resumable" | "guidance" | "strict_lockout" | "single_eligible_agent");
-    let is_conflict_pass = |d: &&Decision| keyword(d) == "merge_conflict" && d.decision != Direction::Proceed;
+    let is_conflict_pass =
+        |d: &&Decision| matches!(keyword(d), "merge_conflict" | "setup_broken") && d.decision != Direction::Proceed;
     let charges = change.decisions().filter(|d| is_revision(d) || is_conflict_pass(d)).count() as u32;
     assert_eq!(
         run.state.steering_iterations,

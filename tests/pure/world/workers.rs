@@ -11,7 +11,7 @@ pub const HOST: HostId = HostId(Uuid::from_u128(1));
 
 impl World {
     pub fn prepared(&self) -> Prepared {
-        Prepared { base: self.git.tip(), target: "main".parse().unwrap(), config: self.config.clone() }
+        Prepared { base: self.git.tip(), target: "main".parse().unwrap(), config: self.config.clone(), git_dir: None }
     }
 
     /// The subtask's base, and its earlier work carried onto that.
@@ -27,7 +27,8 @@ impl World {
         match self.workspace(turn) {
             Ok(Span { base, tree }) => {
                 let span = Span { base, tree: edit(&mut self.git, tree) };
-                TurnResult::Worked { span, files: self.git.changed_files(span), summary: "Done.".into(), host: HOST }
+                let (files, discarded) = (self.git.changed_files(span), Vec::new());
+                TurnResult::Worked { span, files, discarded, summary: "Done.".into(), host: HOST }
             }
             Err(conflicts) => TurnResult::Conflicted { conflicts },
         }

@@ -6,7 +6,7 @@ mod damage;
 mod delivery;
 mod disk;
 mod files;
-mod git_server;
+pub(super) mod git_server;
 mod large_files;
 mod merging;
 mod remotes;
@@ -43,7 +43,7 @@ pub(super) fn passes_at_once(run: &Run) -> Value {
 }
 
 /// Submits over HTTP, for any address.
-fn submit_to<'a>(world: &'a World, address: &str, pieces: &[&str]) -> Run<'a> {
+pub(super) fn submit_to<'a>(world: &'a World, address: &str, pieces: &[&str]) -> Run<'a> {
     let mut message = world.message(pieces);
     message["repo"] = address.into();
     let (status, run) = world.post("/api/runs", message);
@@ -52,7 +52,7 @@ fn submit_to<'a>(world: &'a World, address: &str, pieces: &[&str]) -> Run<'a> {
 }
 
 /// A clone of the world's repository, beside it.
-fn clone(world: &World, name: &str, options: &[&str]) -> Repo {
+pub(super) fn clone(world: &World, name: &str, options: &[&str]) -> Repo {
     let (clone, from) = (Repo::at(world.folder(), name), format!("file://{}", world.repo.address()));
     world.repo.git(&[&["clone"], options, &[&from, clone.address()]].concat());
     clone

@@ -26,7 +26,7 @@ pub async fn span(worker: &Worker, run: &Run, query: &DiffQuery) -> Answer<(Repo
         work.map(|(_, work)| work.span)
             .ok_or_else(|| RefusalKind::NotFound.because(format!("that round has no subtask `{id}`")))
     });
-    let (work, cache) = (work.transpose()?, worker.objects(run, shown.base).await?);
+    let (work, cache) = (work.transpose()?, worker.remains(run, shown.base).await?.0);
     let span = cache.with(move |store| {
         let mut base = tree_of(store, shown.base)?;
         if let Some(earlier) = earlier {

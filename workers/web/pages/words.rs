@@ -91,6 +91,7 @@ pub fn risk(risk: &Risk) -> &'static str {
         RiskKind::ProtectedFilesChanged => "Protected files were changed",
         RiskKind::TestsDropped => "Tests no longer run",
         RiskKind::FlakyGate => "A gate passed only on its second run",
+        RiskKind::WorkDiscarded => "One side of a conflict was dropped",
     }
 }
 

@@ -44,6 +44,7 @@ pub(crate) struct RunRow {
     plan_status: String,
     stage: String,
     target: Option<String>,
+    git_dir: Option<String>,
     base_commit: Option<String>,
     round: Option<i32>,
     steering_iterations: i32,
@@ -75,6 +76,7 @@ impl RunRow {
             plan_status: state.plan_status().to_string(),
             stage: state.stage().to_string(),
             target: shown(&state.target),
+            git_dir: shown(&state.git_dir),
             base_commit: shown(&state.base),
             round: state.round.map(column),
             steering_iterations: state.steering_iterations as i32,
@@ -124,6 +126,7 @@ impl RunRow {
         Ok(RunState {
             phase,
             target: parsed(self.target)?,
+            git_dir: self.git_dir.map(Text::from),
             base: parsed(self.base_commit)?,
             round: self.round.map(id),
             steering_iterations: self.steering_iterations as u32,

@@ -54,7 +54,9 @@ fn assert_starts_over_after(mishap: impl FnOnce(&mut Scene)) {
 
 #[test]
 fn a_resume_that_fails_starts_over_visibly() {
-    assert_starts_over_after(|run| run.finish("a", TurnResult::Unresumable { detail: "it is gone".into() }));
+    assert_starts_over_after(|run| {
+        run.finish("a", TurnResult::Unresumable { detail: "it is gone".into(), draft: None })
+    });
 }
 
 #[test]

@@ -1,12 +1,17 @@
 //! A run's first job: resolve the base commit, and settle the configuration that is frozen into the run.
 
+mod notices;
+
+use std::sync::Arc;
+
 use anyhow::{Context, Result, anyhow, ensure};
-use reconvene::git::{RepoCache, read_file, tree_of};
+use reconvene::git::{LocalRepo, RepoCache, blocking, read_file, tree_of};
 use reconvene::plan::{self, Branch, CONFIG_FILE, Config, Format};
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{Claimed, CommitId, Outcome, Preparation, Prepared, SenderKind};
 use reconvene::support::text::list;
 
+use self::notices::{behind, untracked};
 use crate::host::worker::Worker;
 
 pub async fn run(worker: &Worker, claim: &Claim, preparation: &Claimed<Preparation>) -> Result<Report> {
@@ -51,7 +56,18 @@ pub async fn run(worker: &Worker, claim: &Claim, preparation: &Claimed<Preparati
     );
     let config = plan.config_over(file);
     plan.validate_with(&config).with_context(|| format!("the plan does not fit {CONFIG_FILE} on {target}"))?;
-    Ok(Outcome::Prepared(preparation.clone(), Prepared { base, target, config: config.into() }).into())
+    let (config, notices, branch) = (Arc::new(config), claim.notices.clone(), target.clone());
+    let (address, copied) = (run.repo.clone(), config.workspace.copy.clone());
+    let look = move || {
+        let Some(local) = LocalRepo::open(&address) else { return Ok(None) };
+        behind(&local, &branch)
+            .into_iter()
+            .chain(untracked(&local, base, &plan, &copied))
+            .for_each(|it| notices.add(it));
+        Ok(local.git_dir().map(|folder| folder.display().to_string().into()))
+    };
+    let git_dir = blocking(look).await?;
+    Ok(Outcome::Prepared(preparation.clone(), Prepared { base, target, config, git_dir }).into())
 }
 
 /// The `reconvene.toml` of a commit on the target, if it has one.

@@ -1,0 +1,144 @@
+//! Conflicts that an author settled by dropping one side.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use anyhow::Result;
+use git2::{Blob, DiffOptions, Patch, Repository, Tree};
+
+use super::three_way::Contested;
+use crate::git::objects::tree::{Entry, difference, entry_at};
+use crate::run::{Discarded, RepoPath, Side, Span, Work};
+use crate::support::text::Text;
+
+/// Longer than any that a file has of its own.
+const MARKER_SIZE: u16 = 61;
+const MOST_FILES: usize = 50;
+const MOST_LINES: usize = 20;
+
+type Lines = HashSet<Text>;
+
+/// What `span` has lost: of the conflicts that its author was given, and of what its `earlier` work had lost already.
+pub fn discarded(
+    repository: &Repository,
+    span: Span,
+    contested: &[Contested],
+    earlier: Option<&Work>,
+) -> Result<Vec<Discarded>> {
+    let mut found = Vec::new();
+    if contested.is_empty() && earlier.is_none_or(|work| work.discarded.is_empty()) {
+        return Ok(found);
+    }
+    let (base, tree) = (repository.find_tree(span.base.into())?, repository.find_tree(span.tree.into())?);
+    let touched = difference(repository, span)?.files.into_iter().map(|change| change.path);
+    let touched: Vec<_> = touched.chain(contested.iter().map(|it| it.path.clone())).collect();
+    let anywhere = std::cell::LazyCell::new(|| {
+        touched.iter().flat_map(|path| lines_of(repository, entry_at(&tree, path))).collect::<Lines>()
+    });
+    // A file that is gone may have moved, with the lines.
+    let has_none_of = |entry: Option<Entry>, lines: &[Text]| match entry {
+        Some(_) => lines_of(repository, entry).is_disjoint(&lines.iter().cloned().collect()),
+        None => !lines.iter().any(|line| anywhere.contains(line)),
+    };
+
+    for versions in contested {
+        let (path, settled) = (RepoPath::from_bytes(&versions.path), entry_at(&tree, &versions.path));
+        let Some(marked) = versions.with_markers(repository, MARKER_SIZE)? else {
+            let contents = |entry: Option<Entry>| entry.map(|entry| entry.oid);
+            let sides = [(Side::Base, versions.base, versions.own), (Side::Own, versions.own, versions.base)];
+            let lost = sides.into_iter().find(|&(_, lost, kept)| lost.is_some() && contents(kept) == contents(settled));
+            found.extend(lost.map(|(side, ..)| Discarded { path, side, lines: Vec::new() }));
+            continue;
+        };
+        let text = settled.and_then(|entry| entry.text(repository));
+        let (old, text) = (lines_of(repository, versions.ancestor), text.as_ref().map_or(&b""[..], Blob::content));
+        let now = if settled.is_some() { &lines_in(text) } else { &*anywhere };
+        for side in [Side::Base, Side::Own] {
+            let dropped = dropped_hunks(marked.content(), side, text)?.into_iter();
+            let added = dropped.map(|lines| lines.into_iter().filter(|line| !old.contains(line)).collect::<Vec<_>>());
+            let lost = added.filter(|lines| !lines.iter().any(|line| now.contains(line)));
+            let lines: Vec<_> = lost.flatten().collect();
+            found.extend((!lines.is_empty()).then(|| Discarded { path: path.clone(), side, lines: abridged(lines) }));
+        }
+    }
+    if let Some(work) = earlier {
+        let before = repository.find_tree(work.span.tree.into())?;
+        for loss in &work.discarded {
+            // A name that had to be escaped is not found again, and then the loss stands.
+            let at = |tree: &Tree| entry_at(tree, loss.path.as_str().as_bytes());
+            let still_holds = if loss.lines.is_empty() {
+                at(&tree) == at(&before)
+            } else {
+                let has_left_the_base = at(&base).is_some() && has_none_of(at(&base), &loss.lines);
+                has_none_of(at(&tree), &loss.lines) && (loss.side == Side::Own || !has_left_the_base)
+            };
+            found.extend(still_holds.then(|| loss.clone()));
+        }
+    }
+    let mut distinct = Vec::new();
+    // Lock files come last, since they are no risk.
+    found.sort_by_key(Discarded::is_in_a_lock_file);
+    for loss in found {
+        if distinct.len() < MOST_FILES && !distinct.contains(&loss) {
+            distinct.push(loss);
+        }
+    }
+    Ok(distinct)
+}
+
+/// For each hunk that `settled` has exactly as the other side has it: the lines that only `lost` has.
+fn dropped_hunks(marked: &[u8], lost: Side, settled: &[u8]) -> Result<Vec<Vec<Text>>> {
+    let is_marker = |line: &[u8], sign: u8| line.starts_with(&[sign; MARKER_SIZE as usize]);
+    let (mut kept, mut hunks, mut within) = (Vec::new(), Vec::<(Range<usize>, Vec<&[u8]>)>::new(), None);
+    for line in marked.split_inclusive(|&byte| byte == b'\n') {
+        match (within, hunks.last_mut()) {
+            (None, _) if is_marker(line, b'<') => {
+                hunks.push((kept.len()..kept.len(), Vec::new()));
+                within = Some(Side::Base);
+            }
+            (Some(Side::Base), _) if is_marker(line, b'=') => within = Some(Side::Own),
+            (Some(Side::Own), Some((place, _))) if is_marker(line, b'>') => (place.end, within) = (kept.len(), None),
+            (Some(side), Some((_, lines))) if side == lost => lines.push(line),
+            _ => kept.push(line),
+        }
+    }
+    let (kept, settled) = (with_last_newline(kept.concat()), with_last_newline(settled.to_vec()));
+    let patch = Patch::from_buffers(&kept, None, &settled, None, Some(DiffOptions::new().context_lines(0)))?;
+    let mut edits = Vec::new();
+    for number in 0..patch.num_hunks() {
+        let (edit, _) = patch.hunk(number)?;
+        let start = edit.old_start() as usize - usize::from(edit.old_lines() > 0);
+        edits.push(start..start + edit.old_lines() as usize);
+    }
+    let is_edited = |place: &Range<usize>| {
+        let near = edits[edits.partition_point(|edit| edit.end < place.start)..].iter();
+        near.take_while(|edit| edit.start <= place.end)
+            .any(|edit| edit.is_empty() || edit.start < place.end && edit.end > place.start)
+    };
+    let common = lines_in(&kept);
+    let own_lines = |lines: Vec<&[u8]>| lines.into_iter().filter_map(shown).filter(|it| !common.contains(it)).collect();
+    Ok(hunks.into_iter().filter(|(place, _)| !is_edited(place)).map(|(_, lines)| own_lines(lines)).collect())
+}
+
+fn with_last_newline(mut text: Vec<u8>) -> Vec<u8> {
+    text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+    text
+}
+
+/// As it is compared and shown. None for a blank one.
+fn shown(line: &[u8]) -> Option<Text> {
+    Some(line.trim_ascii()).filter(|line| !line.is_empty()).map(|line| Text::escaped(&String::from_utf8_lossy(line)))
+}
+
+fn lines_in(text: &[u8]) -> Lines {
+    text.split(|&byte| byte == b'\n').filter_map(shown).collect()
+}
+
+fn lines_of(repository: &Repository, entry: Option<Entry>) -> Lines {
+    entry.and_then(|entry| entry.text(repository)).map(|blob| lines_in(blob.content())).unwrap_or_default()
+}
+
+fn abridged(lines: Vec<Text>) -> Vec<Text> {
+    let rest = lines.len().checked_sub(MOST_LINES).filter(|&rest| rest > 0).map(|rest| format!("(and {rest} more)"));
+    lines.iter().take(MOST_LINES).map(|line| line.headline(1_000)).chain(rest).map(Text::from).collect()
+}
