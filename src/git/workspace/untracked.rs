@@ -99,8 +99,11 @@ impl Slot {
         edits.binary_search_by(|(edited, _)| edited[..].cmp(path)).is_ok_and(|place| edits[place].1 == self.stamp(path))
     }
 
+    /// For an untracked file. Moving its folder leaves its own times alone, so they decide only where something was planted.
     pub(crate) fn was_written_by_the_job(&self, path: &[u8]) -> bool {
-        self.stamp(path).is_some_and(|stamp| stamp.changed > self.planted.until)
+        let mut places = memchr::memchr_iter(b'/', path).map(|slash| &path[..=slash]).chain([path]);
+        let may_be_planted = places.any(|place| self.planted.paths.contains(place) || self.is_kept_by_name(place));
+        !may_be_planted || self.stamp(path).is_some_and(|stamp| stamp.changed > self.planted.until)
     }
 
     pub(crate) fn stamp(&self, path: &[u8]) -> Option<Stamp> {
