@@ -36,6 +36,11 @@ impl LocalRepo {
         texts.flat_map(|text| [text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text), b"\n"].concat()).collect()
     }
 
+    /// Its `info/attributes`, if it has one.
+    pub(crate) fn attributes_file(address: &RepoAddress) -> Option<PathBuf> {
+        Some(Self::open(address)?.0.commondir().join("info/attributes")).filter(|file| file.exists())
+    }
+
     /// The branch that `branch` tracks, and how many commits only that has, as of the last fetch.
     pub fn behind(&self, branch: &Branch) -> Option<(String, usize)> {
         let local = self.0.find_branch(branch.as_str(), BranchType::Local).ok()?;

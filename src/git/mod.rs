@@ -16,7 +16,6 @@ pub use self::local::LocalRepo;
 pub use self::merge::discarded::discarded;
 pub use self::merge::restore::put_back;
 pub use self::merge::three_way::{Carried, Clash, Contested, carry, merge_layers};
-pub use self::objects::attributes::ensure_nothing_unfiltered;
 pub use self::objects::cache::RepoCache;
 pub use self::objects::diff::{compare, diff};
 pub use self::objects::gc::{Overgrown, Pruning, make_room, repack};

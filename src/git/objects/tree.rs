@@ -21,7 +21,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    fn of(entry: &git2::TreeEntry) -> Self {
+    pub fn of(entry: &git2::TreeEntry) -> Self {
         Self { oid: entry.id(), mode: entry.filemode() }
     }
 

@@ -31,9 +31,11 @@ impl Slot {
     ) -> Result<Chosen> {
         let found = survey(&self.files(), index)?;
         let head = repository.find_commit(self.checkout.head.into())?.tree()?;
-        let Staged { mut added, mut untracked, modes, overlooked } = self.staged(index, &head, &found)?;
+        let Staged { mut added, mut untracked, mut modes, overlooked } = self.staged(index, &head, &found)?;
         let Survey { mut changed, mut missing, strays } = found;
         changed.retain(|path| !self.is_as_setup_left_it(path));
+        // `git add -A` also stages a `chmod` of setup's.
+        modes.retain(|path, _| !self.is_as_setup_left_it(path));
         missing.retain(|path| !self.is_as_setup_left_it(path) && !overlooked.contains(path));
         let mut passed_over: Paths = changed.extract_if(.., |path| overlooked.contains(path)).collect();
 

@@ -13,9 +13,9 @@ use super::choice::{Chosen, submodule_of};
 use super::lock::IndexLock;
 use super::status::{Paths, survey};
 use crate::git::Slot;
-use crate::git::objects::attributes::{refusal, unfiltered};
+use crate::git::objects::attributes::refusal;
 use crate::git::objects::lfs::{self, Pointer};
-use crate::git::objects::tree::{Edits, Entry, as_path, edit, entry_at};
+use crate::git::objects::tree::{Edits, Entry, as_path, difference, edit, entry_at, tree_of};
 use crate::plan::InnerPath;
 use crate::run::{Evidence, Failure, FailureReason, RepoPath, Span, TreeId};
 use crate::support::retry::Delays;
@@ -36,16 +36,19 @@ pub struct CommitRules {
 }
 
 /// A turn's files, as far as they can be work.
+#[derive(Serialize, Deserialize)]
 pub struct Snapshot {
     pub tree: TreeId,
     /// Why they cannot count as finished. A failed commit is a failure, never "no changes".
     pub failure: Option<Failure>,
     /// Files that the agent wrote, and that are not in the tree.
     pub left_out: Vec<RepoPath>,
+    /// It has left a `git stash`, which is no part of the tree either.
+    pub has_stash: bool,
 }
 
 impl Slot {
-    pub fn commit(&self, rules: &CommitRules) -> Snapshot {
+    pub fn commit(&self, rules: &CommitRules, is_finished: bool) -> Snapshot {
         let lock = IndexLock::of(&self.files(), rules.confined);
         let mut delays = Delays::new(Duration::from_millis(100), Duration::from_secs(1));
         let mut attempts = Vec::new();
@@ -61,18 +64,35 @@ impl Slot {
                 // Files that some git may be halfway through changing are no result, but the next try can go on from them.
                 let (tree, left_out) =
                     self.write_tree(rules).map_or((self.checkout.tree, Vec::new()), |it| (it.tree, it.left_out));
-                break Snapshot { tree, failure, left_out };
+                break Snapshot { tree, failure, left_out, has_stash: self.has_stash() };
             }
             attempts.push(lock.clear_if_stale(rules.stale_lock));
             std::thread::sleep(delays.next_delay());
         };
-        self.end_insurance();
+        let snapshot = if is_finished { snapshot } else { self.as_draft(snapshot) };
+        self.put_by(&snapshot);
         snapshot
     }
 
-    /// As when the sandbox has deleted everything, to keep the disk from filling.
-    pub fn is_empty(&self) -> bool {
-        fs::read_dir(self.files()).is_ok_and(|mut items| items.next().is_none())
+    /// A turn that was cut off may have been between `git stash` and `git stash pop`, or have had all its files deleted
+    /// to keep the disk from filling. Neither takes back the work that it was given.
+    pub(super) fn as_draft(&self, snapshot: Snapshot) -> Snapshot {
+        let with_given_work = || -> Result<TreeId> {
+            let repository = self.repository()?;
+            let base = tree_of(&repository, self.checkout.head)?;
+            let changes = |tree| Ok::<_, anyhow::Error>(difference(&repository, Span { base, tree })?.files);
+            let still_changed: HashSet<_> = changes(snapshot.tree)?.into_iter().map(|change| change.path).collect();
+            let gone = changes(self.checkout.tree)?.into_iter().filter(|change| !still_changed.contains(&change.path));
+            Ok(edit(&repository, snapshot.tree.into(), &gone.map(|change| (change.path, change.new)).collect())?.into())
+        };
+        let tree = if fs::read_dir(self.files()).is_ok_and(|mut items| items.next().is_none()) {
+            self.checkout.tree
+        } else if snapshot.has_stash {
+            with_given_work().unwrap_or(snapshot.tree)
+        } else {
+            snapshot.tree
+        };
+        Snapshot { tree, ..snapshot }
     }
 
     /// The index on disk stays as it was checked out, so the next job here finds these files stale.
@@ -120,13 +140,13 @@ impl Slot {
 
         let mut tree = edit(&repository, start.id(), &edits)?.into();
         let store = Repository::open_bare(self.cache.store())?;
-        let in_clear = unfiltered(&store, Span { base: self.checkout.tree, tree }, &rules.plain_filters)?;
+        let in_clear = self.cache.unfiltered(&store, Span { base: self.checkout.tree, tree }, &rules.plain_filters)?;
         if let Some(error) = refusal(&in_clear) {
             edits.retain(|path, _| !in_clear.contains_key(path));
             tree = edit(&repository, start.id(), &edits)?.into();
             refuse(FailureReason::AgentError, &in_clear.into_keys().collect::<Paths>(), error);
         }
-        Ok(Snapshot { tree, failure, left_out })
+        Ok(Snapshot { tree, failure, left_out, has_stash: self.has_stash() })
     }
 
     /// The checked-out tree, with the contents that the job has given to any of these files.

@@ -8,16 +8,17 @@ use globset::{Glob, GlobSet};
 use super::status::{Paths, list, without_slash};
 use super::untracked::is_git;
 use crate::git::Slot;
-use crate::git::objects::tree::as_path;
+use crate::git::objects::tree::{as_path, parent};
 use crate::run::RepoPath;
 
 /// An ignored folder can hold any number, and a few are enough to show what it is.
 const MOST_LOOKED_AT: usize = 10_000;
 
-const BUILD_OUTPUT: [&str; 7] = [
+const BUILD_OUTPUT: [&str; 8] = [
     "{target,build,_build,dist,dist-newstyle,out,obj,cmake-build-*,bazel-*,zig-out,zig-cache,*.egg-info}/",
     "{node_modules,bower_components,vendor,deps,Pods,venv,.venv,env,site-packages,.bundle,.yarn,.terraform}/",
     "{__pycache__,*cache,.tox,.nox,.hypothesis,.gradle,.next,.nuxt,.svelte-kit,.turbo,.dart_tool,.build}/",
+    "{tmp,log,Debug,Release,TestResults}/",
     "{coverage,htmlcov,.nyc_output,test-results,playwright-report}/",
     "*.{pyc,pyo,o,a,d,so,dll,exe,class,tsbuildinfo,profraw,gcda,gcno,swp}",
     "{.coverage,.coverage.*,coverage.xml,coverage.out,lcov.info,.eslintcache,.DS_Store}",
@@ -40,7 +41,9 @@ impl Slot {
         // Files first, so that no folder can use up all the looks before them.
         ahead.sort_by_key(|path| !path.ends_with(b"/"));
         while let Some((path, _)) = ahead.pop().zip(looks.next()) {
-            if is_build_output(&path) || is_kept(&path) || is_git(&path) || taken.contains(&path) {
+            // The folders above it are tracked, or have been looked at.
+            let name = &path[parent(without_slash(&path)).map_or(0, |folder| folder.len() + 1)..];
+            if is_build_output(name) || is_kept(&path) || is_git(&path) || taken.contains(&path) {
                 continue;
             }
             if path.ends_with(b"/") {

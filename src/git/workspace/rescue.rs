@@ -1,4 +1,4 @@
-//! Saving the files of a turn whose worker died. Whoever next takes its workspace does that first.
+//! Saving the files of a turn whose result was never stored. If its worker died, whoever next takes its workspace does that.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::untracked::Planted;
 use crate::git::objects::gc::try_hold;
-use crate::git::{Checkout, CommitRules, RepoCache, Slot, blocking};
-use crate::home::{private_dir, remove, write_private};
+use crate::git::{Checkout, CommitRules, RepoCache, Slot, Snapshot, blocking};
+use crate::home::{private_dir, remove};
 use crate::plan::InnerPath;
-use crate::run::TreeId;
 
 /// In a workspace's folder, for as long as a turn's files are nowhere else.
 const UNSAVED: &str = "unsaved";
@@ -30,7 +29,7 @@ struct Unsaved {
 }
 
 impl Slot {
-    /// Until `commit`, the files can be had under `name` from [`RepoCache::rescued`], should this process die.
+    /// Should the turn's result never be stored, its files can then be had under `name` from [`RepoCache::rescued`].
     pub fn insure(&self, name: String, rules: CommitRules) -> Result<()> {
         let (checkout, keep, planted) = (self.checkout, self.keep.clone(), self.planted.clone());
         Ok(fs::write(
@@ -39,7 +38,14 @@ impl Slot {
         )?)
     }
 
-    pub(super) fn end_insurance(&self) {
+    /// Outside the workspace, which the next job is free to take.
+    pub(super) fn put_by(&self, snapshot: &Snapshot) {
+        let write = |Unsaved { name, .. }| -> Result<()> {
+            Ok(fs::write(private_dir(self.cache.store().join("rescued"))?.join(name), serde_json::to_vec(snapshot)?)?)
+        };
+        if let Some(Err(error)) = unsaved_in(&self.folder).map(write) {
+            tracing::warn!("a turn's files will not outlive this worker: {error:#}");
+        }
         let _ = remove(&self.folder.join(UNSAVED));
     }
 }
@@ -50,26 +56,22 @@ fn unsaved_in(folder: &Path) -> Option<Unsaved> {
 
 /// Saves what a dead worker left in the workspace that `lock` holds, if one did, and gives the lock back.
 pub(super) fn from(cache: &RepoCache, folder: &Path, lock: File) -> File {
-    let Some(Unsaved { name, checkout, keep, planted, rules }) = unsaved_in(folder) else { return lock };
+    let Some(Unsaved { checkout, keep, planted, rules, .. }) = unsaved_in(folder) else { return lock };
     let (cache, folder, submodules, rewritten) = (cache.clone(), folder.to_owned(), Vec::new(), Vec::new());
     let slot = Slot { cache, folder, checkout, keep, submodules, rewritten, planted, lock };
-    let put_by = || -> Result<()> {
-        if slot.is_intact() && !slot.is_empty() {
-            let tree = slot.write_tree(&rules)?.tree;
-            write_private(&private_dir(slot.cache.store().join("rescued"))?.join(name), tree.to_string())?;
+    match slot.is_intact().then(|| slot.write_tree(&rules)) {
+        Some(Ok(snapshot)) => slot.put_by(&slot.as_draft(snapshot)),
+        _ => {
+            tracing::warn!("the files of a lost turn cannot be saved");
+            let _ = remove(&slot.folder.join(UNSAVED));
         }
-        Ok(())
-    };
-    if let Err(error) = put_by() {
-        tracing::warn!("the files of a lost turn cannot be saved: {error:#}");
     }
-    slot.end_insurance();
     slot.lock
 }
 
 impl RepoCache {
     /// The files that were insured under `name` on this host, and never saved.
-    pub async fn rescued(&self, name: String) -> Result<Option<TreeId>> {
+    pub async fn rescued(&self, name: String) -> Result<Option<Snapshot>> {
         let cache = self.clone();
         blocking(move || {
             let started = Instant::now();
@@ -81,7 +83,9 @@ impl RepoCache {
                     }
                 }
             }
-            Ok(fs::read_to_string(cache.store().join("rescued").join(name)).ok().and_then(|tree| tree.parse().ok()))
+            Ok(fs::read(cache.store().join("rescued").join(name))
+                .ok()
+                .and_then(|json| serde_json::from_slice(&json).ok()))
         })
         .await
     }

@@ -80,6 +80,10 @@ impl Slot {
         Ok(staged)
     }
 
+    pub(super) fn has_stash(&self) -> bool {
+        self.in_git_folder("refs/stash", u64::MAX).is_some()
+    }
+
     fn in_git_folder(&self, name: &str, largest: u64) -> Option<PathBuf> {
         let path = format!(".git/{name}");
         let file = self.files().join(&path);

@@ -113,7 +113,7 @@ pub struct Conflict {
     pub paths: Vec<RepoPath>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: FailureReason,
     pub evidence: Evidence,

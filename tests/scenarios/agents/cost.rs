@@ -33,7 +33,7 @@ fn what_is_not_reported_is_unknown_and_what_a_failed_turn_spent_counts() {
         ("write('x')", json!([null, null, null]), "unknown"),
         ("write('x'); spend(None, 7, 3)", json!([null, 7, 3]), "unknown (7 tokens in, 3 out)"),
         ("write('x'); spend(None, 7, 3, 5); answer['usage']['totalTokens'] = 10", json!([null, 7, 3]), "7 tokens"),
-        ("spend(1.0, 7, 3); write('x'); assert turn > 1", json!([2.0, 7, 3]), "$2.00"),
+        ("spend(1.0 * turn, 7, 3); write('x'); assert turn > 1", json!([2.0, 7, 3]), "$2.00"),
     ];
     for (script, expected, shown) in cases {
         let run = world.submit(&[&subtasks("a"), &acp("one", &[("ON_PROMPT", script)])]);

@@ -7,7 +7,7 @@ fn first_failure(world: &World, script: &str, more: &str) -> Value {
     let script = format!("write(turn)\nif turn == 1:\n    {script}");
     let run = world.submit(&[&subtasks("a"), &acp("one", &[("ON_PROMPT", &script)]), more]);
     assert_eq!(run.card("gates_passed")["steering_iterations"], 0);
-    assert!(!run.cli("diff", &[]).ok().contains("\n+1\n"), "a failed turn's work was kept");
+    assert_contains(run.cli("diff", &[]).ok(), "\n+1\n+2\n");
     run.events("run.failed")[0].clone()
 }
 

@@ -51,7 +51,8 @@ fn nothing_that_an_agent_plants_is_ever_run() {
         for key in core.fsmonitor filter.trap.clean filter.trap.smudge filter.lfs.process; do git config $key "$SHARED/trap"; done
         echo '* filter=trap' > .gitattributes; touch $RECONVENE_SUBTASK"#,
     );
-    let run = world.submit(&[&subtasks("a b:a"), &author, &checks("git status; git checkout -b other")]);
+    let plain = "[workspace]\nplain_filters = ['trap']";
+    let run = world.submit(&[&subtasks("a b:a"), &author, &checks("git status; git checkout -b other"), plain]);
     passes_at_once(&run);
     run.deliver();
     assert!(world.repo.path.join("hooks/post-merge").exists() && !world.shared("ran").exists());

@@ -137,7 +137,7 @@ fn history_is_a_commit_for_each_subtask_with_final_content_only_or_one_squashed_
     let author = strict(
         "case $RECONVENE_SUBTASK in a) echo draft > shared; echo a > a; echo draft > gone ;; b) echo final > shared; rm gone ;; esac",
     );
-    for (history, expected) in [("subtasks", "b\n\nshared\na\n\na"), ("squash", "A goal\n\na\nshared")] {
+    for (history, expected) in [("subtasks", "a; b\n\na\nshared"), ("squash", "A goal\n\na\nshared")] {
         let world = World::new();
         let base = world.repo.tip();
         let run = world.submit(&[&subtasks("a b:a idle"), &author, &format!("[delivery]\nhistory = '{history}'")]);

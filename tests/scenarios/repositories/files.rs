@@ -122,7 +122,7 @@ fn whatever_an_agent_does_with_git_its_final_files_arrive_and_only_its_own() {
 fn a_turn_that_adds_too_much_is_refused_by_name_but_moving_a_large_file_is_not() {
     let world = World::with_worker(&["--max-turn-mib=1"]);
     world.repo.commit(&[("data", &"0123456789".repeat(200_000))]);
-    let script = "mv data moved; [ $RECONVENE_TURN != 1 ] || truncate -s 1T huge";
+    let script = "[ $RECONVENE_TURN != 1 ] || { mv data moved; truncate -s 1T huge; }";
     let run = world.submit(&[&one_turn(script)]);
     assert_eq!(run.card("gates_passed")["subtasks"][0]["files"], json!(["data", "moved"]));
     let failed = run.events("run.failed");

@@ -172,7 +172,7 @@ fn a_turns_work_is_what_git_add_would_stage() {
                 run(SETUP, &top, &slot.files());
                 slot.note_planted()?;
                 run(&acts, &top, &slot.files());
-                Ok(slot.commit(&rules))
+                Ok(slot.commit(&rules, true))
             };
             reconvene::git::blocking(act).await
         };

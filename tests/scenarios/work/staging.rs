@@ -77,3 +77,25 @@ fn a_filter_that_the_target_gains_after_the_turn_blocks_the_delivery_unless_it_i
     assert!(!world.repo.holds_anywhere("hunter2"));
     runs[1].deliver();
 }
+
+#[test]
+fn a_quoted_pattern_the_checkouts_own_attributes_and_a_move_under_a_filter_all_count() {
+    let world = World::new();
+    world.repo.commit(&[(".gitattributes", "\"my secrets/**\" filter=git-crypt\n"), ("plain", "hunter2\n")]);
+    world.repo.write(".git/info/attributes", "*.key filter=crypt\n");
+    let script = "[ $RECONVENE_TURN = 1 ] || exit 0
+        mkdir 'my secrets'; echo new | tee a.key fine > 'my secrets/new'; cp plain 'my secrets/moved'; echo > plain";
+    let card = world.submit(&[&one_turn(script)]).card("gates_passed");
+    assert_eq!(card["subtasks"][0]["files"], json!(["fine", "plain"]));
+    assert_eq!(card["notices"][0]["subject"], "a.key, my secrets/moved, my secrets/new");
+}
+
+#[test]
+fn a_mode_that_setup_changed_is_no_work_and_a_tracked_folder_is_no_build_folder() {
+    let world = World::new();
+    world.repo.commit(&[("gradlew", "\n"), ("src/cache/mod.rs", "\n"), (".gitignore", "*.log\n")]);
+    let plan = one_turn("touch work src/cache/sample.log; git add -A");
+    let card = passes_at_once(&world.submit(&[&plan, "[workspace]\nsetup = 'chmod +x gradlew'"]));
+    assert_eq!(card["subtasks"][0]["files"], json!(["work"]));
+    assert_eq!(each(&card["notices"], "subject"), json!(["src/cache/sample.log"]));
+}

@@ -83,3 +83,27 @@ fn a_turn_that_is_over_the_size_limit_loses_only_its_largest_file_and_the_card_s
     assert_eq!((&card["subtasks"][0]["files"], &card["subtasks"][0]["turns"]), (&json!(["small"]), &json!(2)));
     assert_contains(&notices(&card, "files_left_out")[0], "not in its work: huge.");
 }
+
+#[test]
+fn a_turn_that_fails_between_a_stash_and_its_pop_takes_no_earlier_work_back() {
+    let world = World::new();
+    let script =
+        "case $RECONVENE_TURN in 1) echo work | tee new > README.md ;; 2) git stash; touch more; false ;; esac";
+    let run = world.submit(&[&one_turn(script)]);
+    run.card("gates_passed");
+    run.request_changes("More.", &[]);
+    let card = run.card("gates_passed");
+    assert_eq!(card["subtasks"][0]["files"], json!(["README.md", "more", "new"]));
+    assert_contains(&notices(&card, "files_left_out")[0], "left a git stash in turn 2");
+}
+
+#[test]
+fn a_turn_whose_result_was_not_heard_goes_on_from_its_files() {
+    let world = World::with_worker(&["--lease", "2s"]);
+    let script = r#"if [ -e half ]; then touch whole; else touch half; echo yes > "$SHARED/begun"; sleep 600; fi"#;
+    let run = world.submit(&[&one_turn(script)]);
+    world.told("begun");
+    // Its worker finds that another has the job, which is then lost.
+    world.sql("UPDATE jobs SET attempt = 2, version = 1000 WHERE lane = 'turn'; UPDATE runs SET version = 1000");
+    assert_eq!(run.card("gates_passed")["subtasks"][0]["files"], json!(["half", "whole"]));
+}

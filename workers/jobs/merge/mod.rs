@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use git2::Repository;
 use reconvene::git::{
-    Carried, Committer, LocalRepo, RepoCache, blocking, carry, contains, earlier_delivery, ensure_nothing_unfiltered,
-    is_untouched, pack_spans, round_commits, tree_of,
+    Carried, Committer, LocalRepo, RepoCache, blocking, carry, contains, earlier_delivery, is_untouched, pack_spans,
+    round_commits, tree_of,
 };
 use reconvene::plan::{Branch, Deliver};
 use reconvene::pool::{Claim, Report};
@@ -125,10 +125,11 @@ impl Delivery<'_> {
 
     async fn commits(&self) -> Result<CommitId> {
         let (Approval { base, tree, .. }, committer) = (self.approval.clone(), self.committer.clone());
+        let cache = self.cache.clone();
         let commit = move |store: &Repository, run: &Run, round: &Round| {
             // A sibling or the target may have added the rule since the file was written.
             let change = Span { base: tree_of(store, base)?, tree };
-            ensure_nothing_unfiltered(store, change, &run.config.workspace.plain_filters())?;
+            cache.ensure_nothing_unfiltered(store, change, &run.config.workspace.plain_filters())?;
             round_commits(store, run, round, (base, tree), &committer)
         };
         self.in_store(commit).await

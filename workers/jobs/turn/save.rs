@@ -51,12 +51,10 @@ pub async fn save(
     turn: &TurnSpec,
     is_finished: bool,
 ) -> Result<Saved> {
-    let (rules, &Start { origin, base, checkout, .. }) = (rules(worker, claim), start);
-    let commit = move || {
-        let (is_wiped, snapshot) = (!is_finished && slot.is_empty(), slot.commit(&rules));
-        Ok(if is_wiped { Snapshot { tree: checkout.tree, ..snapshot } } else { snapshot })
-    };
-    let Snapshot { tree, failure, left_out } = blocking(commit).await?;
+    let (rules, &Start { origin, base, .. }) = (rules(worker, claim), start);
+    let snapshot = blocking(move || Ok(slot.commit(&rules, is_finished))).await?;
+    tell_what_is_left_out(claim, turn, &snapshot);
+    let Snapshot { tree, failure, .. } = snapshot;
 
     let (span, root, layers, contested) =
         (Span { base, tree }, turn.root, turn.layers.clone(), start.contested.clone());
@@ -82,17 +80,23 @@ pub async fn save(
             Discarded { lines: Vec::new(), ..loss.clone() }.describe(author) + ". Check that it is up to date.";
         claim.notices.add(Notice::new(NoticeKind::WorkDiscarded, loss.path.as_str(), detail));
     }
+    Ok(saved)
+}
+
+pub fn tell_what_is_left_out(claim: &Claim, turn: &TurnSpec, Snapshot { failure, left_out, has_stash, .. }: &Snapshot) {
+    let author = &claim.run.definition(turn.subtask).id;
     if !left_out.is_empty() {
         let paths = Text::from(list(left_out)).headline(600);
-        let why = match saved.fault.as_ref().filter(|fault| fault.reason != FailureReason::ConflictMarkers) {
-            Some(fault) => format!("Its turn failed: {}.", fault.evidence.error.headline(600)),
-            None => {
-                "Ignored files count only after `git add -f`, and those of `setup`, `copy` or a submodule never do."
-                    .to_owned()
-            }
-        };
-        let detail = format!("`{author}` wrote files that are not in its work: {paths}. {why}");
+        let usually =
+            "Ignored files count only after `git add -f`, and those of `setup`, `copy` or a submodule never do";
+        let why = failure.as_ref().map(|failure| format!("The cause: {}", failure.evidence.error.headline(600)));
+        let detail =
+            format!("`{author}` wrote files that are not in its work: {paths}. {}.", why.as_deref().unwrap_or(usually));
         claim.notices.add(Notice::new(NoticeKind::FilesLeftOut, paths, detail));
     }
-    Ok(saved)
+    if *has_stash {
+        let detail =
+            format!("`{author}` left a git stash in turn {}. What is only there is not in its work.", turn.turn);
+        claim.notices.add(Notice::new(NoticeKind::FilesLeftOut, format!("the stash of {author}"), detail));
+    }
 }

@@ -12,7 +12,7 @@ use reconvene::pool::Claim;
 use reconvene::run::{Run, Source, Span, TreeId, TurnResult, TurnSpec};
 use reconvene::workspace::Workspace;
 
-use super::save::insured_name;
+use super::save::{insured_name, tell_what_is_left_out};
 use crate::host::worker::Worker;
 use crate::jobs::setup::Opener;
 use crate::jobs::workspace::site;
@@ -45,6 +45,7 @@ pub async fn set_up(
         worker.base_objects(&run, turn.root).await?
     };
     let rescued = if claim.job().losses > 0 { cache.rescued(insured_name(claim, turn)).await? } else { None };
+    let rescued = rescued.inspect(|files| tell_what_is_left_out(claim, turn, files)).map(|files| files.tree);
     let start = match cache.with(move |store| find_start(store, &run, &spec, rescued)).await? {
         Ok(start) => start,
         Err(conflicted) => return Ok(Err(conflicted)),
