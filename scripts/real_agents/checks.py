@@ -4,13 +4,12 @@ import json
 import shlex
 import threading
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from model_server import ModelServer
 from product import PATIENCE_SECONDS, Reconvene, Run, eventually, expect
 from script import INPUT_TOKENS, Json, RateLimit, Reply, Request, Say, Script, Shell, Unauthorized
-from settings import DUMMY_KEY, MODEL, OTHER_MODEL, PRESETS, Settings, with_keys, with_saved_logins
+from settings import DUMMY_KEY, MODEL, OTHER_MODEL, PRESETS
 from token_server import NEW_REFRESH_TOKEN, TokenServer, expired_login
 
 Cells = dict[str, str]
@@ -242,11 +241,3 @@ def no_login(trial: Trial) -> Cells:
     check = trial.reconvene.doctor(trial.preset)
     expect("not signed in" in check["detail"], f"doctor says: {check['detail']}")
     return {"No login": asks_to_sign_in(trial.submit(author))}
-
-
-# Each user, given the model server's address, and the checks to make as that user.
-STAGES: list[tuple[Callable[[str], Settings], list[Callable[[Trial], Cells]]]] = [
-    (with_keys, [loop, hand_over, redirect, two_at_once, model_choice, unchosen_provider, rate_limit, refused_key]),
-    (with_saved_logins, [saved_login, lost_refresh]),
-    (lambda _: Settings({}), [no_login]),
-]

@@ -15,8 +15,8 @@ from pathlib import Path
 NODE_MAJOR: int = 26
 
 PACKAGES: dict[str, str] = {
-    "@agentclientprotocol/claude-agent-acp": "0.117.1",
-    "@agentclientprotocol/codex-acp": "2.14.1",
+    "@agentclientprotocol/claude-agent-acp": "0.119.2",
+    "@agentclientprotocol/codex-acp": "2.18.0",
     "@google/gemini-cli": "0.72.0",
     "opencode-ai": "1.19.6",
     "@qwen-code/qwen-code": "0.35.1",

@@ -13,6 +13,7 @@ with ModelServer(script) as server:
 import contextlib
 import json
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
@@ -21,7 +22,7 @@ import wire_anthropic
 import wire_chat
 import wire_gemini
 import wire_responses
-from script import RateLimit, Request, Say, Script, Unauthorized
+from script import RateLimit, Refuse, Request, Say, Script, Unauthorized
 from settings import DUMMY_KEY
 from wire import Format, Response, json_response, shell_call, shell_tool
 
@@ -76,7 +77,9 @@ class ModelServer:
         self.requests.append(request)
         reply = self.script(request)
         if isinstance(reply, RateLimit):
-            return json_response(api.RATE_LIMIT, 429)
+            return replace(json_response(api.RATE_LIMIT, 429), headers={"Retry-After": "1"})
+        if isinstance(reply, Refuse):
+            return replace(json_response({"type": "error", "error": reply.error}, reply.status), headers=reply.headers)
         if isinstance(reply, Unauthorized):
             return _error(401, "Incorrect API key provided.")
         if isinstance(reply, Say):
@@ -111,8 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(len(response.body)))
-        if response.status == 429:
-            self.send_header("Retry-After", "1")
+        for name, value in response.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(response.body)

@@ -121,5 +121,5 @@ class Run:
         return [event["payload"] for event in events if event["type"] == kind]
 
     def added_lines(self) -> list[str]:
-        lines = self.call("diff").splitlines()
+        lines = self.call("diff", "--full").splitlines()
         return [line[1:] for line in lines if line.startswith("+") and not line.startswith("+++")]

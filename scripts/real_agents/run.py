@@ -16,12 +16,13 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-from checks import STAGES, Cells, Trial
+from checks import Cells, Trial
 from install import PACKAGES, InstallError, install
 from model_server import ModelServer
 from product import Failed, Reconvene
 from script import Say
 from settings import PRESETS
+from stages import STAGES
 
 ROOT: Path = Path(__file__).resolve().parents[2]
 SYSTEM_PATH: str = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -58,6 +59,8 @@ def enter_namespace(given: argparse.Namespace) -> None:
 def try_all(given: argparse.Namespace, reconvene: Reconvene, server: ModelServer) -> dict[str, Cells]:
     results: dict[str, Cells] = {preset: {} for preset in given.presets}
     for user, checks in STAGES:
+        if not any(check.__name__ in given.checks for check in checks):
+            continue
         reconvene.up(user(server.url))
         for preset in given.presets:
             for check in (check for check in checks if check.__name__ in given.checks):

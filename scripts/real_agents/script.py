@@ -39,7 +39,16 @@ class Unauthorized:
     """Refuse the key with HTTP 401."""
 
 
-Reply = Say | Shell | RateLimit | Unauthorized
+@dataclass(frozen=True)
+class Refuse:
+    """Refuse in any other way."""
+
+    status: int
+    error: Json
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+Reply = Say | Shell | RateLimit | Unauthorized | Refuse
 
 
 @dataclass(frozen=True)

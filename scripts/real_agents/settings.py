@@ -9,6 +9,7 @@ from operator import or_
 DUMMY_KEY: str = "dummy-key"
 MODEL: str = "scripted-model"
 OTHER_MODEL: str = "other-model"
+OTHER_PROJECT: str = "a prompt in another project"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,15 @@ def with_saved_logins(url: str) -> Settings:
         opencode: user.files[opencode].replace(', "apiKey": "{env:OPENAI_API_KEY}"', ""),
         ".qwen/.env": f"OPENAI_API_KEY={DUMMY_KEY}\n",
     }
-    return Settings({name: value for name, value in user.env.items() if value != DUMMY_KEY}, user.files | files)
+    env = {name: value for name, value in user.env.items() if value != DUMMY_KEY or name.startswith("COPILOT_")}
+    return Settings(env, user.files | files)
+
+
+def with_bare_keys(url: str) -> Settings:
+    """A user whose Claude has a key from the Console, beside another project's history, and who has no settings."""
+    state = {"primaryApiKey": DUMMY_KEY, "projects": {"/other": {"history": [OTHER_PROJECT]}}}
+    env = {name: value for name, value in with_keys(url).env.items() if name != "ANTHROPIC_API_KEY"}
+    return Settings(env | {"GEMINI_MODEL": MODEL}, {".claude.json": json.dumps(state)})
 
 
 def _claude(url: str) -> Settings:

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{AgentCall, Ending, RateLimit, Reply};
+use super::output::complaint::is_only_about_credit;
+use super::{AgentCall, Complaint, Ending, RateLimit, Reply};
 use crate::sandbox::{Exit, Stream};
 use crate::support::output::Excerpt;
 
@@ -28,6 +29,9 @@ pub(super) async fn ask(
     let exit = process.run(prompt.as_bytes(), call.deadlines, call.stop, hear).await?;
     let said = last_words.text();
     let ending = match exit {
+        Exit::Status(0) if is_only_about_credit(call.agent, &said) => {
+            call.not_its_fault(Complaint::NoCredit, &said, None)
+        }
         Exit::Status(0) => Ending::Finished,
         Exit::Status(TRY_LATER) => Ending::RateLimited(RateLimit::new(&said)),
         exit => call.ended_early(exit, &said),

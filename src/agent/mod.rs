@@ -8,12 +8,17 @@ mod presets;
 pub mod prompt;
 mod session;
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
+use jiff::ZonedDateTime;
 use tokio_util::sync::CancellationToken;
 
-use self::output::complaint;
+pub use self::output::complaint::Complaint;
 pub use self::output::marks::{MarkReader, Marks};
+use self::output::rate_limit::LONGEST_PAUSE;
 pub use self::output::rate_limit::RateLimit;
+pub use self::output::retry_time::stated_wait;
 pub use self::output::verdict::Scale;
 pub use self::presets::opencode;
 pub use self::presets::table::PresetData;
@@ -53,6 +58,13 @@ pub enum Ending {
     RateLimited(RateLimit),
     Unresumable(Text),
     Failed(Failure),
+}
+
+/// What `doctor` learns of an ACP agent.
+pub struct Probe {
+    pub opened: Result<()>,
+    /// What need not stop it from working, with the cure.
+    pub advice: Vec<String>,
 }
 
 impl Ending {
@@ -106,7 +118,7 @@ impl<'a> AgentCall<'a> {
     pub async fn ask(&self, prompt: &str, resume: bool, listen: &mut (dyn FnMut(&[u8]) + Send)) -> Reply {
         let asked: Result<Reply> = match &self.agent.command {
             Some(command) => command::ask(self, &command.words(), prompt, listen).await,
-            None => acp::ask(self, Some(prompt), resume, listen).await,
+            None => acp::ask(self, Some(prompt), resume, listen).await.map(|(reply, _)| reply),
         };
         // The drivers fail only before the agent has started.
         let reply = asked.unwrap_or_else(|error| self.setup_failed(&format!("{error:#}")).into());
@@ -116,6 +128,12 @@ impl<'a> AgentCall<'a> {
     /// An agent that fails for want of a host would do so again, and so would any other in its place.
     fn with_refusals(&self, mut reply: Reply) -> Reply {
         let tried = self.place.traffic.take();
+        if let Ending::RateLimited(RateLimit { is_outage: true, message, .. }) = &reply.ending
+            && !tried.refused.is_empty()
+            && !tried.has_reached_any
+        {
+            reply.ending = Ending::Failed(Failure::new(FailureReason::AgentError, message.clone()));
+        }
         if let Ending::Failed(failure) = &mut reply.ending
             && !tried.refused.is_empty()
         {
@@ -130,16 +148,25 @@ impl<'a> AgentCall<'a> {
     }
 
     /// Has an ACP agent open a conversation, and asks it nothing.
-    pub async fn probe(mut self) -> Result<()> {
-        self.deadlines = Deadlines::within(std::time::Duration::from_secs(60));
-        if let Ending::Failed(failure) = self.with_refusals(acp::ask(&self, None, false, &mut |_| {}).await?).ending {
+    pub async fn probe(mut self) -> Probe {
+        self.deadlines = Deadlines::within(Duration::from_secs(60));
+        let (opened, version) = match acp::ask(&self, None, false, &mut |_| {}).await {
+            Ok((reply, version)) => (self.require_opened(reply), version),
+            Err(error) => (Err(error), None),
+        };
+        let preset = self.agent.preset.map(PresetData::of);
+        Probe { opened, advice: preset.map(|preset| preset.advice(&self, version)).unwrap_or_default() }
+    }
+
+    fn require_opened(&self, reply: Reply) -> Result<()> {
+        if let Ending::Failed(failure) = self.with_refusals(reply).ending {
             bail!("{}", failure.evidence.error);
         }
         // Unconfined, it may find a login in the system's keyring.
         let preset = self.agent.preset.map(PresetData::of).filter(|_| self.sandbox.confines());
         preset
             .filter(|preset| preset.signed_out == SignedOut::RefusesPrompt)
-            .map_or(Ok(()), |it| it.require_login(&self))
+            .map_or(Ok(()), |it| it.require_login(self))
     }
 
     fn setup_failed(&self, cause: &str) -> Ending {
@@ -147,10 +174,23 @@ impl<'a> AgentCall<'a> {
         Ending::Failed(Failure::new(FailureReason::SetupFailed, error))
     }
 
-    fn not_signed_in(&self, said: &str) -> Ending {
-        let own = "give it its key with the worker's --pass-env, or its folder with --writable";
-        let cure = self.agent.preset.map_or(own, |preset| PresetData::of(preset).sign_in);
-        self.setup_failed(&format!("it is not signed in ({}); {cure}", Text::from(said).headline(300)))
+    /// `wait` is the time that came with the complaint, other than in its own words.
+    fn not_its_fault(&self, complaint: Complaint, said: &str, wait: Option<Duration>) -> Ending {
+        let (limit, headline) = (RateLimit::new(said), Text::from(said).headline(300));
+        let retry_after = wait.or(limit.retry_after);
+        match complaint {
+            Complaint::SignedOut => {
+                let own = "give it its key with the worker's --pass-env, or its folder with --writable";
+                let cure = self.agent.preset.map_or(own, |preset| PresetData::of(preset).sign_in);
+                self.setup_failed(&format!("it is not signed in ({headline}); {cure}"))
+            }
+            Complaint::NoCredit if retry_after.is_none_or(|wait| wait > LONGEST_PAUSE) => self.setup_failed(&format!(
+                "it is out of credit ({headline}); add credit or raise the spending limit at its provider"
+            )),
+            Complaint::Limit | Complaint::Outage | Complaint::NoCredit => {
+                Ending::RateLimited(RateLimit { retry_after, is_outage: complaint == Complaint::Outage, ..limit })
+            }
+        }
     }
 
     /// What it means that the process ended this way before its work was done. `said` is the end of its output.
@@ -171,10 +211,11 @@ impl<'a> AgentCall<'a> {
                     committed, executable and saved with LF line endings before the run starts.";
                 self.setup_failed(&format!("{said}\n{cure}"))
             }
-            Exit::Status(status) => match (RateLimit::in_output(self.agent, said), complaint::login_line(said)) {
-                (Some(limit), _) => Ending::RateLimited(limit),
-                (None, Some(line)) => self.not_signed_in(line),
-                (None, None) => failed(FailureReason::ExitStatus, format!("it exited with status {status}")),
+            Exit::Status(status) => match Complaint::in_output(self.agent, said) {
+                Some((complaint, line)) => {
+                    self.not_its_fault(complaint, line, stated_wait(said, &ZonedDateTime::now()))
+                }
+                None => failed(FailureReason::ExitStatus, format!("it exited with status {status}")),
             },
         }
     }

@@ -95,6 +95,11 @@ impl Sandbox {
         secrets.any(|secret| secret.canonicalize().is_ok_and(|real| real.starts_with(folder)))
     }
 
+    /// Whether every confined program sees this path.
+    pub fn shows(&self, path: &Path) -> bool {
+        self.launcher.layout.shows(path)
+    }
+
     /// Adds the mount, and returns the path by which the program will reach it.
     pub fn share(&self, place: &mut Place, mount: Mount) -> PathBuf {
         let path = if self.confines() { mount.inside.clone() } else { mount.host.clone() };

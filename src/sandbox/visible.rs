@@ -109,6 +109,11 @@ impl Layout {
         self.tools.iter().chain(&self.writable).map(PathBuf::as_path)
     }
 
+    pub fn shows(&self, path: &Path) -> bool {
+        let is_system = SYSTEM.iter().any(|system| path.starts_with(system)) && !path.starts_with(&self.user_home);
+        is_system || self.shown().any(|folder| path.starts_with(folder))
+    }
+
     /// A cache must not cover a `--writable` folder or a tool, and no place can be made for it in a read-only folder.
     pub fn has_room_for(&self, cache: &Path) -> bool {
         let is_in_the_way = |tool: &PathBuf| tool.starts_with(cache) || cache.starts_with(tool) && !cache.exists();

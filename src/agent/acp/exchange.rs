@@ -11,7 +11,8 @@ use agent_client_protocol_schema::v1::{
 use serde_json::Value;
 
 use super::answer::PromptAnswer;
-use super::peer::{Peer, RpcError};
+use super::error::RpcError;
+use super::peer::Peer;
 use crate::agent::AgentCall;
 use crate::agent::presets::table::PresetData;
 use crate::run::Cost;
@@ -52,6 +53,7 @@ async fn prepare(call: &AgentCall<'_>, peer: &Peer, model: Option<&str>, resume:
         .client_capabilities(ClientCapabilities::new().session(notices))
         .client_info(Implementation::new("reconvene", env!("CARGO_PKG_VERSION")));
     let greeting: InitializeResponse = peer.call("initialize", hello).await.map_err(Upshot::NotStarted)?;
+    peer.note_version(greeting.agent_info.as_ref().and_then(|info| info.version.parse().ok()));
     if greeting.protocol_version != ProtocolVersion::V1 {
         let version = greeting.protocol_version;
         return Err(Upshot::NotStarted(RpcError::new(format!(

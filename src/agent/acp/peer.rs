@@ -6,6 +6,7 @@ use agent_client_protocol_schema::v1::{
     CancelNotification, Error, PermissionOption, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
     RequestPermissionResponse, Result, SelectedPermissionOutcome, SessionId, SessionNotification,
 };
+use semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
@@ -15,31 +16,12 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::answer::PromptAnswer;
+use super::error::RpcError;
+use super::retry::{Retries, Retry};
 use super::transcript::Transcript;
 use crate::support::output::Log;
 
 const LONGEST_LINE: usize = 16 << 20;
-
-#[derive(Clone, Debug, Deserialize)]
-pub(super) struct RpcError {
-    #[serde(default)]
-    pub code: i64,
-    #[serde(default)]
-    pub message: String,
-    #[serde(default)]
-    pub data: Value,
-}
-
-impl RpcError {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { code: 0, message: message.into(), data: Value::Null }
-    }
-
-    pub fn describe(&self) -> String {
-        let details = ["details", "errorKind"].iter().filter_map(|key| self.data[key].as_str());
-        [self.message.as_str()].into_iter().chain(details).collect::<Vec<_>>().join(": ")
-    }
-}
 
 type Answer = Result<Value, RpcError>;
 
@@ -53,6 +35,8 @@ struct Shared {
     /// Set from the moment that the prompt is sent.
     prompted: Option<SessionId>,
     is_cancelled: bool,
+    /// As the agent gave it in its greeting.
+    version: Option<Version>,
 }
 
 /// The asking side.
@@ -113,6 +97,14 @@ impl Peer {
         self.call("session/prompt", PromptRequest::new(session, vec![prompt.into()])).await
     }
 
+    pub fn note_version(&self, version: Option<Version>) {
+        self.lock().version = version;
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        self.lock().version.clone()
+    }
+
     pub fn was_greeted(&self) -> bool {
         self.lock().calls > 1
     }
@@ -135,7 +127,12 @@ impl Peer {
 }
 
 impl<'a> Inbox<'a> {
-    pub fn connect(mut stdin: ChildStdin, log: &'a Log, listen: &'a mut (dyn FnMut(&[u8]) + Send)) -> (Peer, Self) {
+    pub fn connect(
+        mut stdin: ChildStdin,
+        log: &'a Log,
+        listen: &'a mut (dyn FnMut(&[u8]) + Send),
+        retries: &'a Retries,
+    ) -> (Peer, Self) {
         let (outgoing, mut lines) = mpsc::channel::<String>(1_024);
         let writer = tokio::spawn(async move {
             while let Some(line) = lines.recv().await
@@ -143,7 +140,7 @@ impl<'a> Inbox<'a> {
             {}
         });
         let peer = Peer(Arc::new(Mutex::new(Shared { outgoing: Some(outgoing), ..Shared::default() })));
-        let (transcript, _writer) = (Transcript::new(log, listen), AbortOnDropHandle::new(writer));
+        let (transcript, _writer) = (Transcript::new(log, listen, retries), AbortOnDropHandle::new(writer));
         (peer.clone(), Self { peer, line: Vec::new(), log, transcript, is_answered: false, _writer })
     }
 
@@ -182,6 +179,9 @@ impl<'a> Inbox<'a> {
                 from_value(params)
                     .into_iter()
                     .for_each(|notice: SessionNotification| self.transcript.hear(notice.update));
+            }
+            (None, Some("qwen/notify/session/retry-status")) if self.is_at_work() => {
+                self.transcript.hear_retry(Retry::of_qwen(&params));
             }
             (Some(id), Some("session/request_permission")) => {
                 let is_cancelled = self.peer.lock().is_cancelled;

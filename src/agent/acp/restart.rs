@@ -1,6 +1,7 @@
 //! Starting an agent again, within its job, when another process has refreshed the login that they share.
 
 use anyhow::Result;
+use semver::Version;
 use tokio::time::Instant;
 
 use super::{Attempt, attempt};
@@ -16,19 +17,19 @@ const MOST_RESTARTS: u32 = 10;
 const GO_ON: &str = "You were interrupted while your login was renewed. Your files are as you left them. \
     Go on with this, and give your whole answer at the end:";
 
-/// With no prompt it only opens a conversation.
+/// With no prompt it only opens a conversation. The version is the one that the agent gives for itself.
 pub(in crate::agent) async fn ask(
     call: &AgentCall<'_>,
     prompt: Option<&str>,
     resume: bool,
     listen: &mut (dyn FnMut(&[u8]) + Send),
-) -> Result<Reply> {
+) -> Result<(Reply, Option<Version>)> {
     let (start, mut usage, mut restarts) = (Instant::now(), Usage::default(), 0);
     let (mut reopen, mut is_interrupted) = (resume, false);
     loop {
         let reminder = prompt.filter(|_| is_interrupted).map(|prompt| format!("{GO_ON}\n\n{prompt}"));
         let deadlines = Deadlines { total: call.deadlines.total.saturating_sub(start.elapsed()), ..call.deadlines };
-        let Attempt { reply, was_prompted, login } =
+        let Attempt { reply, was_prompted, login, version } =
             attempt(call, reminder.as_deref().or(prompt), reopen, deadlines, listen).await?;
         usage += reply.usage;
         is_interrupted |= was_prompted;
@@ -41,7 +42,7 @@ pub(in crate::agent) async fn ask(
                     continue;
                 }
                 None if !matches!(reply.ending, Ending::Finished) => {
-                    return Ok(Reply { ending: Ending::Stopped, usage, ..reply });
+                    return Ok((Reply { ending: Ending::Stopped, usage, ..reply }, version));
                 }
                 _ => {}
             }
@@ -51,7 +52,7 @@ pub(in crate::agent) async fn ask(
             reopen = false;
             continue;
         }
-        return Ok(Reply { usage, ..reply });
+        return Ok((Reply { usage, ..reply }, version));
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use agent_client_protocol_schema::v1::{ContentBlock, ContentChunk, MessageId, SessionUpdate, ToolCallId};
 use serde_json::Value;
 
+use super::retry::{Retries, Retry};
 use crate::run::{Cost, Usage};
 use crate::support::output::{Excerpt, Log};
 use crate::support::text::Text;
@@ -18,6 +19,7 @@ const MOST_UNANNOUNCED: usize = 64;
 pub(super) struct Transcript<'a> {
     log: &'a Log,
     listen: &'a mut (dyn FnMut(&[u8]) + Send),
+    retries: &'a Retries,
     message: Excerpt,
     message_id: Option<MessageId>,
     is_in_message: bool,
@@ -25,6 +27,7 @@ pub(super) struct Transcript<'a> {
     /// The titles of the tool calls whose input is still to come.
     unannounced: HashMap<ToolCallId, String>,
     has_acted: bool,
+    pub has_used_tools: bool,
     error: Option<Text>,
     has_system_error: bool,
     /// Summed over the turn's model requests, for agents that report them one by one.
@@ -33,16 +36,18 @@ pub(super) struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(log: &'a Log, listen: &'a mut (dyn FnMut(&[u8]) + Send)) -> Self {
+    pub fn new(log: &'a Log, listen: &'a mut (dyn FnMut(&[u8]) + Send), retries: &'a Retries) -> Self {
         Self {
             log,
             listen,
+            retries,
             message: Excerpt::new(0, 0),
             message_id: None,
             is_in_message: false,
             is_in_sentence: false,
             unannounced: HashMap::new(),
             has_acted: false,
+            has_used_tools: false,
             error: None,
             has_system_error: false,
             tokens: Usage::default(),
@@ -53,8 +58,12 @@ impl<'a> Transcript<'a> {
     pub fn hear(&mut self, update: SessionUpdate) {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => self.hear_words(chunk),
+            SessionUpdate::AgentThoughtChunk(ContentChunk { content: ContentBlock::Text(thought), .. }) => {
+                self.hear_retry(Retry::of_gemini(&thought.text));
+            }
             SessionUpdate::ToolCall(call) => {
-                (self.has_acted, self.error) = (true, None);
+                (self.has_acted, self.has_used_tools, self.error) = (true, true, None);
+                self.hear_retry(None);
                 self.end_message();
                 let is_bare = call.raw_input.as_ref().is_some_and(is_empty);
                 if is_bare && self.unannounced.len() < MOST_UNANNOUNCED {
@@ -77,11 +86,23 @@ impl<'a> Transcript<'a> {
                 self.conversation_cost = dollars.map(|cost| Cost::from_usd(cost.amount)).or(self.conversation_cost);
             }
             SessionUpdate::SessionInfoUpdate(update) => {
-                let status = update.meta.as_ref().and_then(|meta| meta.get("codex")?["threadStatus"]["type"].as_str());
-                self.has_system_error |= status == Some("systemError");
+                let Some(codex) = update.meta.as_ref().and_then(|meta| meta.get("codex")) else { return };
+                self.has_system_error |= codex["threadStatus"]["type"] == "systemError";
+                if let retry @ Some(_) = Retry::of_codex(&codex["error"]) {
+                    self.hear_retry(retry);
+                }
             }
             _ => {}
         }
+    }
+
+    /// None for any sign that the model answers again.
+    pub fn hear_retry(&self, retry: Option<Retry>) {
+        if let Some(retry) = &retry {
+            self.log
+                .write(format!("[notice] It will ask its provider again: {}\n", retry.error.headline(300)).as_bytes());
+        }
+        self.retries.send_replace(retry);
     }
 
     fn hear_words(&mut self, chunk: ContentChunk) {
@@ -96,10 +117,12 @@ impl<'a> Transcript<'a> {
         if content.text.is_empty() {
             return;
         }
+        self.hear_retry(None);
         // An adapter's words come in one piece, and are not led up to as a model's quotation of an error would be.
         let opens_with =
             |opening: &str| !self.is_in_sentence && content.text.trim_start_matches('\n').starts_with(opening);
-        let (is_error, is_remark) = (ERROR_OPENINGS.into_iter().any(opens_with), opens_with(REMARK_OPENING));
+        let is_error = self.has_system_error || ERROR_OPENINGS.into_iter().any(opens_with);
+        let is_remark = opens_with(REMARK_OPENING);
         if is_remark || chunk.message_id != self.message_id {
             self.end_message();
         }
@@ -137,6 +160,11 @@ impl<'a> Transcript<'a> {
 
     pub fn last_message(&self) -> Text {
         self.message.text()
+    }
+
+    /// Codex puts the provider's words in a message, and then refuses the prompt with "Internal error".
+    pub fn system_error(&self) -> Option<&Text> {
+        self.error.as_ref().filter(|_| self.has_system_error)
     }
 
     /// `end_turn` does not mean success.

@@ -1,19 +1,15 @@
-//! Giving a preset's agent the user's login and settings, and nothing else of the home.
-//!
-//! It gets copies in a folder of its conversation. With the real folder it could read every other project's history,
-//! and plant a hook that runs unconfined the next time the user starts it.
+//! Starting a preset's agent: its program, variables, hosts and model.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
-use uuid::Uuid;
+use anyhow::{Result, anyhow};
 
 use super::login::LentLogin;
-use super::opencode;
+use super::opencode::{self, Server};
 use super::table::{ModelChoice, PresetData};
 use crate::agent::{AgentCall, hosts};
-use crate::home::{remove, write_private};
+use crate::home::write_private;
 use crate::sandbox::{Mount, Place, inherited};
 
 /// How to start an ACP agent once.
@@ -22,6 +18,7 @@ pub(crate) struct Launch {
     /// To be chosen over ACP.
     pub model: Option<String>,
     pub login: Option<LentLogin>,
+    pub server: Option<Server>,
 }
 
 impl PresetData {
@@ -42,7 +39,6 @@ impl PresetData {
         place.hosts.public.extend(self.hosts.iter().filter_map(|host| hosts::from_template(host)));
         place.hosts.needless.extend(self.needless_hosts.iter().filter_map(|host| hosts::from_template(host)));
         place.env.extend(variables);
-        self.password_variable.into_iter().for_each(|name| place.set(name, Uuid::new_v4().to_string()));
         if let Some((name, contents)) = self.defaults_file {
             write_private(&call.session.file("defaults.json"), contents)?;
             let path = call
@@ -52,7 +48,7 @@ impl PresetData {
         }
 
         let mut words: Vec<String> = self.command.iter().map(ToString::to_string).collect();
-        let mut model = None;
+        let (mut model, mut server) = (None, None);
         match (&self.model, call.agent.model.as_deref()) {
             (ModelChoice::Variable(name), Some(model)) => place.set(name, model),
             (ModelChoice::JsonVariable(name), Some(model)) => {
@@ -64,61 +60,16 @@ impl PresetData {
                     self.require_login(call)?;
                 }
                 model = Some(opencode::confine(chosen, call.sandbox.user_home(), place)?);
+                server = Some(Server::arrange(&mut words, place)?);
             }
             (ModelChoice::ConfigOption, chosen) => model = chosen.map(str::to_owned),
             (_, None) => {}
         }
         if call.sandbox.confines() {
-            return Ok(Launch { words, model, login: self.lend_state(call, place)? });
+            return Ok(Launch { words, model, server, login: self.lend_state(call, place)? });
         }
         place.env.extend(inherited(self.state_variable)?);
-        Ok(Launch { words, model, login: None })
-    }
-
-    fn files(&self) -> impl Iterator<Item = &'static str> {
-        self.login.map(|login| login.path).into_iter().chain(self.settings.iter().copied())
-    }
-
-    /// Fails if there is nothing at all that could hold a login.
-    pub(crate) fn require_login(&self, call: &AgentCall) -> Result<()> {
-        let (home, variables) = (call.sandbox.user_home(), inherited(self.variables.iter().copied())?);
-        let mut names =
-            variables.iter().map(|(name, _)| name.to_string_lossy()).chain(call.agent.env.keys().map(Into::into));
-        let has_key = names.any(|name| ["KEY", "TOKEN", "_USE_", "CONFIG"].iter().any(|sign| name.contains(sign)));
-        let has_file = self.files().any(|file| self.users_own(home, file).exists());
-        ensure!(has_key || has_file, "it is not signed in; {}", self.sign_in);
-        Ok(())
-    }
-
-    /// Where the user has a file that is usually below the home.
-    fn users_own(&self, home: &Path, file: &str) -> PathBuf {
-        let moved = self.state_variable.and_then(std::env::var_os).filter(|folder| !folder.is_empty());
-        match (moved, Path::new(file).strip_prefix(self.state[0])) {
-            (Some(folder), Ok(name)) => Path::new(&folder).join(name),
-            _ => home.join(file),
-        }
-    }
-
-    fn lend_state(&self, call: &AgentCall, place: &mut Place) -> Result<Option<LentLogin>> {
-        let (home, mut lent) = (call.sandbox.user_home(), None);
-        for state in self.state {
-            let folder = call.session.state_folder(state)?;
-            for file in self.files() {
-                let original = self.users_own(home, file);
-                let (Ok(name), Ok(contents)) = (Path::new(file).strip_prefix(state), fs::read(&original)) else {
-                    continue;
-                };
-                let copy = folder.join(name);
-                remove(&copy)?;
-                write_private(&copy, &contents)?;
-                if let Some(login) = self.login.filter(|login| login.path == file) {
-                    lent = Some(LentLogin::new(login, &original, copy, &contents)?);
-                }
-            }
-            place.mounts.push(Mount::writable(folder, home.join(state)));
-        }
-        self.state_variable.into_iter().for_each(|name| place.set(name, home.join(self.state[0])));
-        Ok(lent)
+        Ok(Launch { words, model, server, login: None })
     }
 }
 

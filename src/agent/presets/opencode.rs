@@ -1,15 +1,18 @@
-//! Holding opencode to the providers that the user has named.
+//! Holding opencode to the providers that the user has named, and to a server that the worker can ask.
 //!
 //! When no model is named, or the named one cannot be had, it takes its maker's free hosted model, whatever keys it has.
 //! Its titles and subagents have models of their own, which a repository's `opencode.json` can set.
 
 use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use jsonc_parser::{ParseOptions, parse_to_serde_value};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
+use super::settings::{self, Settings, parse};
 use super::table::PresetData;
 use crate::plan::Preset;
 use crate::sandbox::Place;
@@ -20,7 +23,26 @@ const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
 pub const NAME_A_MODEL: &str = "set `model = \"provider/model\"` for it in reconvene.toml, or `model` in \
     ~/.config/opencode/opencode.json; `opencode models` lists them";
 
-type Settings = Map<String, Value>;
+/// The HTTP server that opencode opens on loopback, with a new password each turn.
+pub(crate) struct Server {
+    pub address: SocketAddr,
+    password: Uuid,
+}
+
+impl Server {
+    /// The port is free on this host too, whose loopback an agent that is not confined shares.
+    pub fn arrange(words: &mut Vec<String>, place: &mut Place) -> Result<Self> {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let password = Uuid::new_v4();
+        words.push(format!("--port={}", address.port()));
+        place.set("OPENCODE_SERVER_PASSWORD", password.to_string());
+        Ok(Self { address, password })
+    }
+
+    pub fn authorization(&self) -> String {
+        format!("Basic {}", BASE64_STANDARD.encode(format!("opencode:{}", self.password)))
+    }
+}
 
 /// Lets it use the named providers alone, and returns the model for the work. `chosen` is the roster's.
 pub(crate) fn confine(chosen: Option<&str>, home: &Path, place: &mut Place) -> Result<String> {
@@ -55,9 +77,5 @@ pub fn has_own_model() -> bool {
 /// A file that cannot be read names no model, and opencode says what is wrong with it.
 fn users_files(home: &Path) -> impl Iterator<Item = Settings> {
     let files = PresetData::of(Preset::Opencode).settings.iter();
-    files.filter_map(|file| parse(&std::fs::read_to_string(home.join(file)).ok()?).ok())
-}
-
-fn parse(text: &str) -> Result<Settings> {
-    Ok(parse_to_serde_value::<Option<_>>(text, &ParseOptions::default())?.unwrap_or_default())
+    files.filter_map(|file| settings::read(&home.join(file)))
 }

@@ -1,5 +1,7 @@
 //! The six presets. They are only data: one driver runs them all.
 
+use semver::Version;
+
 use super::login_file::LoginFile;
 use crate::plan::Preset;
 
@@ -8,6 +10,8 @@ pub struct PresetData {
     /// The agent's own program, whose presence shows that the user has it even if the ACP adapter is missing.
     pub native_program: &'static str,
     pub npm_package: &'static str,
+    /// The release that `scripts/real_agents` runs.
+    pub version_tried: &'static Version,
     pub sign_in: &'static str,
     /// The mode in which it asks no permission. The sandbox is what confines it.
     pub mode: Option<&'static str>,
@@ -18,6 +22,9 @@ pub struct PresetData {
     pub login: Option<&'static LoginFile>,
     /// Copied in, and never back: they can name programs to run.
     pub settings: &'static [&'static str],
+    /// The one of them that can name hooks.
+    pub hooks_file: Option<&'static str>,
+    pub other_login: OtherLogin,
     /// Globs for the variables that hold its keys and provider settings.
     pub variables: &'static [&'static str],
     /// For its model and its sign-in. `{NAME}` stands for a variable of the worker's.
@@ -30,9 +37,15 @@ pub struct PresetData {
     pub state_variable: Option<&'static str>,
     /// A variable to point at a file with these contents.
     pub defaults_file: Option<(&'static str, &'static str)>,
-    /// A variable to hold a new password each turn, for a server that it opens on loopback.
-    pub password_variable: Option<&'static str>,
     pub signed_out: SignedOut,
+}
+
+/// A way of signing in that takes more than a copy of a file or a variable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OtherLogin {
+    None,
+    ClaudeConsole,
+    GeminiKey,
 }
 
 /// What an agent does when it has no login.
@@ -57,19 +70,21 @@ const PLAIN: PresetData = PresetData {
     command: &[],
     native_program: "",
     npm_package: "",
+    version_tried: &Version::new(0, 0, 0),
     sign_in: "",
     mode: None,
     model: ModelChoice::ConfigOption,
     state: &[],
     login: None,
     settings: &[],
+    hooks_file: None,
+    other_login: OtherLogin::None,
     variables: &[],
     hosts: &[],
     needless_hosts: &[],
     defaults: &[],
     state_variable: None,
     defaults_file: None,
-    password_variable: None,
     signed_out: SignedOut::RefusesConversation,
 };
 
@@ -77,6 +92,7 @@ const CLAUDE: PresetData = PresetData {
     command: &["claude-agent-acp"],
     native_program: "claude",
     npm_package: "@agentclientprotocol/claude-agent-acp",
+    version_tried: &Version::new(0, 119, 2),
     sign_in: "run `claude` and sign in, or set ANTHROPIC_API_KEY",
     mode: Some("bypassPermissions"),
     model: ModelChoice::Variable("ANTHROPIC_MODEL"),
@@ -88,6 +104,8 @@ const CLAUDE: PresetData = PresetData {
         stamp: "/expiresAt",
     }),
     settings: &[".claude/settings.json", ".claude/CLAUDE.md"],
+    hooks_file: Some(".claude/settings.json"),
+    other_login: OtherLogin::ClaudeConsole,
     variables: &[
         "ANTHROPIC_*",
         "CLAUDE_CODE_{OAUTH_TOKEN,MAX_RETRIES,USE_*}",
@@ -116,6 +134,7 @@ const CODEX: PresetData = PresetData {
     command: &["codex-acp"],
     native_program: "codex",
     npm_package: "@agentclientprotocol/codex-acp",
+    version_tried: &Version::new(2, 18, 0),
     sign_in: "run `codex login`, or set OPENAI_API_KEY",
     mode: Some("agent-full-access"),
     model: ModelChoice::JsonVariable("CODEX_CONFIG"),
@@ -139,7 +158,9 @@ const GEMINI: PresetData = PresetData {
     command: &["gemini", "--acp"],
     native_program: "gemini",
     npm_package: "@google/gemini-cli",
-    sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+    version_tried: &Version::new(0, 72, 0),
+    sign_in: "set GEMINI_API_KEY, and if `gemini` was signed in before, choose the key with /auth. A Google account \
+        now works only with a Code Assist Standard or Enterprise licence",
     mode: Some("yolo"),
     model: ModelChoice::Variable("GEMINI_MODEL"),
     state: &[".gemini"],
@@ -155,6 +176,8 @@ const GEMINI: PresetData = PresetData {
         ".gemini/google_accounts.json",
         ".gemini/gemini-credentials.json",
     ],
+    hooks_file: Some(".gemini/settings.json"),
+    other_login: OtherLogin::GeminiKey,
     variables: &["GEMINI_{API_KEY,MODEL}", "GOOGLE_{API_KEY,CLOUD_PROJECT,CLOUD_LOCATION,GENAI_*,GEMINI_*,VERTEX_*}"],
     hosts: &[
         "generativelanguage.googleapis.com",
@@ -162,6 +185,7 @@ const GEMINI: PresetData = PresetData {
         "oauth2.googleapis.com",
         "aiplatform.googleapis.com",
         "{GOOGLE_CLOUD_LOCATION}-aiplatform.googleapis.com",
+        "aiplatform.{GOOGLE_CLOUD_LOCATION}.rep.googleapis.com",
     ],
     needless_hosts: &["play.googleapis.com"],
     defaults: &[("GEMINI_CLI_TRUST_WORKSPACE", "true")],
@@ -172,6 +196,7 @@ const OPENCODE: PresetData = PresetData {
     command: &["opencode", "acp"],
     native_program: "opencode",
     npm_package: "opencode-ai",
+    version_tried: &Version::new(1, 19, 6),
     sign_in: "run `opencode auth login`, or set a provider's API key, and name a `model`",
     mode: Some("build"),
     model: ModelChoice::Opencode,
@@ -204,7 +229,6 @@ const OPENCODE: PresetData = PresetData {
         "api.githubcopilot.com",
     ],
     defaults: &[("OPENCODE_DISABLE_AUTOUPDATE", "1"), ("OPENCODE_PERMISSION", r#"{"*":"allow","question":"deny"}"#)],
-    password_variable: Some("OPENCODE_SERVER_PASSWORD"),
     ..PLAIN
 };
 
@@ -212,26 +236,36 @@ const QWEN: PresetData = PresetData {
     command: &["qwen", "--acp"],
     native_program: "qwen",
     npm_package: "@qwen-code/qwen-code",
-    sign_in: "run `qwen` and use /auth, or set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL",
+    version_tried: &Version::new(0, 35, 1),
+    sign_in: "run `qwen` and choose a plan or a key with /auth, or set OPENAI_API_KEY, OPENAI_BASE_URL and \
+        OPENAI_MODEL. The free Qwen OAuth login has ended",
     mode: Some("yolo"),
     model: ModelChoice::Flag("--model"),
     state: &[".qwen"],
     login: Some(&LoginFile {
-        path: ".qwen/oauth_creds.json",
-        access_token: "/access_token",
-        other_secrets: &["/refresh_token"],
-        stamp: "/expiry_date",
+        path: ".qwen/subscription_credentials.json",
+        access_token: "/tokens/access_token",
+        other_secrets: &["/tokens/refresh_token"],
+        stamp: "/tokens/expiresAt",
     }),
     settings: &[".qwen/settings.json", ".qwen/.env"],
-    variables: &["OPENAI_*", "QWEN_MODEL", "DASHSCOPE_API_KEY", "BAILIAN_*"],
+    hooks_file: Some(".qwen/settings.json"),
+    variables: &["OPENAI_*", "QWEN_MODEL", "{DASHSCOPE,QWENCLOUD}_API_KEY", "BAILIAN_*"],
     hosts: &[
         "dashscope.aliyuncs.com",
         "dashscope-intl.aliyuncs.com",
         "dashscope-us.aliyuncs.com",
         "coding.dashscope.aliyuncs.com",
         "coding-intl.dashscope.aliyuncs.com",
+        "cn-hongkong.dashscope.aliyuncs.com",
+        "token-plan.*.maas.aliyuncs.com",
+        "maas.qwencloudapi.com",
+        "token-plan.maas.qwencloudapi.com",
+        "maas.qianwenaiapi.com",
+        "token-plan.maas.qianwenaiapi.com",
+        "api.qwen.ai",
+        "auth.qwen.ai",
         "chat.qwen.ai",
-        "portal.qwen.ai",
         "api.openai.com",
     ],
     needless_hosts: &["models.dev", "*.rum.aliyuncs.com"],
@@ -248,6 +282,7 @@ const COPILOT: PresetData = PresetData {
     command: &["copilot", "--acp", "--allow-all", "--no-auto-update", "--no-ask-user"],
     native_program: "copilot",
     npm_package: "@github/copilot",
+    version_tried: &Version::new(1, 0, 102),
     // GH_TOKEN is not passed on, since it can usually push.
     sign_in: "set COPILOT_GITHUB_TOKEN; a login in the system keyring is out of the sandbox's reach",
     model: ModelChoice::Flag("--model"),

@@ -5,6 +5,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use serde::Serialize;
 
+use crate::agent::Probe;
 use crate::broker::Link;
 use crate::cli::client::context::Context;
 use crate::cli::local_agent::{Local, LocalOptions};
@@ -160,8 +161,10 @@ fn configuration(project: Option<&Project>) -> Result<Option<Config>> {
 
 async fn probe(local: &Local, agent: &Agent, config: &Config) -> Result<String> {
     let (folder, session) = (local.home.scratch()?, local.session()?);
-    local.call(agent, local.place(folder.path(), config), &session).probe().await?;
-    Ok("it starts and opens a conversation".to_owned())
+    let Probe { opened, advice } = local.call(agent, local.place(folder.path(), config), &session).probe().await;
+    let advice: String = advice.iter().map(|advice| format!("; {advice}")).collect();
+    opened.map_err(|error| anyhow!("{error:#}{advice}"))?;
+    Ok(format!("it starts and opens a conversation{advice}"))
 }
 
 /// None if there is nothing to say.

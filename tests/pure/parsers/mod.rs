@@ -1,5 +1,6 @@
 //! Properties of what reads the text of agents and people.
 
+mod complaints;
 mod hints;
 mod hosts;
 mod plans;

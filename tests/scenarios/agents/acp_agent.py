@@ -5,11 +5,14 @@ A test gives it Python in the variables ON_START, ON_OPEN, ON_REOPEN and ON_PROM
 OFFERS lists how it reopens a conversation: `resume`, `load`, both or neither.
 """
 
+import base64
 import json
 import os
 import sys
+import threading
 import time
 import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +28,7 @@ session = ""
 prompt = ""
 # The conversation's earlier prompts.
 history: list[str] = []
+greeting: Json = {}
 answer: Json = {"stopReason": "end_turn"}
 
 
@@ -105,6 +109,21 @@ def until_cancelled() -> None:
     answer["stopReason"] = "cancelled"
 
 
+def serve_status(status: Json) -> None:
+    """As opencode does, on the port in its arguments and only for its password."""
+    secret = base64.b64encode(f"opencode:{os.environ['OPENCODE_SERVER_PASSWORD']}".encode()).decode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.path.startswith("/session/status") and self.headers["Authorization"] == f"Basic {secret}":
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(json.dumps({session: status}).encode())
+
+    server = HTTPServer(("127.0.0.1", int(sys.argv[-1].removeprefix("--port="))), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
 def act(hook: str) -> None:
     exec(os.environ.get(hook, ""), globals())
 
@@ -114,7 +133,7 @@ def handle(method: str, params: Json) -> Json:
     if method == "initialize":
         resume: Json = {"resume": {}} if "resume" in offers else {}
         capabilities = {"loadSession": "load" in offers, "sessionCapabilities": resume}
-        return {"protocolVersion": 1, "agentCapabilities": capabilities}
+        return {"protocolVersion": 1, "agentCapabilities": capabilities, **greeting}
     if method == "session/new":
         act("ON_OPEN")
         session = str(uuid.uuid4())

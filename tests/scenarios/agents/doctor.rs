@@ -1,5 +1,8 @@
 //! `reconvene doctor`.
 
+use reconvene::agent::PresetData;
+use reconvene::plan::Preset;
+
 use super::*;
 
 fn doctor(world: &World, more: &[(&str, &str)]) -> Finished {
@@ -66,4 +69,51 @@ fn each_fault_is_named_with_its_cure() {
     assert_contains(database, "RECONVENE_DATABASE_URL");
     assert_contains(broker, "RECONVENE_AMQP_URL");
     assert_contains(config, "prest");
+}
+
+#[test]
+fn claudes_settings_alone_are_no_login_and_a_missing_hook_is_named() {
+    let world = World::new();
+    install(&world, "claude-agent-acp");
+    world.repo.write("reconvene.toml", preset("claude", ""));
+    in_home(&world, ".claude/settings.json", r#"{"hooks": {"Stop": [{"hooks": [{"command": "sh ~/gone.sh"}]}]}}"#);
+    in_home(&world, ".claude.json", r#"{"projects": {}}"#);
+    assert_contains(&failures(doctor(&world, &[]))[0], "not signed in");
+    in_home(&world, ".claude.json", r#"{"primaryApiKey": "dummy"}"#);
+    assert_contains(doctor(&world, &[]).ok(), "gone.sh does not exist");
+}
+
+#[test]
+fn an_agent_that_is_older_than_the_one_tried_is_named_even_if_it_does_not_start() {
+    let world = World::new();
+    install(&world, "gemini");
+    let report = |version: &str| {
+        let start = format!("greeting['agentInfo'] = {{'name': 'gemini', 'version': '{version}'}}");
+        let table = "[[agents]]\nname = 'one'\npreset = 'gemini'\n";
+        world.repo.write("reconvene.toml", table.to_owned() + &hooks(&[("ON_START", &start)]));
+        doctor(&world, &[]).json().to_string()
+    };
+    assert_contains(report("0.9.0"), "0.9.0 is older than");
+    assert!(!report(&PresetData::of(Preset::Gemini).version_tried.to_string()).contains("older"));
+
+    let program = in_home(&world, "node_modules/@google/gemini-cli/cli", "#!/bin/sh\nexit 1");
+    in_home(&world, "node_modules/@google/gemini-cli/package.json", r#"{"version": "0.1.0"}"#);
+    std::fs::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();
+    std::fs::remove_file(world.folder().join("bin/gemini")).unwrap();
+    std::os::unix::fs::symlink(program, world.folder().join("bin/gemini")).unwrap();
+    let failure = &failures(doctor(&world, &[]))[0];
+    assert_contains(failure, "0.1.0 is older than");
+    assert_contains(failure, "npm install -g @google/gemini-cli@latest");
+}
+
+#[test]
+fn the_versions_tried_are_those_that_the_script_installs_and_the_manual_gives() {
+    let presets = [Preset::Claude, Preset::Codex, Preset::Gemini, Preset::Opencode, Preset::Qwen, Preset::Copilot];
+    let presets = presets.map(PresetData::of);
+    for PresetData { npm_package, version_tried, .. } in presets {
+        let pin = format!("\"{npm_package}\": \"{version_tried}\"");
+        assert_contains(include_str!("../../../scripts/real_agents/install.py"), &pin);
+    }
+    let row = presets.map(|preset| preset.version_tried.to_string()).join(" | ");
+    assert_contains(include_str!("../../../docs/agents.md"), &format!("| Version | {row} |"));
 }

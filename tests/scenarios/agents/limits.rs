@@ -17,8 +17,9 @@ fn a_limit_is_told_from_talk_about_limits_and_its_time_is_read() {
         toml::from_str("name = 'one'\ncommand = 'true'\nrate_limit_patterns = ['^Out of beans']").unwrap();
     let limits = [
         ("You've hit your usage limit. Try again in 2 hours.", Some(7_200_000)),
-        ("Working...\n5-hour limit reached ∙ resets 3am\n\n", None),
-        ("Claude AI usage limit reached|1000000000", Some(0)),
+        ("Working...\n5-hour limit reached ∙ resets soon\n\n", None),
+        ("Selected model is at capacity. Please try a different model.", None),
+        ("Claude AI usage limit reached|1000000000", None),
         ("Rate limit reached for requests. Please try again in 1.5s.", Some(1_500)),
         ("Rate limit exceeded, retry in 500 milliseconds", Some(500)),
         (r#"API Error: 429 {"type":"error","error":{"type":"rate_limit_error"}}"#, None),

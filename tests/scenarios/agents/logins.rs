@@ -47,9 +47,9 @@ const OPENCODE: Saved = Saved {
 const QWEN: Saved = Saved {
     preset: "qwen",
     program: "qwen",
-    file: ".qwen/oauth_creds.json",
+    file: ".qwen/subscription_credentials.json",
+    contents: |access, refresh, day| json!({ "tokens": { "access_token": access, "refresh_token": refresh, "expiresAt": day } }),
     refusal: "Refresh token expired or invalid.",
-    ..GEMINI
 };
 const ALL: [Saved; 5] = [CLAUDE, CODEX, GEMINI, OPENCODE, QWEN];
 

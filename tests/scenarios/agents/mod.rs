@@ -4,12 +4,14 @@ mod conversations;
 mod cost;
 mod doctor;
 mod failures;
+mod homes;
 mod init;
 mod limits;
 mod logins;
 mod opencode;
 mod planning;
 mod presets;
+mod quotas;
 mod scribe;
 
 use std::os::unix::fs::PermissionsExt;
