@@ -32,6 +32,17 @@ pub fn event(kind: &EventKind) -> (Tone, String) {
             (Good, format!("{} changed {}", who(&ended.turn), count(ended.files_changed, "file")))
         }
         EventKind::Completed(ended) => (Good, format!("{} finished, and changed nothing", who(&ended.turn))),
+        EventKind::Asked { turn, question } => (Notable, format!("{} asks{}", who(turn), saying(question))),
+        EventKind::Disputed { turn, dispute, .. } => (Notable, format!("{} disagrees{}", who(turn), saying(dispute))),
+        EventKind::Pushed { subtask_id, author, error: None } => {
+            (Good, format!("{subtask_id}: {}'s commit is in", author.name()))
+        }
+        EventKind::Pushed { subtask_id, author, error: Some(error) } => {
+            (Bad, format!("{subtask_id}: {}'s commit is left out{}", author.name(), saying(error)))
+        }
+        EventKind::PlanDrafted { subtasks } => {
+            (Notable, format!("the plan is: {}", list(subtasks.iter().map(|it| &it.id))))
+        }
         EventKind::Paused { turn, reason, until } => (
             Notable,
             format!(
@@ -98,9 +109,19 @@ pub fn event(kind: &EventKind) -> (Tone, String) {
         EventKind::Steering { kind: SteeringKind::RequestChanges, sender, .. } => {
             (Notable, format!("{sender} requests changes, which refills the budget"))
         }
-        EventKind::Steering { kind, sender, note, subtask_ids, .. } => {
-            let target = if subtask_ids.is_empty() { String::new() } else { format!(" for {}", list(subtask_ids)) };
-            (Notable, format!("{sender} steers with {kind}{target}{}", saying(note)))
+        EventKind::Steering { kind, sender, note, subtask_ids, finding, .. } => {
+            let ids = if subtask_ids.is_empty() { "a subtask".to_owned() } else { list(subtask_ids) };
+            let act = match (kind, finding) {
+                (SteeringKind::Answer, _) => format!("answers {ids}"),
+                (SteeringKind::Add, _) => format!("adds {ids}"),
+                (SteeringKind::Drop, _) => format!("drops {ids}"),
+                (SteeringKind::Push, _) => format!("pushes {}", count(subtask_ids.len(), "commit")),
+                (SteeringKind::Start, _) => "starts the plan".to_owned(),
+                (_, Some(finding)) => format!("dismisses finding {finding}"),
+                _ if subtask_ids.is_empty() => format!("steers with {kind}"),
+                _ => format!("steers with {kind} for {ids}"),
+            };
+            (Notable, format!("{sender} {act}{}", saying(note)))
         }
         EventKind::Preview { round, status: PreviewStatus::Failed, reason, .. } => {
             (Bad, format!("round {round}: the preview failed{}", reason.as_ref().map(saying).unwrap_or_default()))
@@ -196,6 +217,10 @@ pub fn card(reason: CardReason) -> (Tone, &'static str) {
         CardReason::MergeBlocked => "The approved work could not be delivered",
         CardReason::CostLimit => "The run has reached its cost limit",
         CardReason::BaseFailing => return (Tone::Notable, "A gate fails, but it fails without this work too"),
+        CardReason::Question => return (Tone::Notable, "An author has a question"),
+        CardReason::Dispute => return (Tone::Notable, "An author and a reviewer disagree"),
+        CardReason::PlanReview => return (Tone::Notable, "A plan is drafted, and waits for you"),
+        CardReason::PushRejected => "The work was rejected with a person's own commits in it",
         CardReason::NoChanges => return (Tone::Notable, "The agents changed nothing"),
     };
     (Tone::Bad, why)

@@ -9,7 +9,7 @@ use reconvene::plan::Config;
 use reconvene::pool::{Claim, Pool, Report};
 use reconvene::run::{
     BlobId, CommitId, FileChange, Finding, Ground, HostId, Input, MergeResult, Outcome, Prepared, RepoPath, RunId,
-    Span, Task, TreeId, TurnResult, Verdict,
+    Saved, Span, Task, TreeId, TurnResult, Verdict,
 };
 use uuid::Uuid;
 
@@ -26,13 +26,24 @@ impl Bodies {
         let outcome = match task {
             Task::Prepare(task) => {
                 let config = Arc::new(run.submission.config_over(Config::default()));
-                Outcome::Prepared(task, Prepared { base: CommitId(base), target: "main".parse()?, config })
+                Outcome::Prepared(
+                    task,
+                    Prepared { base: CommitId(base), target: "main".parse()?, config, git_dir: None },
+                )
             }
             Task::Turn(turn) => {
                 let path = RepoPath::from_bytes(run.definition(turn.subtask).id.as_str().as_bytes());
                 let files = vec![FileChange { path, blob: Some(BlobId(made)), is_new: true }];
                 let span = Span { base: TreeId(base), tree: TreeId(made) };
-                Outcome::Turn(turn, TurnResult::Worked { span, files, summary: "Done.".into(), host: HOST })
+                Outcome::Turn(
+                    turn,
+                    TurnResult::Worked {
+                        saved: Saved::new(span, files),
+                        dispute: None,
+                        summary: "Done.".into(),
+                        host: HOST,
+                    },
+                )
             }
             Task::Assemble(assembly) => Outcome::Assembled(assembly, Ok(TreeId(made))),
             Task::Check(check) => {

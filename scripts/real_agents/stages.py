@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import checks
+import console_checks
 import home_checks
 import quota_checks
 from checks import Cells, Trial
@@ -18,6 +19,7 @@ STAGES: list[tuple[Callable[[str], Settings], list[Check]]] = [
             checks.hand_over,
             checks.redirect,
             checks.two_at_once,
+            console_checks.ticket,
             checks.model_choice,
             checks.unchosen_provider,
             checks.rate_limit,

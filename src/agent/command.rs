@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::output::complaint::is_only_about_credit;
-use super::{AgentCall, Complaint, Ending, RateLimit, Reply};
+use super::{AgentCall, Complaint, Ending, LAST_MESSAGE_BYTES, RateLimit, Reply};
 use crate::sandbox::{Exit, Stream};
 use crate::support::output::Excerpt;
 
@@ -17,7 +17,7 @@ pub(super) async fn ask(
     listen: &mut (dyn FnMut(&[u8]) + Send),
 ) -> Result<Reply> {
     let process = call.sandbox.spawn(words, &call.place, false).await?;
-    let (mut summary, mut last_words) = (Excerpt::new(0, 2_000), Excerpt::new(0, 2_000));
+    let (mut summary, mut last_words) = (Excerpt::new(0, LAST_MESSAGE_BYTES), Excerpt::new(0, 2_000));
     let hear = |stream, bytes: &[u8]| {
         call.log.write(bytes);
         last_words.push(bytes);

@@ -4,6 +4,7 @@ mod acp;
 mod command;
 mod hosts;
 mod output;
+pub mod planner;
 mod presets;
 pub mod prompt;
 mod session;
@@ -18,6 +19,7 @@ pub use self::output::complaint::Complaint;
 pub use self::output::marks::{MarkReader, Marks};
 use self::output::rate_limit::LONGEST_PAUSE;
 pub use self::output::rate_limit::RateLimit;
+pub use self::output::reply::AuthorsReply;
 pub use self::output::retry_time::stated_wait;
 pub use self::output::verdict::Scale;
 pub use self::presets::opencode;
@@ -29,6 +31,9 @@ use crate::run::{Failure, FailureReason, Job, Outcome, Usage};
 use crate::sandbox::{COMPLAINT, Deadlines, Exit, Mount, Place, Sandbox};
 use crate::support::output::Log;
 use crate::support::text::Text;
+
+/// How much is kept of the end of an agent's last message. A question's mark must lie within it.
+const LAST_MESSAGE_BYTES: usize = 16_000;
 
 /// One agent, ready to be asked something in one workspace.
 pub struct AgentCall<'a> {

@@ -17,7 +17,7 @@ use clap::{Parser, Subcommand};
 use self::client::context::Context;
 use self::commands::{
     approve, checkout, completions, decline, demo, diff, doctor, down, events, init, list, logs, migrate, notes, open,
-    plan, preview, prune, request_changes, run, status, steer, token, up, wait,
+    plan, preview, prune, push, request_changes, run, status, steer, token, up, wait,
 };
 use self::render::output;
 use crate::run::Refusal;
@@ -53,6 +53,7 @@ enum Command {
     Diff(diff::Diff),
     Open(open::Open),
     Checkout(checkout::Checkout),
+    Push(push::Push),
     Preview(preview::Preview),
     Approve(approve::Approve),
     Decline(decline::Decline),
@@ -83,6 +84,7 @@ impl Command {
             Self::Diff(command) => command.run(context).await,
             Self::Open(command) => command.run(context).await,
             Self::Checkout(command) => command.run(context).await,
+            Self::Push(command) => command.run(context).await,
             Self::Preview(command) => command.run(context).await,
             Self::Approve(command) => command.run(context).await,
             Self::Decline(command) => command.run(context).await,

@@ -12,16 +12,18 @@ pub use self::history::commits::{
     contains, earlier_delivery, is_untouched, round_commits, stand_in_commit, subtask_commits,
 };
 pub use self::history::committer::Committer;
+pub use self::history::message::names_run;
 pub use self::local::LocalRepo;
 pub use self::merge::discarded::discarded;
 pub use self::merge::restore::put_back;
 pub use self::merge::three_way::{Carried, Clash, Contested, carry, merge_layers};
+pub use self::merge::undone::undone;
 pub use self::objects::cache::RepoCache;
 pub use self::objects::diff::{compare, diff};
 pub use self::objects::gc::{Overgrown, Pruning, make_room, repack};
 pub use self::objects::pack::{pack_commits, pack_spans};
 pub use self::objects::tree::{changed_files, conflict_markers_added, read_file, tree_of};
-pub use self::program::git;
+pub use self::program::{git, git_bytes};
 pub use self::remote::BaseGone;
 pub use self::workspace::commit::{CommitRules, Snapshot};
 pub use self::workspace::left_out::is_build_output;

@@ -35,6 +35,11 @@ pub async fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S], input: &[u8]) 
     Git::new(folder, arguments).text(input).await
 }
 
+/// The same, for output that need not be text.
+pub async fn git_bytes<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>> {
+    Git::new(folder, arguments).output(b"").await
+}
+
 pub(super) struct Git {
     command: Command,
     /// An exit status that is an answer and no failure.

@@ -27,6 +27,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// Who drafts a plan: the first agent that also writes.
+    pub fn planner(&self) -> Option<&Agent> {
+        self.agents.iter().find(|agent| !agent.roles.is_empty()).or(self.agents.first())
+    }
+
     pub fn agent(&self, name: &AgentName) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.name == *name)
     }

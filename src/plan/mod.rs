@@ -26,6 +26,7 @@ pub use self::names::{
 };
 pub use self::parse::{Format, Invalid, null_as_default, parse};
 pub use self::passwords::{without_password, without_passwords};
+use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
 pub const CONFIG_FILE: &str = "reconvene.toml";
@@ -54,7 +55,10 @@ pub struct Plan {
     /// delivering worker's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<Identity>,
-    /// With none, the goal is the one subtask.
+    /// Has an agent draft the subtasks from the goal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Drafting>,
+    /// With none, and no `draft`, the goal is the one subtask.
     #[serde(default, deserialize_with = "null_as_default")]
     pub subtasks: Vec<SubtaskPlan>,
 
@@ -76,8 +80,18 @@ pub struct Plan {
     pub network: Option<Network>,
 }
 
+keywords! {
+    pub enum Drafting {
+        /// A person sees the plan first, on the card `plan_review`.
+        Review = "review",
+        Run = "run",
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+// One shape, whether it is sent or read.
+#[schemars(extend("required" = ["id", "prompt"]))]
 pub struct SubtaskPlan {
     pub id: SubtaskId,
     /// The commit's subject. Default: the id.
@@ -103,7 +117,7 @@ impl SubtaskPlan {
 impl Plan {
     /// Gives a plan with no subtasks its one: the goal.
     pub fn with_default_subtask(mut self) -> Self {
-        if self.subtasks.is_empty() {
+        if self.subtasks.is_empty() && self.draft.is_none() {
             self.subtasks.push(SubtaskPlan {
                 id: SubtaskId::goal(),
                 title: Some(self.goal.headline(72).into()),

@@ -89,6 +89,13 @@ impl SubtaskId {
     }
 }
 
+impl AgentName {
+    /// Stands for the author of a person's own commit.
+    pub fn person() -> Self {
+        Self("a-person".into())
+    }
+}
+
 impl Default for Role {
     fn default() -> Self {
         Self("code".into())

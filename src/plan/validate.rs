@@ -30,6 +30,7 @@ impl Plan {
         check!(!self.goal.is_blank(), "goal", "it is empty; say what the run should achieve");
         let size = self.subtasks.len();
         check!(size <= limits::SUBTASKS, "subtasks", "{size} is over the limit of 2,000 subtasks; split the plan");
+        check!(self.draft.is_none() || size == 0, "draft", "the plan has subtasks already; leave out one or the other");
         self.validate_graph()?;
         let own = self.config_over(Config::default());
         own.validate_tables()?;

@@ -3,8 +3,8 @@
 use super::step::Step;
 use super::{
     Answer, Approval, Attempt, CardReason, Check, CheckReason, CommitId, Delivered, DeliveryReason, Directive,
-    EventKind, Experiment, GateResult, JobSpec, MergeResult, Notice, NoticeKind, Phase, RepoPath, Round, RoundNo, Run,
-    Test, Variation, Verdict,
+    DirectiveId, EventKind, Experiment, GateResult, JobSpec, MergeResult, Notice, NoticeKind, Phase, RepoPath, Round,
+    RoundNo, Run, Source, Test, Variation, Verdict,
 };
 use crate::plan::{Deliver, GateKind};
 use crate::support::limits;
@@ -85,7 +85,9 @@ impl Step<'_> {
 
     fn delivered(&mut self, delivered: Delivered) {
         self.emit(EventKind::MergeCompleted { commit_hash: delivered.commit });
-        if self.run.config.scribe.agent.is_some() {
+        // A conflict teaches nothing about the repository.
+        let teaches = |&id: &DirectiveId| self.run.directives[id].source() != Source::Coordinator;
+        if self.run.config.scribe.agent.is_some() && self.run.all_feedback().iter().any(teaches) {
             self.enter(Phase::Scribe(delivered))
         } else {
             self.complete(delivered)

@@ -3,6 +3,7 @@
 //! Nothing here knows a database, a broker, git, a clock or a random number. Start reading at [`step`].
 
 mod blame;
+mod conversation;
 mod delivery;
 mod gating;
 mod jobs;
@@ -15,15 +16,16 @@ mod transition;
 pub mod view;
 
 pub use self::blame::experiment::{Experiment, ExperimentKind, Observation, Variation};
+pub use self::conversation::questions::Question;
 pub use self::gating::base::BaseCheck;
 pub use self::gating::check::{Check, CheckReason, Finding, GateResult, Ground, Verdict};
 pub use self::gating::protect::Protection;
 pub use self::gating::report::{
     FailureMark, MOST_FAILURES, MOST_WATCHED, Runner, Selector, Test, TestFailure, TestReport, TestStatus,
 };
-pub use self::jobs::job::{AssembleSpec, Attempt, Job, JobSpec, JobStatus, Lane, Pause, TurnSpec};
+pub use self::jobs::job::{ApplySpec, AssembleSpec, Attempt, Job, JobSpec, JobStatus, Lane, Pause, TurnSpec};
 pub use self::jobs::outcome::{
-    Conflict, Evidence, Failure, FailureReason, LockReport, MergeResult, Outcome, Prepared, TurnResult,
+    Conflict, Evidence, Failure, FailureReason, LockReport, MergeResult, Outcome, Prepared, Saved, TurnResult,
 };
 pub use self::jobs::task::{Claimed, Preparation, Task};
 pub use self::model::directive::{Directive, DirectiveKind, DirectiveStatus, Severity, Source, Verb};
@@ -37,13 +39,16 @@ pub use self::model::ids::{
 pub use self::model::input::{Answer, CardDecision, Choice, Input};
 pub use self::model::phase::{Approval, Card, Delivered, Halt, Phase};
 pub use self::model::refusal::{Refusal, RefusalKind};
-pub use self::model::request::{Review, Signal, Steer};
+pub use self::model::request::{Review, Signal};
 pub use self::model::round::Round;
 pub use self::model::rows::{RowId, Rows};
 pub use self::model::sender::{Sender, SenderKind};
 pub use self::model::state::{Run, RunState, Time};
 pub use self::model::status::{CardReason, PlanStatus, RunStatus, Stage};
-pub use self::model::subtask::{Conversation, Discarded, FileChange, Layer, Side, Span, Subtask, SubtaskStatus, Work};
+pub use self::model::steer::{MOST_PUSHED_COMMITS, OwnCommit, Patch, Steer};
+pub use self::model::subtask::{
+    Conversation, Discarded, FileChange, Layer, Pushed, Side, Span, Subtask, SubtaskStatus, Undone, Work,
+};
 pub use self::model::usage::{Cost, Usage};
 pub use self::review::notice::{MOST_NOTICES, Notice, NoticeKind};
 pub use self::review::preview::{PreviewState, PreviewStatus};

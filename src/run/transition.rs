@@ -18,7 +18,9 @@ impl Step<'_> {
             }
         }
         match phase {
-            Phase::Prepare if self.run.open_jobs().is_empty() => drop(self.enqueue(JobSpec::Prepare)),
+            Phase::Prepare if self.run.open_jobs().is_empty() => {
+                self.enqueue(if self.run.state.base.is_some() { JobSpec::Draft } else { JobSpec::Prepare });
+            }
             // `advance` starts whichever turns have become possible, after every step.
             Phase::Prepare | Phase::Turns { .. } | Phase::Unreadable { .. } => {}
             // Their jobs depend on the work: `start_assembly` and `start_round` give them.

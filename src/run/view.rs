@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Card, CardReason, ChildRunId, CommitId, Cost, DirectiveId, DirectiveStatus, FailureMark, Feedback, FeedbackEntry,
-    GateNo, GateResult, JobSpec, Notice, PlanStatus, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState, RunStatus,
-    Severity, Source, Stage, SubtaskNo, SubtaskStatus, TestFailure, TestReport, Time, TreeId, Usage, Verb, Verdict,
+    GateNo, GateResult, JobSpec, Notice, PlanStatus, Question, RepoPath, Risk, Round, RoundNo, Run, RunId, RunState,
+    RunStatus, Severity, Source, Stage, SubtaskNo, SubtaskStatus, TestFailure, TestReport, Time, TreeId, Usage, Verb,
+    Verdict,
 };
-use crate::plan::{AgentName, Branch, GateKind, GateName, Identity, RepoId, SubtaskId};
+use crate::plan::{AgentName, Branch, GateKind, GateName, Identity, RepoId, SubtaskId, SubtaskPlan};
 use crate::support::text::Text;
 
 /// What a list shows of a run.
@@ -59,6 +60,8 @@ pub struct RunView {
     pub gates: Vec<GateView>,
     pub directives: Vec<DirectiveView>,
     pub notices: Vec<Notice>,
+    /// What authors wait to be told.
+    pub questions: Vec<Question>,
     /// The open card.
     pub review: Option<CardView>,
 }
@@ -84,6 +87,8 @@ pub struct SubtaskView {
     pub status: SubtaskStatus,
     pub depends_on: Vec<SubtaskId>,
     pub assigned_agent: Option<AgentName>,
+    /// If it is a person's own commit: whose.
+    pub pushed_by: Option<Identity>,
     pub locked_out_agents: Vec<AgentName>,
     pub recovery_attempts: u32,
     pub turns: u32,
@@ -123,6 +128,8 @@ pub struct CardView {
     pub since_round: Option<RoundNo>,
     /// Where the card's tree is served, while a preview of it is ready.
     pub preview_url: Option<String>,
+    /// The drafted subtasks, until they are started.
+    pub plan: Option<Vec<SubtaskPlan>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -251,6 +258,7 @@ impl Run {
                 .map(|n| self.subtask_view(n, by_subtask.remove(&n).unwrap_or_default()))
                 .collect(),
             directives: self.directives.ids().map(|id| self.directive_view(id)).collect(),
+            questions: self.questions(),
             notices: self.state.notices.clone(),
             review: self.state.card().map(|card| self.card_view(card, gates.clone(), &by_gate)),
             gates,
@@ -276,12 +284,13 @@ impl Run {
             status: subtask.status,
             depends_on: self.subtask_ids(&subtask.depends_on),
             assigned_agent: subtask.agent.clone(),
+            pushed_by: subtask.pushed.as_ref().map(|pushed| pushed.author.clone()),
             locked_out_agents: subtask.locked_out.clone(),
             recovery_attempts: subtask.recovery_attempts,
             turns: subtask.turns,
             child_run_id: subtask.child_run,
             files: subtask.paths().cloned().collect(),
-            has_unfinished_work: subtask.draft.is_some(),
+            has_unfinished_work: subtask.draft.is_some() && !subtask.dropped,
             summary: subtask.work.as_ref().map(|work| work.summary.clone()).filter(|summary| !summary.is_blank()),
             usage: usage.into(),
         }
@@ -306,6 +315,7 @@ impl Run {
             risks: self.state.round.map(|round| self.risks(round)).unwrap_or_default(),
             rounds: self.rounds.iter().map(round_view).collect(),
             since_round: self.last_looked().filter(|&seen| Some(seen) < self.state.round),
+            plan: self.state.proposal.as_deref().cloned(),
             preview_url: self.state.round.and_then(|round| Some(self.preview_of(round)?.url.as_ref()?.to_string())),
         }
     }

@@ -24,6 +24,7 @@ diesel::table! {
         cost_micros -> Nullable<Int8>,
         cost_forgiven_micros -> Int8,
         delivery -> Nullable<Jsonb>,
+        proposal -> Nullable<Jsonb>,
         git_dir -> Nullable<Text>,
         landing_since -> Nullable<Timestamptz>,
         merged_commit -> Nullable<Text>,
@@ -68,6 +69,9 @@ diesel::table! {
         failures_in_a_row -> Int4,
         last_failure -> Nullable<Text>,
         given_up -> Bool,
+        question -> Nullable<Text>,
+        dropped -> Bool,
+        pushed -> Nullable<Jsonb>,
         child_run_id -> Nullable<Uuid>,
         conversation_host -> Nullable<Uuid>,
         conversation_used_at -> Nullable<Timestamptz>,
@@ -100,6 +104,8 @@ diesel::table! {
         named -> Array<Int4>,
         target_files -> Nullable<Array<Text>>,
         implicated -> Array<Int4>,
+        question -> Nullable<Text>,
+        findings -> Array<Int4>,
         sender_kind -> Text,
     }
 }

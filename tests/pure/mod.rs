@@ -2,6 +2,7 @@
 
 mod parsers;
 mod planted;
+mod prompts;
 mod recent;
 mod rules;
 mod savings;

@@ -4,6 +4,7 @@ mod agents;
 mod bad_input;
 mod commands;
 mod contract;
+mod conversation;
 mod evidence;
 mod formats;
 mod gates;

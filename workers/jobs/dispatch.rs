@@ -8,7 +8,7 @@ use reconvene::git::BaseGone;
 use reconvene::pool::{Claim, LaneSettings, Report};
 use reconvene::run::{Lane, Outcome, Task};
 
-use super::{assemble, base, check, merge, prepare, preview, scribe, turn};
+use super::{apply, assemble, base, check, draft, merge, prepare, preview, scribe, turn};
 use crate::host::worker::Worker;
 
 /// How this worker serves one job queue.
@@ -42,6 +42,8 @@ async fn perform(worker: Arc<Worker>, claim: Claim) -> Result<Report> {
 async fn body(worker: &Worker, claim: &Claim) -> Result<Report> {
     match &claim.task {
         Task::Prepare(preparation) => prepare::run(worker, claim, preparation).await,
+        Task::Draft(base) => draft::run(worker, claim, base).await,
+        Task::Apply(commit) => apply::run(worker, claim, commit).await,
         Task::Turn(turn) => turn::run(worker, claim, turn).await,
         Task::Assemble(assembly) => assemble::run(worker, claim, assembly).await,
         Task::Check(check) => check::run(worker, claim, check).await,

@@ -1,10 +1,12 @@
 //! The body of each kind of job.
 
+mod apply;
 mod assemble;
 mod base;
 mod check;
 mod command_gate;
 pub mod dispatch;
+mod draft;
 mod experiment;
 mod merge;
 mod prepare;

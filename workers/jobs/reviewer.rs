@@ -43,7 +43,7 @@ pub async fn run(
         }
     };
 
-    let mut answer = ask(&briefing.to(agent, claim).reviewer(gate, scale, &change), false).await;
+    let mut answer = ask(&briefing.to(agent, claim).reviewer(check, scale, &change), false).await;
     if let Ok(first @ Marks { verdict: None, .. }) = answer {
         let prompt = ask_again(scale, &first.feedback);
         answer = ask(&prompt, true).await;

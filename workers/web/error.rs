@@ -34,6 +34,7 @@ impl ApiError {
             | RefusalKind::TreeMismatch
             | RefusalKind::UnacceptedRisk
             | RefusalKind::NothingToRetry
+            | RefusalKind::NoQuestion
             | RefusalKind::TooLate => StatusCode::CONFLICT,
             RefusalKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             RefusalKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,

@@ -127,7 +127,7 @@ impl<'a> Transcript<'a> {
             self.end_message();
         }
         if !self.is_in_message {
-            self.message = Excerpt::new(500, 1_500);
+            self.message = Excerpt::new(1_000, crate::agent::LAST_MESSAGE_BYTES);
         }
         (self.is_in_message, self.has_acted, self.message_id) = (true, true, chunk.message_id);
         if !content.text.trim().is_empty() {

@@ -28,7 +28,9 @@ impl Scale {
     /// From the mildest to the gravest.
     fn tokens(self) -> &'static [(&'static str, Verdict)] {
         match self {
-            Self::Review => &[("PASS", Verdict::Pass), ("REVISE", Verdict::RequestChanges)],
+            Self::Review => {
+                &[("PASS", Verdict::Pass), ("ADVISORY", Verdict::Advisory), ("REVISE", Verdict::RequestChanges)]
+            }
             Self::Safety => &[
                 ("GREEN", Verdict::Pass),
                 ("YELLOW", Verdict::Advisory),
@@ -38,17 +40,16 @@ impl Scale {
         }
     }
 
-    /// `PASS|REVISE`.
+    /// `PASS|ADVISORY|REVISE`.
     pub fn legend(self) -> String {
         self.tokens().iter().map(|(token, _)| *token).collect::<Vec<_>>().join("|")
     }
 
     /// Whether the text after `VERDICT:` only repeats the prompt's list of choices.
     pub(crate) fn is_legend(self, rest: &str) -> bool {
-        let is_choice = |(word, (token, _)): (&str, &(&str, Verdict))| word.eq_ignore_ascii_case(token);
-        rest.contains('|')
-            && words(rest).count() == self.tokens().len()
-            && words(rest).zip(self.tokens()).all(is_choice)
+        let needed = |word: &&str| !word.eq_ignore_ascii_case("ADVISORY");
+        let choices = self.tokens().iter().map(|(token, _)| *token).filter(needed);
+        rest.contains('|') && words(rest).filter(needed).map(str::to_ascii_uppercase).eq(choices)
     }
 
     /// The gravest token in the text after `VERDICT:`. One that would let the work through must plainly be meant.

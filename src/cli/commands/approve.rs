@@ -64,6 +64,9 @@ fn tree_of(view: &RunView, round: Option<RoundNo>) -> Result<TreeId> {
             card.rounds.iter().find(|it| it.round == number).map(|it| it.tree_hash),
             "there is no such round; `reconvene status` lists them",
         ),
+        None if card.plan.is_some() => {
+            (None, "this card shows a plan, and no work yet; `reconvene steer RUN start` runs it")
+        }
         None => (card.tree_hash, "nothing has been assembled, so there is nothing to approve; retry, or decline"),
     };
     Ok(tree.ok_or_else(|| RefusalKind::NoRound.because(lack))?)

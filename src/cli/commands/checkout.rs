@@ -39,13 +39,21 @@ impl Checkout {
         let listing = git(here, &[Path::new("bundle"), Path::new("unbundle"), bundle.path()], b"").await;
         let listing = listing.context("this clone lacks the commit that the run is built on; run `git fetch`")?;
         let commit = listing.split(' ').next().unwrap_or_default();
-        // An earlier round's commits are replaced, and a person's never are.
+        // An earlier round's commits are replaced, and a person's only if the run has them.
         let old = git(here, &["for-each-ref", "--format=%(objectname)", &format!("refs/heads/{branch}")], b"").await?;
         if old != commit {
             let git_dir = git(here, &["rev-parse", "--absolute-git-dir"], b"").await?;
-            let is_ours = old.is_empty() || is_untouched(Path::new(&git_dir), &old, id).await?;
+            let was_pushed = async || -> Result<bool> {
+                let (view, tree) =
+                    (api.view(id).await?, git(here, &["rev-parse", &format!("{old}^{{tree}}")], b"").await?);
+                let rounds = view.review.into_iter().flat_map(|card| card.rounds).map(|round| round.tree_hash);
+                Ok(rounds.chain(view.tree_hash).any(|known| known.is(&tree)))
+            };
+            let is_ours = old.is_empty() || is_untouched(Path::new(&git_dir), &old, id).await? || was_pushed().await?;
             if !is_ours && git(here, &["merge-base", "--is-ancestor", &old, commit], b"").await.is_err() {
-                bail!("{branch} has commits of your own; rename it with `git branch -m`, then try again");
+                bail!(
+                    "{branch} has commits of your own; `reconvene push` them, or rename it with `git branch -m` and try again"
+                );
             }
             let moved = git(here, &["branch", "--force", "--no-track", &branch, commit], b"").await;
             moved.context("the branch cannot be moved; if you are on it, run `git switch -` and try again")?;

@@ -18,6 +18,7 @@ pub(crate) mod open;
 pub(crate) mod plan;
 pub(crate) mod preview;
 pub(crate) mod prune;
+pub(crate) mod push;
 pub(crate) mod request_changes;
 pub(crate) mod run;
 pub(crate) mod status;

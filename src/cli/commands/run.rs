@@ -1,7 +1,10 @@
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::Args;
+use regex::Regex;
 
 use crate::cli::client::api::Api;
 use crate::cli::client::context::Context;
@@ -10,8 +13,10 @@ use crate::cli::render::output::{self, table};
 use crate::cli::render::{live, show};
 use crate::cli::{label, misuse};
 use crate::git::git;
-use crate::plan::{Branch, CONFIG_FILE, Config, Plan};
+use crate::plan::{Branch, CONFIG_FILE, Config, Drafting, Plan};
 use crate::run::view::RunView;
+use crate::support::flag::OneOf;
+use crate::support::limits;
 use crate::support::text::{Text, count, list};
 
 const HOW: &str = "give a plan, as in `reconvene run plan.toml`, or a goal, as in `reconvene run -m \"Fix the bug\"`";
@@ -34,6 +39,9 @@ pub struct Submit {
     /// The branch to deliver to [default: the plan's, or the current one]
     #[arg(long, value_name = "BRANCH")]
     target: Option<Branch>,
+    /// Have an agent split the goal into subtasks first: for you to review, or to run at once
+    #[arg(long, value_name = "THEN", value_parser = OneOf(Drafting::ALL, Drafting::as_str))]
+    draft: Option<Drafting>,
     /// A label for the run, beside the plan's
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     label: Vec<(Text, Text)>,
@@ -55,6 +63,7 @@ impl Submit {
             (None, Some(goal)) => (Plan { goal: goal.into(), ..Plan::default() }, "-m".to_owned()),
             (None, None) => return Err(misuse(format!("there is nothing to run; {HOW}"))),
         };
+        plan.draft = self.draft.or(plan.draft);
         plan.labels.extend(self.label);
         plan.target = self.target.or(plan.target);
         let project = Project::find(self.repo.as_deref().or(plan.repo.as_ref().map(|repo| repo.as_str()))).await?;
@@ -92,10 +101,24 @@ fn read_plan(file: &Path) -> Result<Plan> {
     project::read(file).map_err(|error| {
         if !file.exists() || file.is_dir() || file.ends_with(CONFIG_FILE) {
             misuse(format!("{error}; {HOW}"))
+        } else if !has_a_goal(file) {
+            misuse(format!(
+                "{error}\nTo have a plan drafted from it: reconvene plan --from {} -o plan.toml",
+                file.display()
+            ))
         } else {
             error
         }
     })
+}
+
+/// Whether it is meant as a plan, and is not some other document.
+fn has_a_goal(file: &Path) -> bool {
+    static GOAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?m)^\W*goal\s*=|"goal"\s*:"#).expect("a valid pattern"));
+    let mut start = Vec::new();
+    let read = std::fs::File::open(file).and_then(|it| it.take(limits::MESSAGE_BYTES as u64).read_to_end(&mut start));
+    read.is_err() || GOAL.is_match(&String::from_utf8_lossy(&start))
 }
 
 /// The plan as a message: checked, and with its repository, target, author and configuration.
@@ -136,7 +159,11 @@ fn outline(plan: &Plan) -> String {
         ["agents".to_owned(), named(list(agents.iter().map(|agent| &agent.name)), plan.agents.is_some())],
         ["gates".to_owned(), named(list(gates.iter().map(|gate| &gate.name)), plan.gates.is_some())],
     ];
-    let size = count(plan.subtasks.len(), "subtask");
+    let size = if plan.draft.is_some() {
+        "its subtasks to be drafted".to_owned()
+    } else {
+        count(plan.subtasks.len(), "subtask")
+    };
     format!(
         "The plan is valid, with {size}. Nothing was submitted.\n{}\n\n{}",
         table("  ", subtasks),

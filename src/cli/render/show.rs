@@ -5,7 +5,7 @@ use console::style;
 use super::output::{table, toned};
 use crate::narrate::{self, Tone};
 use crate::run::view::{CardView, FailureView, GateView, RoundView, RunView, SubtaskView, UsageView, Waiting};
-use crate::run::{CardReason, Event, RunStatus, SubtaskStatus};
+use crate::run::{CardReason, Event, Question, RunStatus, Source, SubtaskStatus};
 use crate::support::text::{Text, count, list};
 
 pub fn event(event: &Event) -> String {
@@ -46,6 +46,11 @@ pub fn run(view: &RunView) -> String {
     parts.extend(section("Failures", view.gates.iter().flat_map(failures).collect::<Vec<_>>().join("\n")));
     let notices = view.notices.iter().map(|notice| [toned(Tone::Notable, notice.kind), notice.detail.to_string()]);
     parts.extend(section("Notices", table("  ", notices)));
+    let question = |Question { subtask_id, question, .. }: &Question| {
+        let answer = format!("reconvene steer {id} answer --subtask {subtask_id} -m \"your answer\"");
+        format!("  {}\n{}\n    {}", toned(Tone::Notable, subtask_id), indented(question, "    "), style(answer).dim())
+    };
+    parts.extend(section("Questions", view.questions.iter().map(question).collect::<Vec<_>>().join("\n")));
     match &view.review {
         Some(open) => parts.extend(card(&id, open)),
         None if run.status == RunStatus::InProgress => parts.extend(section("Next", format!("  reconvene wait {id}"))),
@@ -67,10 +72,16 @@ fn subtask(subtask: &SubtaskView) -> [String; 6] {
         SubtaskStatus::AssembleReady => (Tone::Good, count(subtask.files.len(), "file")),
         SubtaskStatus::Completed => (Tone::Good, "changed nothing".to_owned()),
         SubtaskStatus::Failed => (Tone::Bad, String::new()),
-        SubtaskStatus::Pending | SubtaskStatus::Dispatched | SubtaskStatus::Running => (Tone::Plain, String::new()),
+        SubtaskStatus::Asking => (Tone::Notable, String::new()),
+        SubtaskStatus::Dropped | SubtaskStatus::Pending | SubtaskStatus::Dispatched | SubtaskStatus::Running => {
+            (Tone::Plain, String::new())
+        }
     };
     let files = if subtask.has_unfinished_work { "unfinished work is kept".to_owned() } else { files };
     let mut author = subtask.assigned_agent.as_ref().map(ToString::to_string).unwrap_or_default();
+    if let Some(person) = &subtask.pushed_by {
+        author = person.name().to_owned();
+    }
     if !subtask.locked_out_agents.is_empty() {
         author += &format!(" (locked out: {})", list(&subtask.locked_out_agents));
     }
@@ -126,7 +137,14 @@ fn round(round: &RoundView) -> [String; 4] {
 
 fn card(id: &str, card: &CardView) -> Vec<String> {
     let entries = card.feedback.iter().map(|entry| {
-        let heading = format!("round {}, {} ({})", entry.round, entry.sender.headline(60), entry.source);
+        let remark = match (&entry.question, entry.source) {
+            (Some(question), _) => format!(", answering: {}", question.headline(120)),
+            _ if entry.disputes.is_some() => ", disagreeing".to_owned(),
+            _ if entry.dismissed => format!(", finding {}, dismissed", entry.directive),
+            (None, Source::Rubberduck | Source::Rai) => format!(", finding {}", entry.directive),
+            (None, _) => String::new(),
+        };
+        let heading = format!("round {}, {} ({}){remark}", entry.round, entry.sender.headline(60), entry.source);
         let evidence =
             entry.evidence.iter().map(|it| format!("\n    {}", toned(Tone::Notable, it))).collect::<String>();
         format!("  {}{evidence}\n{}", style(heading).dim(), indented(&entry.feedback, "    "))
@@ -141,6 +159,15 @@ fn card(id: &str, card: &CardView) -> Vec<String> {
         next.push("reconvene up    # lets the private stack's worker see a new PATH or key".to_owned());
     }
     next.extend(card.reason.invites_retry().then(|| format!("reconvene steer {id} retry")));
+    if card.plan.is_some() {
+        next.extend([
+            format!("reconvene plan --run {id} -o plan.toml    # to read it whole, or edit it"),
+            format!("reconvene steer {id} start"),
+        ]);
+    }
+    if card.reason == CardReason::Dispute {
+        next.push(format!("reconvene steer {id} dismiss --finding ID    # sides with the author"));
+    }
     if let Some(tree) = card.tree_hash {
         let risks: String = card.risks.iter().map(|risk| format!(" --accept-risk {}", risk.kind)).collect();
         let since =

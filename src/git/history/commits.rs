@@ -6,10 +6,10 @@ use anyhow::Result;
 use git2::{Repository, Signature, Time};
 
 use super::committer::{Committer, NewCommit};
-use super::message::{message, names_run};
+use super::message::{Makers, from_titles, names_run, with_trailers};
 use super::steps::{Step, steps};
 use crate::git::{carry, git, tree_of};
-use crate::plan::{History, Identity};
+use crate::plan::{AgentName, History, Identity};
 use crate::run::{CommitId, Round, Run, RunId, Span, SubtaskNo, TreeId};
 
 /// Of commits that have no other author, and of those that never leave a worker.
@@ -38,11 +38,24 @@ pub fn round_commits(
         true => vec![Step { members: (0..round.included.len()).collect(), tree }],
     };
     let seconds = round.created_at.timestamp().max(store.find_commit(parent.into())?.time().seconds());
-    let (author, time) = (&author(run, committer)?, Time::new(seconds, 0));
+    let (submitter, time) = (&author(run, committer)?, Time::new(seconds, 0));
     let commit = |parent, Step { members, tree }| {
         let works = members.iter().map(|&place| &round.included[place]).filter(|(_, work)| !work.files.is_empty());
+        let pushed = |subtask: &SubtaskNo| run.subtasks[*subtask].pushed.as_deref();
+        let own: Vec<_> = works.clone().filter_map(|(subtask, _)| pushed(subtask)).collect();
         let titles = works.clone().filter(|_| !is_squashed).map(|(subtask, _)| run.definition(*subtask).title());
-        let message = &message(run, &titles.collect::<Vec<_>>(), &works.map(|(_, it)| &it.author).collect(), author);
+        let text = match (&titles.collect::<Vec<_>>()[..], &own[..]) {
+            ([_], [own]) => own.message.to_string(),
+            (titles, _) => from_titles(run, titles),
+        };
+        let makers = Makers {
+            agents: works.clone().map(|(_, work)| &work.author).filter(|&it| *it != AgentName::person()).collect(),
+            people: works
+                .filter_map(|(subtask, _)| pushed(subtask).map(|own| &own.author).or(run.submission.author.as_ref()))
+                .collect(),
+        };
+        let author = own.first().filter(|_| !is_squashed).map_or(submitter, |own| &own.author);
+        let message = &with_trailers(run, &text, &makers, author);
         committer.commit(store, &NewCommit { author, time, message, tree: tree.into(), parent })
     };
     Ok(steps.into_iter().try_fold(parent.into(), commit)?.into())
@@ -62,7 +75,7 @@ pub fn subtask_commits(
     let mut tip = parent;
     for (title, tree) in [("The work that this subtask depends on".to_owned(), work.base), (title, work.tree)] {
         if tree != tree_of(store, tip)? {
-            let message = &message(run, &[title], &Default::default(), author);
+            let message = &with_trailers(run, &from_titles(run, &[title]), &Makers::default(), author);
             tip = nobody
                 .commit(store, &NewCommit { author, time, message, tree: tree.into(), parent: tip.into() })?
                 .into();

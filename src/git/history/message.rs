@@ -13,14 +13,21 @@ pub(super) fn run_trailer(run: RunId) -> String {
     format!("Reconvene-Run: {run}")
 }
 
-pub(super) fn names_run(message: &[u8], run: RunId) -> bool {
+pub fn names_run(message: &[u8], run: RunId) -> bool {
     let trailer = run_trailer(run);
     message.split(|&byte| byte == b'\n').any(|line| line.trim_ascii() == trailer.as_bytes())
 }
 
-/// With no titles, the goal stands for them.
-pub(super) fn message(run: &Run, titles: &[String], agents: &BTreeSet<&AgentName>, author: &Identity) -> String {
-    let (plan, delivery, joint) = (&run.submission, &run.config.delivery, titles.join("; "));
+/// Those whose work a commit holds.
+#[derive(Default)]
+pub(super) struct Makers<'a> {
+    pub agents: BTreeSet<&'a AgentName>,
+    pub people: BTreeSet<&'a Identity>,
+}
+
+/// What comes before the trailers. With no titles, the goal stands for them.
+pub(super) fn from_titles(run: &Run, titles: &[String]) -> String {
+    let (plan, joint) = (&run.submission, titles.join("; "));
     let (title, listed) = match titles {
         [] => (plan.goal.headline(200), String::new()),
         [first, rest @ ..] if !rest.is_empty() && joint.chars().count() > LONGEST_JOINT_TITLE => {
@@ -28,17 +35,21 @@ pub(super) fn message(run: &Run, titles: &[String], agents: &BTreeSet<&AgentName
         }
         _ => (joint, String::new()),
     };
-    let text = delivery.message.as_ref().map_or(title.clone(), |it| it.fill(&title, &plan.goal, &plan.labels));
+    let template = run.config.delivery.message.as_ref();
+    let text = template.map_or(title.clone(), |it| it.fill(&title, &plan.goal, &plan.labels));
     let (subject, body) = text.split_once("\n\n").unwrap_or((&text, ""));
     let paragraphs = [subject, listed.trim_start(), body].into_iter().filter(|paragraph| !paragraph.is_empty());
-    let mut text = paragraphs.collect::<Vec<_>>().join("\n\n") + "\n";
+    paragraphs.collect::<Vec<_>>().join("\n\n")
+}
 
-    // Git reads trailers only in the last paragraph, so the template's own must stay in it.
-    if git2::message_trailers_strs(&text).map_or(true, |trailers| trailers.is_empty()) {
-        text.push('\n');
-    }
-    let agents = agents.iter().map(|agent| format!("Reconvene-Agent: {agent}"));
-    let sign_off = delivery.sign_off.then(|| format!("Signed-off-by: {author}"));
-    text.extend([run_trailer(run.id)].into_iter().chain(agents).chain(sign_off).map(|trailer| trailer + "\n"));
-    text
+pub(super) fn with_trailers(run: &Run, text: &str, makers: &Makers, author: &Identity) -> String {
+    let agents = makers.agents.iter().map(|agent| format!("Reconvene-Agent: {agent}"));
+    let others = makers.people.iter().filter(|&&person| person != author).map(|it| format!("Co-authored-by: {it}"));
+    let sign_off = run.config.delivery.sign_off.then(|| format!("Signed-off-by: {author}"));
+    let trailers = [run_trailer(run.id)].into_iter().chain(agents).chain(others).chain(sign_off);
+    let trailers: String = trailers.filter(|new| text.lines().all(|line| line != new)).map(|it| it + "\n").collect();
+    // Git reads trailers only in the last paragraph, so the text's own must stay in it.
+    let text = format!("{}\n", text.trim());
+    let has_its_own = git2::message_trailers_strs(&text).is_ok_and(|own| !own.is_empty());
+    format!("{text}{}{trailers}", if has_its_own { "" } else { "\n" })
 }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
-use git2::{Blob, DiffOptions, Patch, Repository, Tree};
+use git2::{Blob, Repository, Tree};
 
+use super::hunks::{abridged, hunks, near};
 use super::three_way::Contested;
 use crate::git::objects::tree::{Entry, difference, entry_at};
 use crate::run::{Discarded, RepoPath, Side, Span, Work};
@@ -14,7 +15,6 @@ use crate::support::text::Text;
 /// Longer than any that a file has of its own.
 const MARKER_SIZE: u16 = 61;
 const MOST_FILES: usize = 50;
-const MOST_LINES: usize = 20;
 
 type Lines = HashSet<Text>;
 
@@ -89,11 +89,11 @@ pub fn discarded(
 /// For each hunk that `settled` has exactly as the other side has it: the lines that only `lost` has.
 fn dropped_hunks(marked: &[u8], lost: Side, settled: &[u8]) -> Result<Vec<Vec<Text>>> {
     let is_marker = |line: &[u8], sign: u8| line.starts_with(&[sign; MARKER_SIZE as usize]);
-    let (mut kept, mut hunks, mut within) = (Vec::new(), Vec::<(Range<usize>, Vec<&[u8]>)>::new(), None);
+    let (mut kept, mut conflicts, mut within) = (Vec::new(), Vec::<(Range<usize>, Vec<&[u8]>)>::new(), None);
     for line in marked.split_inclusive(|&byte| byte == b'\n') {
-        match (within, hunks.last_mut()) {
+        match (within, conflicts.last_mut()) {
             (None, _) if is_marker(line, b'<') => {
-                hunks.push((kept.len()..kept.len(), Vec::new()));
+                conflicts.push((kept.len()..kept.len(), Vec::new()));
                 within = Some(Side::Base);
             }
             (Some(Side::Base), _) if is_marker(line, b'=') => within = Some(Side::Own),
@@ -102,27 +102,14 @@ fn dropped_hunks(marked: &[u8], lost: Side, settled: &[u8]) -> Result<Vec<Vec<Te
             _ => kept.push(line),
         }
     }
-    let (kept, settled) = (with_last_newline(kept.concat()), with_last_newline(settled.to_vec()));
-    let patch = Patch::from_buffers(&kept, None, &settled, None, Some(DiffOptions::new().context_lines(0)))?;
-    let mut edits = Vec::new();
-    for number in 0..patch.num_hunks() {
-        let (edit, _) = patch.hunk(number)?;
-        let start = edit.old_start() as usize - usize::from(edit.old_lines() > 0);
-        edits.push(start..start + edit.old_lines() as usize);
-    }
+    let kept = kept.concat();
+    let edits = hunks(&kept, settled)?;
     let is_edited = |place: &Range<usize>| {
-        let near = edits[edits.partition_point(|edit| edit.end < place.start)..].iter();
-        near.take_while(|edit| edit.start <= place.end)
-            .any(|edit| edit.is_empty() || edit.start < place.end && edit.end > place.start)
+        near(&edits, place).any(|edit| edit.is_empty() || edit.start < place.end && edit.end > place.start)
     };
     let common = lines_in(&kept);
     let own_lines = |lines: Vec<&[u8]>| lines.into_iter().filter_map(shown).filter(|it| !common.contains(it)).collect();
-    Ok(hunks.into_iter().filter(|(place, _)| !is_edited(place)).map(|(_, lines)| own_lines(lines)).collect())
-}
-
-fn with_last_newline(mut text: Vec<u8>) -> Vec<u8> {
-    text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
-    text
+    Ok(conflicts.into_iter().filter(|(place, _)| !is_edited(place)).map(|(_, lines)| own_lines(lines)).collect())
 }
 
 /// As it is compared and shown. None for a blank one.
@@ -136,9 +123,4 @@ fn lines_in(text: &[u8]) -> Lines {
 
 fn lines_of(repository: &Repository, entry: Option<Entry>) -> Lines {
     entry.and_then(|entry| entry.text(repository)).map(|blob| lines_in(blob.content())).unwrap_or_default()
-}
-
-fn abridged(lines: Vec<Text>) -> Vec<Text> {
-    let rest = lines.len().checked_sub(MOST_LINES).filter(|&rest| rest > 0).map(|rest| format!("(and {rest} more)"));
-    lines.iter().take(MOST_LINES).map(|line| line.headline(1_000)).chain(rest).map(Text::from).collect()
 }

@@ -7,10 +7,11 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use git2::{Index, IndexEntry, Repository, Tree};
 
-use super::tree::{Change, Entry, difference, parent};
+use super::tree::{Change, Entry, difference, entry_at, parent};
 use crate::git::program::Git;
 use crate::git::{LocalRepo, RepoCache};
-use crate::run::{RepoPath, Span};
+use crate::plan::AgentName;
+use crate::run::{RepoPath, Round, Span};
 use crate::support::text::list;
 
 /// The filter that each path is under.
@@ -104,8 +105,22 @@ impl RepoCache {
     }
 
     /// Fails if the change holds a file in clear that a filter may have been meant to encrypt. It blocks.
-    pub fn ensure_nothing_unfiltered(&self, store: &Repository, span: Span, plain: &[String]) -> Result<()> {
-        refusal(&self.unfiltered(store, span, plain)?).map_or(Ok(()), |why| Err(anyhow!(why)))
+    ///
+    /// What a person has committed in the `round` has been through their own git.
+    pub fn ensure_nothing_unfiltered(
+        &self,
+        store: &Repository,
+        span: Span,
+        round: &Round,
+        plain: &[String],
+    ) -> Result<()> {
+        let mut found = self.unfiltered(store, span, plain)?;
+        let tree = store.find_tree(span.tree.into())?;
+        let own =
+            round.included.iter().filter(|(_, work)| work.author == AgentName::person()).flat_map(|(_, it)| &it.files);
+        let own: HashSet<_> = own.filter_map(|file| Some(git2::Oid::from(file.blob?))).collect();
+        found.retain(|path, _| entry_at(&tree, path).is_none_or(|entry| !own.contains(&entry.oid)));
+        refusal(&found).map_or(Ok(()), |why| Err(anyhow!(why)))
     }
 }
 

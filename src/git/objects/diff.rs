@@ -1,10 +1,12 @@
-//! A change, for reading.
+//! A change, as a patch.
 
 use anyhow::Result;
 use git2::{Delta, Diff, DiffOptions, Index, Patch, Repository};
 
 use super::tree::difference;
-use crate::run::Span;
+use crate::git::RepoCache;
+use crate::git::program::Git;
+use crate::run::{Span, TreeId};
 
 /// The change, with renames found. libgit2 is given only the files that differ, since it would walk both trees whole.
 pub fn compare<'a>(repository: &'a Repository, span: Span, options: &mut DiffOptions) -> Result<Diff<'a>> {
@@ -31,4 +33,18 @@ pub fn diff(repository: &Repository, span: Span) -> Result<Vec<u8>> {
         }
     }
     Ok(text)
+}
+
+impl RepoCache {
+    /// By git itself, which reads every patch that it writes.
+    pub async fn apply(&self, onto: TreeId, patch: &[u8]) -> Result<TreeId> {
+        let folder = tempfile::tempdir_in(&self.folder)?;
+        let git = |arguments: &[&str]| {
+            let git = Git::new(&self.store(), &[&["--git-dir=."], arguments].concat());
+            git.strictly().env("GIT_INDEX_FILE", folder.path().join("index"))
+        };
+        git(&["read-tree", &onto.to_string()]).text(b"").await?;
+        git(&["apply", "--cached", "--whitespace=nowarn"]).text(patch).await?;
+        Ok(git(&["write-tree"]).text(b"").await?.parse::<git2::Oid>()?.into())
+    }
 }

@@ -93,10 +93,10 @@ impl Run {
             Question::Command => (question, inquiry.about_the_command()),
             Question::Test { place, test, sought } => (question, inquiry.about_a_test(place, test, sought)),
         };
-        self.questions(number, result).into_iter().map(ask).collect()
+        self.to_settle(number, result).into_iter().map(ask).collect()
     }
 
-    fn questions<'a>(&self, number: RoundNo, result: &'a GateResult) -> Vec<Question<'a>> {
+    fn to_settle<'a>(&self, number: RoundNo, result: &'a GateResult) -> Vec<Question<'a>> {
         let Some(report) = result.finding.tests.as_ref().filter(|_| result.names_failures()) else {
             return vec![Question::Command];
         };

@@ -65,7 +65,7 @@ impl Run {
         if self.sends_back_old_failures(number, result) {
             case.implicated.extend(self.asked_to_fix_the_base(round.base, result.gate).unwrap_or_default());
         }
-        if is_anywhere && case.implicated.len() == self.subtasks.len() {
+        if is_anywhere && case.implicated.len() == self.live_subtasks().count() {
             case.implicated.clear();
         }
         let Case { implicated, orderings, sentences } = case;
@@ -118,7 +118,7 @@ impl Run {
                 1 => "was sent back for this gate before",
                 _ => {
                     case.sentences.push(format!("Revising {id} twice has not helped, so the cause may be anywhere."));
-                    case.implicated.extend(self.subtasks.ids().filter(can_revise));
+                    case.implicated.extend(self.live_subtasks().filter(can_revise));
                     is_anywhere = true;
                     continue;
                 }

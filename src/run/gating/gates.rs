@@ -111,7 +111,7 @@ impl Run {
         let (number, round, result) = results.rfind(|(.., result)| result.finding.ground == Ground::Answer)?;
         // What fails on the base may have failed for a passing cause, which is why a person would retry.
         let is_retried = self.directives.values().any(|it| it.verb() == Some(Verb::Retry) && it.round == number);
-        if is_retried && self.is_excused(number, result) {
+        if is_retried && self.is_excused(number, result) || self.is_challenged(number, result) {
             return None;
         }
         // The same whole may be made of other parts.

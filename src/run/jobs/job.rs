@@ -42,7 +42,10 @@ pub struct Pause {
 pub enum JobSpec {
     /// Resolve the base commit and freeze the configuration.
     Prepare,
+    /// Have an agent draft the subtasks.
+    Draft,
     Turn(TurnSpec),
+    Apply(ApplySpec),
     Assemble(AssembleSpec),
     Check(Check),
     Base(BaseCheck),
@@ -69,6 +72,15 @@ pub struct TurnSpec {
     pub layers: Vec<Layer>,
     pub built_on: Vec<TreeId>,
     pub consumes: Vec<DirectiveId>,
+}
+
+/// Make a person's commit its subtask's work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ApplySpec {
+    pub subtask: SubtaskNo,
+    pub root: CommitId,
+    /// The tree that the commit was made on.
+    pub onto: TreeId,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,6 +116,14 @@ impl Job {
         matches!(*self.spec, JobSpec::Preview { .. } | JobSpec::Base(_))
     }
 
+    /// The one whose work it makes.
+    pub fn subtask(&self) -> Option<SubtaskNo> {
+        match *self.spec {
+            JobSpec::Turn(TurnSpec { subtask, .. }) | JobSpec::Apply(ApplySpec { subtask, .. }) => Some(subtask),
+            _ => None,
+        }
+    }
+
     pub fn turn(&self) -> Option<&TurnSpec> {
         match &*self.spec {
             JobSpec::Turn(turn) => Some(turn),
@@ -115,8 +135,8 @@ impl Job {
 impl JobSpec {
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Turn(_) => Lane::Turn,
-            Self::Prepare | Self::Assemble(_) => Lane::Assemble,
+            Self::Turn(_) | Self::Draft => Lane::Turn,
+            Self::Prepare | Self::Apply(_) | Self::Assemble(_) => Lane::Assemble,
             Self::Check(_) | Self::Base(_) | Self::Scribe => Lane::Gate,
             Self::Steer => Lane::Steer,
             Self::Merge => Lane::Merge,
@@ -130,9 +150,14 @@ impl JobSpec {
             Self::Turn(turn) => Some(&turn.agent),
             Self::Check(check) => run.gate(check.gate).agent.as_ref(),
             Self::Scribe => run.config.scribe.agent.as_ref(),
-            Self::Prepare | Self::Assemble(_) | Self::Base(_) | Self::Steer | Self::Merge | Self::Preview { .. } => {
-                None
-            }
+            Self::Draft => run.config.planner().map(|agent| &agent.name),
+            Self::Prepare
+            | Self::Apply(_)
+            | Self::Assemble(_)
+            | Self::Base(_)
+            | Self::Steer
+            | Self::Merge
+            | Self::Preview { .. } => None,
         }
     }
 
@@ -146,6 +171,8 @@ impl JobSpec {
         match self {
             Self::Turn(turn) => run.definition(turn.subtask).id.as_str(),
             Self::Check(check) => run.gate(check.gate).name.as_str(),
+            Self::Apply(commit) => run.definition(commit.subtask).id.as_str(),
+            Self::Draft => "plan",
             Self::Base(_) => "base",
             Self::Prepare => "prepare",
             Self::Assemble(_) => "assemble",

@@ -105,6 +105,8 @@ impl Step<'_> {
         }
         match outcome {
             Outcome::Prepared(_, prepared) => self.prepared(prepared),
+            Outcome::Drafted(_, subtasks) => self.drafted(subtasks),
+            Outcome::Applied(commit, saved) => self.commit_applied(commit, saved),
             Outcome::Turn(turn, result) => self.turn_finished(id, turn, result),
             Outcome::Assembled(assembly, result) => self.assembly_finished(assembly, result),
             Outcome::Checked(check, finding) => self.check_finished(check, finding.clone()),
@@ -132,7 +134,10 @@ impl Step<'_> {
         let error = failure.evidence.error.clone();
         match self.run.task(id) {
             Some(Task::Turn(turn)) => self.turn_failed(&turn, failure),
-            Some(Task::Prepare(_) | Task::Assemble(_)) | None => self.open_card(CardReason::SetupFailed, error),
+            Some(Task::Apply(commit)) => self.commit_not_applied(commit.subtask, error),
+            Some(Task::Prepare(_) | Task::Draft(_) | Task::Assemble(_)) | None => {
+                self.open_card(CardReason::SetupFailed, error)
+            }
             Some(Task::Check(check)) => self.check_finished(&check, failure.into()),
             // Whichever check needs its results gets them itself.
             Some(Task::Base(_)) => {}
@@ -146,7 +151,7 @@ impl Step<'_> {
         let job = &mut self.run.jobs[id];
         job.status = JobStatus::Done;
         job.pause = None;
-        if let Some(subtask) = job.turn().map(|turn| turn.subtask) {
+        if let Some(subtask) = job.subtask() {
             self.run.subtasks[subtask].job = None;
         }
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Branch, Config};
+use crate::plan::{Branch, Config, SubtaskPlan};
 use crate::run::{
-    Approval, AssembleSpec, BaseCheck, Check, Claimed, CommitId, Delivered, Discarded, FileChange, Finding, HostId,
-    Pause, Preparation, RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec,
+    ApplySpec, Approval, AssembleSpec, BaseCheck, Check, Claimed, CommitId, Delivered, Discarded, FileChange, Finding,
+    HostId, Pause, Preparation, RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec, Undone,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -17,7 +17,9 @@ use crate::support::text::Text;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Prepared(Claimed<Preparation>, Prepared),
+    Drafted(Claimed<CommitId>, Vec<SubtaskPlan>),
     Turn(Claimed<TurnSpec>, TurnResult),
+    Applied(Claimed<ApplySpec>, Saved),
     Assembled(Claimed<AssembleSpec>, Result<TreeId, Vec<Conflict>>),
     Checked(Claimed<Check>, Finding),
     /// Its results are in the store.
@@ -44,6 +46,23 @@ pub enum Outcome {
     },
 }
 
+impl Outcome {
+    /// The files that a turn has left, finished or not, if they differ from what it was given.
+    pub fn files_left(&self) -> Option<Span> {
+        use TurnResult::{Asked, CutShort, Unfinished, Unresumable, Worked};
+        match *self {
+            Self::Turn(_, Worked { ref saved, .. }) => Some(saved.span),
+            Self::Turn(
+                _,
+                Asked { draft, .. } | Unfinished { draft, .. } | CutShort { draft, .. } | Unresumable { draft, .. },
+            )
+            | Self::HandedBack { draft }
+            | Self::RateLimited { draft, .. } => draft,
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prepared {
     pub base: CommitId,
@@ -52,21 +71,36 @@ pub struct Prepared {
     pub git_dir: Option<Text>,
 }
 
+/// What a worker knows of finished work. The fields are those of [`Work`](crate::run::Work).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Saved {
+    pub span: Span,
+    pub files: Vec<FileChange>,
+    pub discarded: Vec<Discarded>,
+    pub requested: Vec<Span>,
+    pub undone: Vec<Undone>,
+}
+
+impl Saved {
+    /// With nothing lost, and nothing in it that a person asked for.
+    pub fn new(span: Span, files: Vec<FileChange>) -> Self {
+        Self { span, files, discarded: Vec::new(), requested: Vec::new(), undone: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum TurnResult {
     Worked {
-        span: Span,
-        files: Vec<FileChange>,
-        discarded: Vec<Discarded>,
+        saved: Saved,
         summary: Text,
+        /// Why its author holds a finding to be wrong.
+        dispute: Option<Text>,
         host: HostId,
     },
+    /// The author cannot finish without an answer.
+    Asked { question: Text, draft: Option<Span>, host: HostId },
     /// The agent ran and did not finish. `draft` is what it left, if that differs from what it was given.
-    Unfinished {
-        failure: Failure,
-        draft: Option<Span>,
-        host: Option<HostId>,
-    },
+    Unfinished { failure: Failure, draft: Option<Span>, host: Option<HostId> },
     /// `setup` passes on the base commit, and fails with the work that the subtask depends on.
     SetupBroken {
         fault: Text,
@@ -74,19 +108,11 @@ pub enum TurnResult {
         inputs: Vec<RepoPath>,
     },
     /// The answer to a `redirect`. `host` has the conversation, if one was started.
-    CutShort {
-        draft: Option<Span>,
-        host: Option<HostId>,
-    },
+    CutShort { draft: Option<Span>, host: Option<HostId> },
     /// The conversation could not be continued.
-    Unresumable {
-        detail: Text,
-        draft: Option<Span>,
-    },
+    Unresumable { detail: Text, draft: Option<Span> },
     /// The work that it depends on does not merge into one base.
-    Conflicted {
-        conflicts: Vec<Conflict>,
-    },
+    Conflicted { conflicts: Vec<Conflict> },
 }
 
 #[derive(Clone, Debug, PartialEq)]

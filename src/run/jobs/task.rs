@@ -3,15 +3,18 @@
 use std::ops::Deref;
 
 use crate::run::{
-    Approval, AssembleSpec, BaseCheck, Check, CheckReason, CommitId, Delivered, JobId, JobSpec, Phase, RoundNo, Run,
-    TurnSpec,
+    ApplySpec, Approval, AssembleSpec, BaseCheck, Check, CheckReason, CommitId, Delivered, JobId, JobSpec, Phase,
+    RoundNo, Run, TurnSpec,
 };
 
 /// A job, with all that its kind needs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
     Prepare(Claimed<Preparation>),
+    /// With the base commit.
+    Draft(Claimed<CommitId>),
     Turn(Claimed<TurnSpec>),
+    Apply(Claimed<ApplySpec>),
     Assemble(Claimed<AssembleSpec>),
     Check(Claimed<Check>),
     Base(Claimed<BaseCheck>),
@@ -39,6 +42,7 @@ impl Task {
     /// The commit that it checks out or merges onto, if the run can go on from another instead.
     pub fn movable_base(&self) -> Option<CommitId> {
         match self {
+            Self::Draft(base) => Some(**base),
             Self::Turn(turn) => Some(turn.root),
             Self::Assemble(assembly) => Some(assembly.base),
             Self::Check(check) if check.reason != CheckReason::Delivery => Some(check.base),
@@ -52,6 +56,8 @@ impl Run {
     pub fn task(&self, job: JobId) -> Option<Task> {
         Some(match (&*self.jobs.get(job)?.spec, &self.state.phase) {
             (JobSpec::Prepare, _) => Task::Prepare(Claimed(Preparation)),
+            (JobSpec::Draft, _) => Task::Draft(Claimed(self.state.base?)),
+            (JobSpec::Apply(commit), _) => Task::Apply(Claimed(*commit)),
             (JobSpec::Turn(turn), _) => Task::Turn(Claimed(turn.clone())),
             (JobSpec::Assemble(assembly), _) => Task::Assemble(Claimed(assembly.clone())),
             (JobSpec::Check(check), _) => Task::Check(Claimed(check.clone())),

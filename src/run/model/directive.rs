@@ -1,7 +1,7 @@
 //! A stored signal, steer or request for changes.
 
 use crate::plan::GateKind;
-use crate::run::{RoundNo, Run, Sender, SenderKind, SubtaskNo};
+use crate::run::{DirectiveId, RoundNo, Run, Sender, SenderKind, SubtaskNo};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
@@ -21,6 +21,10 @@ pub struct Directive {
     pub target_files: Option<Vec<Text>>,
     /// Worked out once, at the decision. Recovery uses this and never guesses again.
     pub implicated: Vec<SubtaskNo>,
+    /// What an answer answers.
+    pub question: Option<Text>,
+    /// What a dispute or a dismissal is about.
+    pub findings: Vec<DirectiveId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +90,18 @@ keywords! {
         Redirect = "redirect",
         Retry = "retry",
         Stop = "stop",
+        /// To an author's question.
+        Answer = "answer",
+        /// A new subtask.
+        Add = "add",
+        /// A subtask, with its work.
+        Drop = "drop",
+        /// A reviewer's finding.
+        Dismiss = "dismiss",
+        /// A person's own commits.
+        Push = "push",
+        /// A drafted plan.
+        Start = "start",
     }
 }
 
@@ -103,6 +119,8 @@ impl Directive {
             named: Vec::new(),
             target_files: None,
             implicated: Vec::new(),
+            question: None,
+            findings: Vec::new(),
         }
     }
 
@@ -125,7 +143,7 @@ impl Directive {
             DirectiveKind::RequestForChanges | DirectiveKind::Steer(Verb::Amend | Verb::Redirect) => {
                 Severity::RequestChanges
             }
-            DirectiveKind::Steer(Verb::Send | Verb::Retry | Verb::Stop) => Severity::Advisory,
+            DirectiveKind::Steer(_) => Severity::Advisory,
         }
     }
 
@@ -139,6 +157,15 @@ impl Directive {
 
     pub fn is_request_for_changes(&self) -> bool {
         self.kind == DirectiveKind::RequestForChanges
+    }
+
+    /// A reviewer's judgement, as against a command's result or a person's word.
+    pub fn is_a_reviewers(&self) -> bool {
+        matches!(self.source(), Source::Rubberduck | Source::Rai)
+    }
+
+    pub fn is_dispute(&self) -> bool {
+        self.sender.kind == SenderKind::Author
     }
 
     /// A rejection may lock its authors out; guidance never does.

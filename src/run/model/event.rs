@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{AgentName, Branch, GateKind, GateName, SubtaskId};
+use crate::plan::{AgentName, Branch, GateKind, GateName, Identity, SubtaskId, SubtaskPlan};
 use crate::run::{
     CardReason, ChildRunId, CommitId, DirectiveId, DirectiveStatus, Evidence, ExperimentKind, FailureReason,
     FeedbackEntry, Notice, Observation, PreviewStatus, RepoPath, RiskKind, RoundNo, RunId, Severity, Source, Time,
@@ -38,6 +38,25 @@ pub enum EventKind {
     AssembleReady(TurnEnded),
     #[serde(rename = "subtask.completed")]
     Completed(TurnEnded),
+    #[serde(rename = "subtask.question")]
+    Asked {
+        #[serde(flatten)]
+        turn: TurnRef,
+        question: Text,
+    },
+    #[serde(rename = "subtask.dispute")]
+    Disputed {
+        #[serde(flatten)]
+        turn: TurnRef,
+        dispute: Text,
+        /// The reviewers' findings that are judged again. Empty if the turn had none.
+        findings: Vec<DirectiveId>,
+    },
+    /// A person's commit has become the subtask's work, or could not.
+    #[serde(rename = "subtask.pushed")]
+    Pushed { subtask_id: SubtaskId, author: Identity, error: Option<Text> },
+    #[serde(rename = "coordinator.plan_drafted")]
+    PlanDrafted { subtasks: Vec<SubtaskPlan> },
     #[serde(rename = "subtask.paused")]
     Paused {
         #[serde(flatten)]
@@ -150,6 +169,9 @@ pub enum EventKind {
         /// The subtasks that it names, if any.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         subtask_ids: Vec<SubtaskId>,
+        /// For `dismiss`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        finding: Option<DirectiveId>,
         #[serde(skip_serializing_if = "Option::is_none")]
         human_review_round_trip: Option<u32>,
     },
@@ -262,6 +284,8 @@ keywords! {
         Stopped = "stopped",
         /// A card is about to open, and the turn had not started.
         Halted = "halted",
+        /// A person has dropped it, or what it was to work on or from.
+        PlanChanged = "plan_changed",
         BaseConflict = "base_conflict",
         /// The work that it depends on breaks `setup`.
         SetupBroken = "setup_broken",
@@ -292,6 +316,12 @@ keywords! {
         Redirect = "redirect",
         Retry = "retry",
         Stop = "stop",
+        Answer = "answer",
+        Add = "add",
+        Drop = "drop",
+        Dismiss = "dismiss",
+        Push = "push",
+        Start = "start",
         RequestChanges = "request-changes",
     }
 }
@@ -304,6 +334,12 @@ impl From<Verb> for SteeringKind {
             Verb::Redirect => Self::Redirect,
             Verb::Retry => Self::Retry,
             Verb::Stop => Self::Stop,
+            Verb::Answer => Self::Answer,
+            Verb::Add => Self::Add,
+            Verb::Drop => Self::Drop,
+            Verb::Dismiss => Self::Dismiss,
+            Verb::Push => Self::Push,
+            Verb::Start => Self::Start,
         }
     }
 }

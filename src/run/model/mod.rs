@@ -12,5 +12,6 @@ pub(crate) mod rows;
 pub(crate) mod sender;
 pub(crate) mod state;
 pub(crate) mod status;
+pub(crate) mod steer;
 pub(crate) mod subtask;
 pub(crate) mod usage;

@@ -29,6 +29,7 @@ keywords! {
         TreeMismatch = "tree_mismatch",
         UnacceptedRisk = "unaccepted_risk",
         NothingToRetry = "nothing_to_retry",
+        NoQuestion = "no_question",
         TooLate = "too_late",
         Unavailable = "unavailable",
     }

@@ -4,9 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Deliver, RequestId, SubtaskId, null_as_default};
-use crate::run::{
-    CardDecision, ChildRunId, Choice, Refusal, RefusalKind, RiskKind, RoundNo, RunId, Severity, Source, Verb,
-};
+use crate::run::{CardDecision, ChildRunId, Choice, Refusal, RefusalKind, RiskKind, RoundNo, RunId, Severity, Source};
 use crate::support::limits;
 use crate::support::text::Text;
 
@@ -29,29 +27,6 @@ pub struct Signal {
     pub target_files: Option<Vec<Text>>,
     /// The tree that it is about. If that is not the current one, it starts no revision.
     pub tree_hash: Option<Text>,
-}
-
-/// An operator's act.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(extend("anyOf" = [{ "properties": { "kind": { "enum": ["retry", "stop"] } } }, with_text("instruction")]))]
-#[schemars(extend("not" = {
-    "properties": { "kind": { "const": "stop" } },
-    "anyOf": [with_text("subtask_id"), with_text("target_child_run_id")],
-}))]
-pub struct Steer {
-    /// Required on the queue. Over HTTP it is in the path.
-    pub run_id: Option<RunId>,
-    /// Sending the same id again has no second effect.
-    pub id: Option<RequestId>,
-    pub kind: Verb,
-    /// Required for `send`, `amend` and `redirect`.
-    pub instruction: Option<Text>,
-    /// Names a subtask by one of its child runs.
-    #[serde(alias = "targetChildRunId")]
-    pub target_child_run_id: Option<ChildRunId>,
-    /// `stop` takes no target. With `retry` it must be a subtask that failed.
-    pub subtask_id: Option<SubtaskId>,
 }
 
 /// A person's decision on a card. Exactly one of `approved`, `declined` and `request_changes` is true.
@@ -93,19 +68,15 @@ fn with_true(key: &str) -> schemars::Schema {
     schemars::json_schema!({ "required": [key], "properties": { key: { "const": true } } })
 }
 
-fn with_text(key: &str) -> schemars::Schema {
+pub(super) fn with_text(key: &str) -> schemars::Schema {
     schemars::json_schema!({ "required": [key], "properties": { key: { "type": "string", "pattern": "\\S" } } })
 }
 
-fn invalid(message: &str) -> Result<(), Refusal> {
+pub(super) fn invalid(message: &str) -> Result<(), Refusal> {
     Err(RefusalKind::Invalid.because(message))
 }
 
-fn is_blank(text: &Option<Text>) -> bool {
-    text.as_ref().is_none_or(Text::is_blank)
-}
-
-fn check_sizes(text: Option<&Text>, hints: Option<&[Text]>, hash: Option<&Text>) -> Result<(), Refusal> {
+pub(super) fn check_sizes(text: Option<&Text>, hints: Option<&[Text]>, hash: Option<&Text>) -> Result<(), Refusal> {
     let too_large = |message| Err(RefusalKind::TooLarge.because(message));
     match (text, hints, hash) {
         (Some(text), ..) if text.len() > limits::FEEDBACK_BYTES => too_large("feedback is over the limit of 256 KiB"),
@@ -124,21 +95,6 @@ impl Signal {
             return invalid("a signal cannot have the source human-review; send a review decision or a steer instead");
         }
         check_sizes(Some(&self.feedback), self.target_files.as_deref(), self.tree_hash.as_ref())
-    }
-}
-
-impl Steer {
-    /// The checks that need no run.
-    pub fn validate(&self) -> Result<(), Refusal> {
-        if matches!(self.kind, Verb::Send | Verb::Amend | Verb::Redirect) && is_blank(&self.instruction) {
-            return invalid(&format!("{} needs an instruction", self.kind));
-        }
-        if self.kind == Verb::Stop && (self.subtask_id.is_some() || self.target_child_run_id.is_some()) {
-            return invalid(
-                "stop ends the whole run, so it takes no target; leave the target out, or cut one subtask's turn short with redirect",
-            );
-        }
-        check_sizes(self.instruction.as_ref(), None, None)
     }
 }
 

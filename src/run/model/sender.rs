@@ -22,6 +22,8 @@ keywords! {
         /// RabbitMQ, which refuses a `user_id` that is not the publisher's own.
         BrokerUser = "broker_user",
         Gate = "gate",
+        /// An agent, disputing a finding about its subtask.
+        Author = "author",
         /// A part of the loop itself, such as `assembly`.
         Coordinator = "coordinator",
         /// Format 1 stored no more than a name.

@@ -50,6 +50,8 @@ pub struct RunState {
     pub cost_forgiven: Cost,
     pub preview: Option<PreviewState>,
     pub notices: Vec<Notice>,
+    /// The drafted subtasks, until a person starts them.
+    pub proposal: Option<Arc<Vec<SubtaskPlan>>>,
     pub last_sequence: u64,
     pub created_at: Time,
 }
@@ -57,40 +59,69 @@ pub struct RunState {
 impl Run {
     /// For `Input::Start`, from a valid plan. The store gives one with no subtasks, and then loads the rows.
     pub fn new(id: RunId, repo: RepoAddress, mut plan: Plan, submitter: Sender) -> Self {
-        let (definitions, mut subtasks) = (std::mem::take(&mut plan.subtasks), Rows::default());
-        let numbers: HashMap<_, _> =
-            definitions.iter().enumerate().map(|(index, it)| (it.id.clone(), SubtaskNo::from_index(index))).collect();
-        for definition in definitions {
-            let mut seen = BTreeSet::new();
-            let depends_on = definition.depends_on.iter().map(|id| numbers[id]).filter(|&n| seen.insert(n)).collect();
-            subtasks.push(Subtask::new(definition, depends_on));
-        }
-        Self {
+        let definitions = std::mem::take(&mut plan.subtasks);
+        let mut run = Self {
             id,
             repo,
             submission: Arc::new(plan),
             submitter,
             config: Arc::default(),
             state: RunState::default(),
-            subtasks,
+            subtasks: Rows::default(),
             directives: Rows::default(),
             rounds: Rows::default(),
             jobs: Rows::default(),
             standings: Scratch::default(),
+        };
+        run.add_subtasks(definitions);
+        run
+    }
+
+    /// They are valid, and may depend on each other or on those that are there.
+    pub(crate) fn add_subtasks(&mut self, definitions: Vec<SubtaskPlan>) {
+        let all = self.subtasks.values().map(|subtask| &*subtask.definition).chain(&definitions);
+        let numbers: HashMap<_, _> =
+            all.enumerate().map(|(index, it)| (it.id.clone(), SubtaskNo::from_index(index))).collect();
+        for definition in definitions {
+            let mut seen = BTreeSet::new();
+            let depends_on = definition.depends_on.iter().map(|id| numbers[id]).filter(|&n| seen.insert(n)).collect();
+            self.subtasks.push(Subtask::new(definition, depends_on));
         }
     }
 
     /// The submission, with the subtasks as they are defined now.
     pub fn plan(&self) -> Plan {
-        Plan { subtasks: self.definitions().cloned().collect(), ..Plan::clone(&self.submission) }
+        let now = |number| SubtaskPlan {
+            depends_on: self.subtask_ids(&self.subtasks[number].depends_on),
+            ..self.definition(number).clone()
+        };
+        let draft = self.submission.draft.filter(|_| self.awaits_its_plan());
+        Plan { subtasks: self.live_subtasks().map(now).collect(), draft, ..Plan::clone(&self.submission) }
+    }
+
+    /// Its subtasks are still to be drafted, or to be started.
+    pub fn awaits_its_plan(&self) -> bool {
+        self.subtasks.is_empty() && self.submission.draft.is_some()
+    }
+
+    /// All that have not been dropped.
+    pub fn live_subtasks(&self) -> impl Iterator<Item = SubtaskNo> + Clone {
+        (0..self.subtasks.len()).map(SubtaskNo::from_index).filter(|&number| !self.subtasks[number].dropped)
+    }
+
+    /// Whom feedback with no target is for. A person's own commits are among them only if there is nothing else.
+    pub(crate) fn everyone(&self) -> Vec<SubtaskNo> {
+        let agents: Vec<_> = self.live_subtasks().filter(|&number| self.subtasks[number].pushed.is_none()).collect();
+        if agents.is_empty() { self.live_subtasks().collect() } else { agents }
     }
 
     pub fn definition(&self, subtask: SubtaskNo) -> &SubtaskPlan {
         &self.subtasks[subtask].definition
     }
 
+    /// Of the live subtasks.
     pub fn definitions(&self) -> impl Iterator<Item = &SubtaskPlan> + Clone {
-        self.subtasks.values().map(|subtask| &*subtask.definition)
+        self.live_subtasks().map(|number| self.definition(number))
     }
 
     pub fn subtask_ids<'a>(&self, subtasks: impl IntoIterator<Item = &'a SubtaskNo>) -> Vec<SubtaskId> {
@@ -102,7 +133,7 @@ impl Run {
     }
 
     /// The gate, as the sender of its findings.
-    pub(crate) fn gate_sender(&self, gate: GateNo) -> Sender {
+    pub fn gate_sender(&self, gate: GateNo) -> Sender {
         SenderKind::Gate.named(self.gate(gate).name.as_str())
     }
 

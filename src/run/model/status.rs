@@ -54,6 +54,10 @@ keywords! {
         CostLimit = "cost_limit",
         BaseFailing = "base_failing",
         NoChanges = "no_changes",
+        Question = "question",
+        Dispute = "dispute",
+        PushRejected = "push_rejected",
+        PlanReview = "plan_review",
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::plan::{AgentName, SubtaskPlan};
-use crate::run::{BlobId, ChildRunId, CommitId, DirectiveId, HostId, JobId, RepoPath, SubtaskNo, Time, TreeId};
+use crate::plan::{AgentName, Identity, SubtaskPlan};
+use crate::run::{
+    BlobId, ChildRunId, CommitId, DirectiveId, HostId, JobId, Patch, RepoPath, RoundNo, SubtaskNo, Time, TreeId,
+};
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
 
@@ -33,6 +35,23 @@ pub struct Subtask {
     pub instructions: Vec<DirectiveId>,
     /// The turn under way.
     pub job: Option<JobId>,
+    /// What its author waits to be told.
+    pub question: Option<Text>,
+    /// A person has taken it out of the plan. Its last files are then its draft.
+    pub dropped: bool,
+    /// Present if it is a person's own commit.
+    pub pushed: Option<Arc<Pushed>>,
+}
+
+/// A person's commit, as a subtask that no agent touches unless a person asks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pushed {
+    pub author: Identity,
+    pub message: Text,
+    pub patch: Patch,
+    /// It was made on this round, after the commit `follows` if it is not the first.
+    pub round: RoundNo,
+    pub follows: Option<SubtaskNo>,
 }
 
 keywords! {
@@ -44,6 +63,9 @@ keywords! {
         /// It changed nothing.
         Completed = "completed",
         Failed = "failed",
+        /// Its author has a question.
+        Asking = "asking",
+        Dropped = "dropped",
     }
 }
 
@@ -77,6 +99,9 @@ pub struct Work {
     /// A rename is here under both names.
     pub files: Vec<FileChange>,
     pub discarded: Vec<Discarded>,
+    /// The parts of it that a person asked for or made, oldest first.
+    pub requested: Vec<Span>,
+    pub undone: Vec<Undone>,
     pub author: AgentName,
     /// The author's last message.
     pub summary: Text,
@@ -97,6 +122,14 @@ pub struct Discarded {
     pub path: RepoPath,
     pub side: Side,
     /// The first of the lines that it added. Empty for a file that is not text.
+    pub lines: Vec<Text>,
+}
+
+/// A hunk that was changed for a person, and that a later revision has put back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Undone {
+    pub path: RepoPath,
+    /// The start of the change that is lost, as in a diff. Empty for a file that is not text.
     pub lines: Vec<Text>,
 }
 
@@ -135,6 +168,9 @@ impl Subtask {
             draft: None,
             instructions: Vec::new(),
             job: None,
+            question: None,
+            dropped: false,
+            pushed: None,
         }
     }
 

@@ -7,7 +7,7 @@ use crate::run::step::Step;
 use crate::run::{
     Answer, Approval, CardDecision, CardReason, Choice, DeliveryReason, Directive, DirectiveId, DirectiveKind,
     DirectiveStatus, EventKind, Phase, Refusal, RefusalKind, RiskKind, RoundNo, Sender, Stage, SteeringKind, SubtaskNo,
-    TreeId,
+    TreeId, Verb,
 };
 use crate::support::text::Text;
 
@@ -21,6 +21,16 @@ impl Step<'_> {
         };
         let require_seen = || self.require_seen(review, tree);
         match (&review.choice, round) {
+            (Choice::Approve { .. }, None) if self.run.state.proposal.is_some() => {
+                Err(RefusalKind::NoRound
+                    .because("this card shows a plan, and no work yet; steer with `start` to run it"))
+            }
+            (Choice::RequestChanges { feedback, subtask_ids, .. }, _) if self.run.awaits_its_plan() => {
+                require_seen()?;
+                self.run.resolve(subtask_ids, None)?;
+                let act = Directive::new(self.run, DirectiveKind::Steer(Verb::Amend), sender.clone(), feedback.clone());
+                Ok(Answer::Directive(self.redraft(act, Verb::Amend)))
+            }
             (Choice::Approve { .. }, None) => {
                 let message = "nothing has been assembled, so there is nothing to approve; retry, or decline";
                 Err(RefusalKind::NoRound.because(message))
@@ -132,7 +142,9 @@ impl Step<'_> {
         let included: HashMap<_, _> = round.included.iter().cloned().collect();
         for subtask in self.run.subtasks.ids() {
             let state = &mut self.run.subtasks[subtask];
+            state.question = None;
             if let Some(work) = included.get(&subtask) {
+                state.dropped = false;
                 if state.work.as_ref() != Some(work) {
                     state.work = Some(work.clone());
                     state.conversation = None;
@@ -141,7 +153,10 @@ impl Step<'_> {
                 state.draft = None;
                 state.instructions.clear();
                 state.depends_on.clone_from(&work.depends_on);
-            } else if !state.given_up && state.depends_on.iter().all(|earlier| included.contains_key(earlier)) {
+            } else if !state.given_up
+                && !state.dropped
+                && state.depends_on.iter().all(|earlier| included.contains_key(earlier))
+            {
                 state.given_up = true;
                 state.last_failure = Some(format!("round {number} was approved without it").into());
             }

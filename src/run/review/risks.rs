@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::plan::{GateKind, SubtaskId};
 use crate::run::{
     BlobId, Directive, DirectiveId, Discarded, GateResult, Observation, RepoPath, Round, RoundNo, Run, Severity, Side,
-    Source, Variation, Verdict, match_hints,
+    Source, Undone, Variation, Verdict, match_hints,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::{Text, list};
@@ -29,6 +29,7 @@ keywords! {
         TestsDropped = "tests_dropped",
         FlakyGate = "flaky_gate",
         WorkDiscarded = "work_discarded",
+        RequestUndone = "request_undone",
     }
 }
 
@@ -94,9 +95,13 @@ impl Run {
         for (subtask, work) in round.included.iter() {
             let author = &self.definition(*subtask).id;
             work.discarded.iter().for_each(|discarded| add(RiskKind::WorkDiscarded, discarded.describe(author)));
+            for Undone { path, lines } in &work.undone {
+                let lines: String = lines.iter().map(|line| format!("\n{line}")).collect();
+                add(RiskKind::RequestUndone, format!("`{author}` has undone a person's change to {path}{lines}"));
+            }
         }
         let included: BTreeSet<_> = round.subtasks().copied().collect();
-        let missing: Vec<_> = self.subtasks.ids().filter(|subtask| !included.contains(subtask)).collect();
+        let missing: Vec<_> = self.live_subtasks().filter(|subtask| !included.contains(subtask)).collect();
         if !missing.is_empty() {
             add(RiskKind::MissingSubtasks, format!("this tree lacks {}", list(self.subtask_ids(&missing))));
         }

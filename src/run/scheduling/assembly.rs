@@ -57,6 +57,12 @@ impl Step<'_> {
 
     /// One pass over `involved`, which is in merge order. No side is dropped: the later one is rebuilt on the earlier.
     fn order_conflicts(&mut self, involved: &[SubtaskNo], conflicts: &[Conflict]) {
+        let (commits, conflicts): (Vec<_>, Vec<_>) =
+            conflicts.iter().partition(|conflict| self.run.subtasks[conflict.subtask].pushed.is_some());
+        commits.into_iter().for_each(|conflict| self.commit_conflicts(conflict));
+        if conflicts.is_empty() {
+            return self.resume();
+        }
         let mut targets = BTreeSet::new();
         let mut lines = Vec::new();
         let authors = PathAuthors::new(self.run, involved);
@@ -117,7 +123,8 @@ impl Step<'_> {
         // A base starts from one dependency's whole tree, so there the rival may come later in merge order.
         if self.run.state.stage() == Stage::Turns {
             let later = rivals.range(place + 1..).map(|&later| involved[later]);
-            let rebuilt: Vec<_> = later.filter(|&rival| self.depend_on(rival, [subtask])).collect();
+            let later: Vec<_> = later.filter(|&rival| self.run.subtasks[rival].pushed.is_none()).collect();
+            let rebuilt: Vec<_> = later.into_iter().filter(|&rival| self.depend_on(rival, [subtask])).collect();
             if !rebuilt.is_empty() {
                 return rebuilt;
             }

@@ -33,7 +33,9 @@ impl Run {
         let earlier = self.directives.values().filter(|directive| directive.sender == sender);
         let asked: BTreeSet<_> = earlier.flat_map(|directive| &directive.implicated).collect();
         let is_suspect = |below: &SubtaskNo| {
-            !asked.contains(below) && self.subtasks[*below].paths().any(|it| inputs.is_empty() || inputs.contains(it))
+            !asked.contains(below)
+                && self.subtasks[*below].pushed.is_none()
+                && self.subtasks[*below].paths().any(|it| inputs.is_empty() || inputs.contains(it))
         };
         self.dependencies_of(turn.subtask).into_iter().filter(is_suspect).collect()
     }

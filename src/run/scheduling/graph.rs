@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use crate::run::{Layer, RowId, Run, Subtask, SubtaskNo, TreeId};
+use crate::run::{Layer, RowId, Run, Subtask, SubtaskNo, TreeId, Work};
 
 impl Run {
     /// For each subtask, those that depend on it directly.
@@ -47,18 +47,23 @@ impl Run {
         &reachable(subtasks.iter().copied(), |number| &dependents[number.index()]) - subtasks
     }
 
-    /// The trees of its direct dependencies, as they are now.
+    /// The trees of its direct dependencies, as they are now. A person's commit is never rebuilt, so those below it count too.
     pub(crate) fn dependency_trees(&self, subtask: &Subtask) -> impl Iterator<Item = TreeId> {
-        subtask.depends_on.iter().filter_map(|&dependency| Some(self.subtasks[dependency].work.as_ref()?.span.tree))
+        subtask.depends_on.iter().flat_map(|&dependency| {
+            let dependency = &self.subtasks[dependency];
+            dependency.work.iter().map(|work| work.span.tree).chain(self.trees_below_a_commit(dependency))
+        })
+    }
+
+    fn trees_below_a_commit(&self, subtask: &Subtask) -> Vec<TreeId> {
+        if subtask.pushed.is_some() { self.dependency_trees(subtask).collect() } else { Vec::new() }
     }
 
     /// The one rule that drives first turns, revisions, rebuilds and steers.
     pub(crate) fn is_due(&self, subtask: &Subtask) -> bool {
-        !subtask.instructions.is_empty()
-            || subtask
-                .work
-                .as_ref()
-                .is_none_or(|work| !self.dependency_trees(subtask).eq(work.built_on.iter().copied()))
+        let is_outdated =
+            |work: &Work| subtask.pushed.is_none() && !self.dependency_trees(subtask).eq(work.built_on.iter().copied());
+        !subtask.instructions.is_empty() || subtask.work.as_deref().is_none_or(is_outdated)
     }
 
     /// The work of those subtasks that are `wanted`, in merge order.

@@ -38,10 +38,11 @@ impl Step<'_> {
         self.resume();
     }
 
-    /// Goes (back) to having turns run, or to preparing if there is no base commit yet.
+    /// Goes (back) to having turns run, or to preparing if there is no base commit or no plan yet.
     pub(crate) fn resume(&mut self) {
         let halt = self.run.state.halt().cloned();
-        self.enter(if self.run.state.base.is_some() { Phase::Turns { halt } } else { Phase::Prepare });
+        let is_prepared = self.run.state.base.is_some() && !self.run.awaits_its_plan();
+        self.enter(if is_prepared { Phase::Turns { halt } } else { Phase::Prepare });
     }
 
     /// Starts no more turns, and has a card open once the running ones have ended. The first reason stands.
@@ -58,7 +59,7 @@ impl Step<'_> {
         }
         self.settle_executing();
         let mut moved = std::mem::take(&mut self.run.standings().moved);
-        moved.extend(self.run.jobs.changed().filter_map(|(_, job)| Some(job.turn()?.subtask)));
+        moved.extend(self.run.jobs.changed().filter_map(|(_, job)| job.subtask()));
         for number in moved {
             let standing = self.run.standings.0.of(number);
             let status = self.status_of(&self.run.subtasks[number], standing);
@@ -81,6 +82,9 @@ impl Step<'_> {
         if self.run.standings().busy == 0 {
             match self.run.state.halt().cloned() {
                 Some(halt) => self.open_card(halt.reason, halt.detail),
+                None if let Some(detail) = self.run.describe_questions() => {
+                    self.open_card(CardReason::Question, detail)
+                }
                 None => self.start_assembly(base),
             }
         }
@@ -101,6 +105,10 @@ impl Step<'_> {
     }
 
     fn dispatch(&mut self, number: SubtaskNo, root: CommitId) {
+        if let Some(commit) = self.run.commit_to_apply(number) {
+            self.run.subtasks[number].job = Some(self.enqueue(JobSpec::Apply(commit)));
+            return;
+        }
         if self.run.subtasks[number].conversation.is_some() && !self.has_live_conversation(number) {
             self.start_over(number, "the conversation is older than session_retention");
         }
@@ -148,7 +156,9 @@ impl Step<'_> {
         match (subtask.job, &subtask.work) {
             (Some(job), _) if self.run.jobs[job].status == JobStatus::Running => SubtaskStatus::Running,
             (Some(_), _) => SubtaskStatus::Dispatched,
+            _ if subtask.dropped => SubtaskStatus::Dropped,
             _ if subtask.given_up => SubtaskStatus::Failed,
+            _ if subtask.question.is_some() => SubtaskStatus::Asking,
             (None, Some(work)) if standing == Standing::Settled && work.files.is_empty() => SubtaskStatus::Completed,
             _ if standing == Standing::Settled => SubtaskStatus::AssembleReady,
             _ => SubtaskStatus::Pending,
@@ -166,7 +176,7 @@ impl Run {
             self.subtasks[dependency]
                 .work
                 .as_ref()
-                .filter(|work| work.root == root)
+                .filter(|work| work.root == root && self.subtasks[dependency].pushed.is_none())
                 .map(|work| (dependency, work.span.tree))
         };
         let start = direct.iter().filter_map(on_this_root).max();

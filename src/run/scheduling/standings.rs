@@ -17,6 +17,9 @@ pub(crate) enum Standing {
     Waiting,
     /// It was given up, or depends on one that was.
     Missing,
+    /// Its author waits for an answer.
+    Asking,
+    Dropped,
 }
 
 /// All of it follows from the subtasks' rows, so it is never stored.
@@ -91,8 +94,12 @@ impl Standings {
         let below = || subtask.depends_on.iter().map(|&dependency| self.of(dependency));
         if subtask.job.is_some() {
             Standing::Busy
+        } else if subtask.dropped {
+            Standing::Dropped
         } else if subtask.given_up || below().any(|standing| standing == Standing::Missing) {
             Standing::Missing
+        } else if subtask.question.is_some() {
+            Standing::Asking
         } else if below().any(|standing| standing != Standing::Settled) {
             Standing::Waiting
         } else if run.is_due(subtask) {

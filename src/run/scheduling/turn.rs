@@ -2,18 +2,33 @@
 
 use std::sync::Arc;
 
+use crate::plan::AgentName;
 use crate::run::steering::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
-    Answer, Attempt, CancelReason, CardReason, Conversation, Cost, Direction, EventKind, Evidence, Failure,
-    FailureReason, HostId, Job, JobId, JobStatus, Outcome, Phase, Run, Span, SubtaskNo, TurnEnded, TurnRef, TurnResult,
-    TurnSpec, Work,
+    Answer, Attempt, CancelReason, CardReason, CommitId, Conversation, Cost, Direction, EventKind, Evidence, Failure,
+    FailureReason, HostId, Job, JobId, JobStatus, Outcome, Phase, Run, Saved, Span, SubtaskNo, TurnEnded, TurnRef,
+    TurnResult, TurnSpec, Work,
 };
 use crate::support::text::Text;
 
 const TRIES: u32 = 3;
 
 impl Run {
+    /// On what the subtask depends on now.
+    pub(crate) fn work_of(
+        &self,
+        subtask: SubtaskNo,
+        (root, author): (CommitId, &AgentName),
+        saved: &Saved,
+        summary: &Text,
+    ) -> Work {
+        let (Saved { span, files, discarded, requested, undone }, subtask) = (saved.clone(), &self.subtasks[subtask]);
+        let (depends_on, built_on) = (subtask.depends_on.clone(), self.dependency_trees(subtask).collect());
+        let (author, summary) = (author.clone(), summary.clone());
+        Work { span, root, depends_on, built_on, files, discarded, requested, undone, author, summary }
+    }
+
     pub(crate) fn turn_ref(&self, turn: &TurnSpec) -> TurnRef {
         TurnRef {
             subtask_id: self.definition(turn.subtask).id.clone(),
@@ -27,18 +42,15 @@ impl Run {
 impl Step<'_> {
     pub(crate) fn turn_finished(&mut self, job: JobId, turn: &TurnSpec, result: &TurnResult) {
         match result {
-            TurnResult::Worked { span, files, discarded, summary, host } => {
-                let work = Work {
-                    span: *span,
-                    root: turn.root,
-                    depends_on: self.run.subtasks[turn.subtask].depends_on.clone(),
-                    built_on: turn.built_on.clone(),
-                    files: files.clone(),
-                    discarded: discarded.clone(),
-                    author: turn.agent.clone(),
-                    summary: summary.clone(),
-                };
-                self.turn_worked(job, turn, work, *host);
+            TurnResult::Worked { saved, summary, dispute, host } => {
+                let work = self.run.work_of(turn.subtask, (turn.root, &turn.agent), saved, summary);
+                self.turn_worked(job, turn, Work { built_on: turn.built_on.clone(), ..work }, *host);
+                dispute.iter().for_each(|dispute| self.dispute(turn, dispute));
+            }
+            TurnResult::Asked { question, draft, host } => {
+                self.keep_draft(job, *draft);
+                self.remember_conversation(turn, *host);
+                self.ask(turn, question);
             }
             TurnResult::Unfinished { failure, draft, host } => {
                 self.keep_draft(job, *draft);
@@ -93,13 +105,7 @@ impl Step<'_> {
 
     /// A `stop` ends the run before its turns have saved their files. Those are all that an ended run still takes.
     pub(crate) fn keep_draft_of_stopped(&mut self, attempt: Attempt, outcome: &Outcome) -> Answer {
-        let draft = match *outcome {
-            Outcome::Turn(_, TurnResult::Worked { span, .. }) => Some(span),
-            Outcome::Turn(_, TurnResult::Unfinished { draft, .. } | TurnResult::CutShort { draft, .. })
-            | Outcome::HandedBack { draft }
-            | Outcome::RateLimited { draft, .. } => draft,
-            _ => None,
-        };
+        let draft = outcome.files_left();
         let job = self.run.jobs.get(attempt.job).filter(|job| job.attempt == attempt.number);
         let is_news = |turn: &TurnSpec| {
             let subtask = &self.run.subtasks[turn.subtask];

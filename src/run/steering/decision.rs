@@ -122,10 +122,15 @@ impl Step<'_> {
 
     /// The last three rows of the table, for findings whose scope is stored.
     fn revise(&mut self, findings: &[DirectiveId]) {
+        let by_person = findings.iter().any(|&id| self.run.directives[id].is_request_for_changes());
+        if !by_person
+            && let Some((reason, detail)) = self.run.held_dispute(findings).or_else(|| self.spare_commits(findings))
+        {
+            return self.escalate(reason, detail, Vec::new());
+        }
         let implicated: BTreeSet<_> =
             findings.iter().flat_map(|&id| &self.run.directives[id].implicated).copied().collect();
         let in_scope = || implicated.iter().copied().collect();
-        let by_person = findings.iter().any(|&id| self.run.directives[id].is_request_for_changes());
         if let Some(detail) = self.run.exhausted_budget(&implicated).filter(|_| !by_person) {
             return self.escalate(CardReason::BudgetExhausted, detail, in_scope());
         }
@@ -146,7 +151,7 @@ impl Step<'_> {
         if by_person {
             let failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
             failed.iter().for_each(|&subtask| self.run.subtasks[subtask].revive());
-            revised.extend(failed);
+            revised.extend(failed.into_iter().filter(|&subtask| self.run.subtasks[subtask].pushed.is_none()));
             findings.iter().for_each(|&id| self.run.directives[id].implicated = revised.iter().copied().collect());
         }
         findings.iter().for_each(|&id| self.instruct(id));

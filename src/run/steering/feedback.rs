@@ -23,6 +23,15 @@ pub struct FeedbackEntry {
     pub feedback: Text,
     /// What running the gate on parts of the work showed of who is at fault.
     pub evidence: Option<Text>,
+    /// If it is an answer: to what.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Text>,
+    /// If it is an author's dispute: of which reviewers' findings, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disputes: Option<Vec<DirectiveId>>,
+    /// A person has set it aside.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dismissed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +46,7 @@ impl Run {
     /// Every decided directive that says something about the work, oldest first.
     pub fn all_feedback(&self) -> Vec<DirectiveId> {
         let mut ids = self.directives.ids_where(|directive| {
-            matches!(directive.verb(), None | Some(Verb::Amend | Verb::Redirect))
+            matches!(directive.verb(), None | Some(Verb::Amend | Verb::Redirect | Verb::Answer))
                 && !matches!(directive.status, DirectiveStatus::Queued | DirectiveStatus::Relayed)
         });
         ids.sort_by_key(|&id| self.directives[id].round);
@@ -53,6 +62,7 @@ impl Run {
             older.iter().copied().partition(|&id| self.directives[id].source() == Source::HumanReview);
         let dropped: HashSet<_> = by_machines.into_iter().chain(by_people).take(omitted).collect();
         ids.retain(|id| !dropped.contains(id));
+        let dismissed: HashSet<_> = self.dismissals().map(|(finding, _)| finding).collect();
         let entry = |id| {
             let directive: &Directive = &self.directives[id];
             FeedbackEntry {
@@ -63,6 +73,9 @@ impl Run {
                 sender: directive.sender.name.clone(),
                 feedback: directive.feedback.shortened(MAX_CHARACTERS),
                 evidence: directive.evidence.clone(),
+                question: directive.question.clone(),
+                disputes: directive.is_dispute().then(|| directive.findings.clone()),
+                dismissed: dismissed.contains(&id),
             }
         };
         Feedback { entries: ids.into_iter().map(entry).collect(), omitted }

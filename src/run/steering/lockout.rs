@@ -8,11 +8,14 @@ use crate::run::step::Step;
 use crate::run::{Direction, DirectiveId, Rotation, RoundNo, Run, SubtaskNo};
 
 impl Step<'_> {
+    /// To those that have none.
     pub(crate) fn assign_first_authors(&mut self) {
-        let config = self.run.config.clone();
-        let pinned = |name| self.run.definitions().filter(|planned| planned.agent.as_ref() == Some(name)).count();
-        let mut loads: Vec<_> = config.agents.iter().map(|agent| (agent, pinned(&agent.name))).collect();
-        for number in self.run.subtasks.ids() {
+        let (config, subtasks) = (self.run.config.clone(), &self.run.subtasks);
+        let known =
+            || subtasks.values().filter_map(|subtask| subtask.agent.as_ref().or(subtask.definition.agent.as_ref()));
+        let mut loads: Vec<_> =
+            config.agents.iter().map(|agent| (agent, known().filter(|&name| *name == agent.name).count())).collect();
+        for number in subtasks.ids_where(|subtask| subtask.agent.is_none()) {
             let planned = self.run.subtasks[number].definition.clone();
             self.run.subtasks[number].agent = planned.agent.clone().or_else(|| {
                 let eligible = loads.iter_mut().filter(|(agent, _)| agent.roles.contains(&planned.role));

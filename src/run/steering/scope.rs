@@ -17,9 +17,9 @@ impl Step<'_> {
         let (run, directive) = (&*self.run, &self.run.directives[id]);
         let hints = directive.target_files.clone().unwrap_or_default();
         let mut implicated = run.authors_of(&match_hints(&hints, run.changed_paths()));
-        implicated.extend(&directive.named);
+        implicated.extend(directive.named.iter().filter(|&&named| !run.subtasks[named].dropped));
         if implicated.is_empty() {
-            implicated.extend(run.subtasks.ids());
+            implicated.extend(run.everyone());
             let touched: BTreeSet<_> = run.changed_paths().collect();
             self.emit(EventKind::ScopeFallback {
                 work_plan_id: run.id,
@@ -58,6 +58,9 @@ impl Run {
             let turn = self.jobs.values().filter_map(Job::turn).find(|turn| turn.child_run == child_run);
             let unknown = || RefusalKind::Invalid.because(format!("this run has no child run {child_run}"));
             named.insert(turn.ok_or_else(unknown)?.subtask);
+        }
+        if let Some(&dropped) = named.iter().find(|&&number| self.subtasks[number].dropped) {
+            return Err(RefusalKind::Invalid.because(format!("`{}` has been dropped", self.definition(dropped).id)));
         }
         Ok(named.into_iter().collect())
     }

@@ -60,8 +60,14 @@ impl Step<'_> {
     /// Hands the directive to its implicated subtasks, which makes them due.
     pub(crate) fn instruct(&mut self, id: DirectiveId) {
         self.run.directives[id].status = DirectiveStatus::Executing;
-        for target in self.run.directives[id].implicated.clone() {
-            self.run.subtasks[target].instructions.push(id);
+        let directive = self.run.directives[id].clone();
+        for &target in &directive.implicated {
+            let subtask = &mut self.run.subtasks[target];
+            subtask.instructions.push(id);
+            // What a person says to an author who has asked is taken for the answer, unless it is a steer for all.
+            if directive.is_request_for_changes() || directive.verb().is_some() && !directive.named.is_empty() {
+                subtask.question = None;
+            }
         }
     }
 }

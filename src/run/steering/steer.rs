@@ -20,9 +20,17 @@ impl Step<'_> {
         let act = self.act(steer, sender)?;
         Ok(Answer::Directive(match steer.kind {
             Verb::Send => self.record_steer(act, Verb::Send, DirectiveStatus::Applied),
+            verb @ (Verb::Amend | Verb::Redirect) if self.run.awaits_its_plan() => self.redraft(act, verb),
             verb @ (Verb::Amend | Verb::Redirect) => self.correct(act, verb),
             Verb::Retry => self.retry(act)?,
             Verb::Stop => self.stop(act),
+            Verb::Answer => self.answer(act)?,
+            Verb::Add | Verb::Drop if self.run.awaits_its_plan() => self.edit_proposal(act, steer)?,
+            Verb::Add => self.add_subtask(act, steer)?,
+            Verb::Drop => self.drop_subtask(act)?,
+            Verb::Dismiss => self.dismiss(act)?,
+            Verb::Push => self.push(act, steer)?,
+            Verb::Start => self.start_proposal(act, steer.subtasks.as_deref())?,
         }))
     }
 
@@ -41,8 +49,12 @@ impl Step<'_> {
 
     fn act(&self, steer: &Steer, sender: &Sender) -> Result<Directive, Refusal> {
         let instruction = steer.instruction.clone().unwrap_or_default();
+        let is_a_row = steer.kind != Verb::Add && !(steer.kind == Verb::Drop && self.run.awaits_its_plan());
         Ok(Directive {
-            named: self.run.resolve(steer.subtask_id.as_slice(), steer.target_child_run_id)?,
+            named: self
+                .run
+                .resolve(steer.subtask_id.clone().filter(|_| is_a_row).as_slice(), steer.target_child_run_id)?,
+            findings: steer.finding.into_iter().collect(),
             ..Directive::new(self.run, DirectiveKind::Steer(steer.kind), sender.clone(), instruction)
         })
     }
@@ -56,7 +68,7 @@ impl Step<'_> {
         id
     }
 
-    fn record_steer(&mut self, act: Directive, verb: Verb, status: DirectiveStatus) -> DirectiveId {
+    pub(crate) fn record_steer(&mut self, act: Directive, verb: Verb, status: DirectiveStatus) -> DirectiveId {
         let id = self.run.directives.push(Directive { status, ..act });
         self.announce_act(id, verb.into());
         id
@@ -73,6 +85,7 @@ impl Step<'_> {
             sender: directive.sender.name.clone(),
             note: directive.feedback.clone(),
             subtask_ids: self.run.subtask_ids(&directive.named),
+            finding: directive.findings.first().copied(),
             human_review_round_trip: directive
                 .is_request_for_changes()
                 .then_some(self.run.state.human_review_round_trips),
@@ -80,20 +93,25 @@ impl Step<'_> {
     }
 
     fn correct(&mut self, act: Directive, verb: Verb) -> DirectiveId {
-        // A pending decision is taken first, exactly as if the steer had arrived a moment later.
+        self.take_pending_decision();
+        if self.run.state.card().is_some() { self.relay(act, verb) } else { self.amend(act, verb) }
+    }
+
+    /// Then it is exactly as if the steer had arrived a moment later.
+    pub(crate) fn take_pending_decision(&mut self) {
         // It is put off once more if gates that were held back have results already.
         while self.run.state.stage() == Stage::Steering {
             for job in self.run.open_jobs() {
                 self.run_steering_job(job);
             }
         }
-        if self.run.state.card().is_some() { self.relay(act, verb) } else { self.amend(act, verb) }
     }
 
     /// At a card, the steer is a request for changes to its target and to whoever changed the same files.
     fn relay(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         let files = act.named.iter().flat_map(|&target| self.run.subtasks[target].paths()).collect();
         let mut named = self.run.authors_of(&files);
+        named.retain(|&other| self.run.subtasks[other].pushed.is_none());
         named.extend(&act.named);
         let (sender, feedback) = (act.sender.clone(), act.feedback.clone());
         let id = self.record_steer(act, verb, DirectiveStatus::Relayed);
@@ -102,17 +120,17 @@ impl Step<'_> {
     }
 
     fn amend(&mut self, act: Directive, verb: Verb) -> DirectiveId {
-        let (all, standings) = (self.run.subtasks.ids(), self.run.standings());
+        let (all, standings) = (self.run.everyone(), self.run.standings());
         let unfinished = |&n: &SubtaskNo| !matches!(standings.of(n), Standing::Settled | Standing::Missing);
-        let candidates = [act.named.clone(), all.filter(unfinished).collect()];
-        let targets =
-            candidates.into_iter().find(|set| !set.is_empty()).unwrap_or_else(|| self.run.subtasks.ids().collect());
+        let candidates = [act.named.clone(), all.iter().copied().filter(unfinished).collect()];
+        let targets = candidates.into_iter().find(|set| !set.is_empty()).unwrap_or(all);
         let id = self.store_signal(Directive { implicated: targets.clone(), ..act });
         self.instruct(id);
         self.announce_act(id, verb.into());
         for target in targets {
             self.run.subtasks[target].revive();
             match self.run.subtasks[target].job.filter(|_| verb == Verb::Redirect) {
+                Some(job) if self.run.jobs[job].turn().is_none() => {}
                 Some(job) if self.run.jobs[job].status == JobStatus::Running => self.run.jobs[job].cut_short = true,
                 Some(job) => self.cancel_job(job, CancelReason::Redirected),
                 None => {}
@@ -127,7 +145,9 @@ impl Step<'_> {
         let mut failed = self.run.subtasks.ids_where(|subtask| subtask.given_up);
         let unanswered = |round: &Round| !round.results.iter().all(GateResult::is_answered);
         let stuck = matches!(reason, CardReason::SetupFailed | CardReason::CostLimit | CardReason::MergeBlocked);
-        let may_have_passed = reason == CardReason::BaseFailing || self.run.round().is_some_and(unanswered);
+        let may_have_passed = reason == CardReason::BaseFailing
+            || self.run.round().is_some_and(unanswered)
+            || self.run.awaits_a_second_look();
         if !stuck && failed.is_empty() && !may_have_passed {
             let message = "nothing failed that could be run again; approve, decline or request changes";
             return Err(RefusalKind::NothingToRetry.because(message));

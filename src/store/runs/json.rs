@@ -7,12 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use crate::plan::{AgentName, Deliver};
+use crate::plan::{AgentName, Deliver, Identity};
 use crate::run::{
-    Approval, AssembleSpec, BaseCheck, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId, DirectiveId,
-    Discarded, Experiment, FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec, Layer,
-    Notice, NoticeKind, Observation, PreviewState, PreviewStatus, RepoPath, RiskKind, RoundNo, Runner, Selector, Side,
-    Span, SubtaskNo, Test, TestFailure, TestReport, TestStatus, Time, TreeId, TurnSpec, Variation, Verdict, Work,
+    ApplySpec, Approval, AssembleSpec, BaseCheck, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId,
+    DirectiveId, Discarded, Experiment, FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec,
+    Layer, Notice, NoticeKind, Observation, Patch, PreviewState, PreviewStatus, Pushed, RepoPath, RiskKind, RoundNo,
+    Runner, Selector, Side, Span, SubtaskNo, Test, TestFailure, TestReport, TestStatus, Time, TreeId, TurnSpec, Undone,
+    Variation, Verdict, Work,
 };
 use crate::support::text::Text;
 
@@ -57,8 +58,11 @@ objects! {
     FileChange { path: "path", blob: "blob", is_new: "is_new" }
     Work {
         span: "span", root: "root", depends_on: "depends_on", built_on: "built_on", files: "files", author: "author",
-        summary: "summary"; discarded: "discarded"
+        summary: "summary"; discarded: "discarded", requested: "requested", undone: "undone"
     }
+    Undone { path: "path", lines: "lines" }
+    Pushed { author: "author", message: "message", patch: "patch", round: "round", follows: "follows" }
+    ApplySpec { subtask: "subtask", root: "root", onto: "onto" }
     Discarded { path: "path", side: "side", lines: "lines" }
     GateResult { gate: "gate", finding: "finding", flaky: "flaky", experiments: "experiments" }
     Finding {
@@ -99,7 +103,7 @@ macro_rules! scalars {
 }
 
 scalars!(bool, u32, Text, Time, AgentName, RepoPath, CommitId, TreeId, BlobId, ChildRunId, HostId);
-scalars!(Side, SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
+scalars!(Identity, Patch, Side, SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
 scalars!(CardReason, RiskKind, NoticeKind, Deliver, PreviewStatus, Verdict, Ground, Observation, Runner, TestStatus);
 
 impl Stored for Variation {
@@ -127,6 +131,8 @@ impl Stored for JobSpec {
     fn to_json(&self) -> Value {
         let (kind, mut json) = match self {
             Self::Prepare => ("prepare", json!({})),
+            Self::Draft => ("draft", json!({})),
+            Self::Apply(commit) => ("apply", commit.to_json()),
             Self::Turn(turn) => ("turn", turn.to_json()),
             Self::Assemble(assembly) => ("assemble", assembly.to_json()),
             Self::Check(Check { gate, round, base, tree, reason }) => {
@@ -154,6 +160,8 @@ impl Stored for JobSpec {
         };
         Ok(match &*take::<Text>(&mut json, "kind")? {
             "prepare" => Self::Prepare,
+            "draft" => Self::Draft,
+            "apply" => Self::Apply(ApplySpec::from_json(json)?),
             "turn" => Self::Turn(TurnSpec::from_json(json)?),
             "assemble" => Self::Assemble(AssembleSpec::from_json(json)?),
             "gate" => check(&mut json, CheckReason::Round)?,

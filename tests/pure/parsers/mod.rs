@@ -4,6 +4,7 @@ mod complaints;
 mod hints;
 mod hosts;
 mod plans;
+mod replies;
 mod reports;
 mod requests;
 mod tool_settings;

@@ -137,10 +137,10 @@ impl Case {
         }
         let (path, tree) =
             (RepoPath::from_bytes(format!("src/s{place}.rs").as_bytes()), TreeId(hash((place, turn.turn))));
+        let files = vec![FileChange { path, blob: Some(BlobId(tree.0)), is_new: true }];
         TurnResult::Worked {
-            discarded: Vec::new(),
-            span: Span { base: TreeId(hash(&turn.built_on)), tree },
-            files: vec![FileChange { path, blob: Some(BlobId(tree.0)), is_new: true }],
+            saved: Saved::new(Span { base: TreeId(hash(&turn.built_on)), tree }, files),
+            dispute: None,
             summary: Default::default(),
             host: HostId(Uuid::nil()),
         }

@@ -140,7 +140,7 @@ fn after_a_branch_was_blocked_the_target_moves_only_for_an_approval_that_says_so
 
 #[test]
 fn a_scribes_failure_never_undoes_a_delivery() {
-    let mut run = plan("a").with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_card();
+    let mut run = plan("a").at_card_with_a_scribe();
     run.approve(&[]).unwrap();
     run.merge();
     run.finish("scribe", failed(FailureReason::Timeout));
@@ -161,7 +161,7 @@ fn a_gate_that_the_person_saw_unable_to_run_does_not_block_the_carried_tree() {
 
 #[test]
 fn a_scribe_waits_out_a_limit_for_fifteen_minutes_in_all_and_no_longer() {
-    let mut run = plan("a").with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_card();
+    let mut run = plan("a").at_card_with_a_scribe();
     run.approve(&[]).unwrap();
     run.merge();
     for status in [RunStatus::InProgress, RunStatus::Completed] {

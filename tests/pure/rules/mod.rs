@@ -3,6 +3,7 @@
 mod assembly;
 mod base;
 mod blame;
+mod conversation;
 mod delivery;
 mod events;
 mod experiments;

@@ -21,6 +21,7 @@ fn a_run_is_assembling_through_assembly_gates_merge_and_scribe() {
     assert_eq!(state(&run), ["assembling", "assemble", "in_progress"]);
     run.assemble();
     assert_eq!(state(&run), ["assembling", "gates", "in_progress"]);
+    run.revise(&[], 1);
     run.pass_all();
     run.approve(&[]).unwrap();
     assert_eq!(state(&run), ["assembling", "merge", "in_progress"]);

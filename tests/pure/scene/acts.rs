@@ -69,6 +69,38 @@ impl Scene {
         self.world.tell(Input::Finish { attempt, outcome, usage });
     }
 
+    /// It changes its own file, and ends with a question.
+    pub fn put_question(&mut self, subtask: &str, question: &str) {
+        let worked = self.world.worked(&self.turn(subtask), |git, tree| git.touch(tree, &format!("src/{subtask}.rs")));
+        let TurnResult::Worked { saved, host, .. } = worked else { panic!("a conflict") };
+        self.finish(subtask, TurnResult::Asked { question: question.into(), draft: Some(saved.span), host });
+    }
+
+    /// It changes nothing, and disagrees.
+    pub fn dispute(&mut self, subtask: &str, reasons: &str) {
+        let worked = self.world.worked(&self.turn(subtask), |_, tree| tree);
+        let TurnResult::Worked { saved, summary, host, .. } = worked else { panic!("a conflict") };
+        self.finish(subtask, TurnResult::Worked { saved, summary, dispute: Some(reasons.into()), host });
+    }
+
+    pub fn add(&mut self, id: &str, depends_on: &[&str]) -> Result<Answer, RefusalKind> {
+        self.send_steer(Steer { depends_on: subtask(id, depends_on).depends_on, ..steer(Verb::Add, Some(id)) })
+    }
+
+    pub fn dismiss(&mut self, finding: u32) -> Result<Answer, RefusalKind> {
+        self.send_steer(Steer { finding: Some(DirectiveId(finding)), ..steer(Verb::Dismiss, None) })
+    }
+
+    /// A person commits a change to this file, and the round that follows is at its gates.
+    pub fn push(&mut self, path: &str) {
+        self.send_steer(push(self.tree(), 1)).unwrap();
+        let id = self.working().remove(0);
+        let JobSpec::Apply(commit) = self.spec(&id) else { panic!("not a commit") };
+        let saved = self.world.applied(&commit, path);
+        self.finish(&id, saved);
+        self.assemble();
+    }
+
     pub fn fail_turns(&mut self, subtask: &str, times: usize) {
         (0..times).for_each(|_| self.finish(subtask, failed(FailureReason::ExitStatus)));
     }

@@ -84,6 +84,14 @@ impl Draft {
         scene
     }
 
+    /// The second round has passed its gates, so the scribe has feedback to learn from.
+    pub fn at_card_with_a_scribe(self) -> Scene {
+        let mut scene = self.with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_gates();
+        scene.revise(&[], 1);
+        scene.pass_all();
+        scene
+    }
+
     /// The first round has passed its gates.
     pub fn at_card(self) -> Scene {
         let mut scene = self.at_gates();

@@ -60,6 +60,9 @@ impl Default for Coverage {
         keys.extend(
             CardReason::ALL.iter().flat_map(|reason| [("card", reason.as_str()), ("proceed", reason.as_str())]),
         );
+        keys.extend(SteeringKind::ALL.iter().map(|kind| ("steering", kind.as_str())));
+        keys.extend(["question", "dispute"].map(|said| ("author", said)));
+        keys.extend(["applied", "left out"].map(|result| ("commit", result)));
         keys.extend(CancelReason::ALL.iter().map(|reason| ("turn cancelled", reason.as_str())));
         keys.extend(FailureReason::ALL.iter().map(|reason| ("turn failed", reason.as_str())));
         keys.extend(FallbackReason::ALL.iter().map(|reason| ("scope fallback", reason.as_str())));
@@ -108,6 +111,12 @@ impl Coverage {
                 EventKind::GateCompleted { flaky: true, .. } => self.count("gate", "flaky"),
                 EventKind::Approved { accepted_risks, .. } => {
                     accepted_risks.iter().for_each(|risk| self.count("accepted risk", risk.as_str()));
+                }
+                EventKind::Steering { kind, .. } => self.count("steering", kind.as_str()),
+                EventKind::Asked { .. } => self.count("author", "question"),
+                EventKind::Disputed { .. } => self.count("author", "dispute"),
+                EventKind::Pushed { error, .. } => {
+                    self.count("commit", if error.is_some() { "left out" } else { "applied" })
                 }
                 EventKind::Preview { status, .. } => self.count("preview", status.as_str()),
                 EventKind::Notice(notice) => self.count("notice", notice.kind.as_str()),

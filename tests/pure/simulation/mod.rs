@@ -1,5 +1,6 @@
 //! Random runs of the core, each from a seed. `docs/simulation.md` has the commands.
 
+mod conversation;
 mod coverage;
 mod people;
 mod setup;
@@ -10,6 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use fastrand::Rng;
+use reconvene::plan::SubtaskPlan;
 use reconvene::run::*;
 
 use self::coverage::Coverage;
@@ -22,6 +24,8 @@ const PATIENCE: usize = 20_000;
 struct Simulation {
     seed: u64,
     world: World,
+    /// What the planner will come up with, if the plan has only a goal.
+    to_draft: Vec<SubtaskPlan>,
     rng: Rng,
     odds: Odds,
     /// Inputs on their way. They arrive in any order, and some more than once.
@@ -32,7 +36,8 @@ struct Simulation {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        Self { seed, world: setup::world(&mut rng), odds: Odds::draw(&mut rng), rng, mail: Vec::new(), steps: 0 }
+        let (world, to_draft) = setup::world(&mut rng);
+        Self { seed, world, to_draft, odds: Odds::draw(&mut rng), rng, mail: Vec::new(), steps: 0 }
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -46,6 +51,8 @@ impl Simulation {
     fn play(&mut self) {
         for _ in 0..self.rng.usize(10..160) {
             match self.world.run.state.status() {
+                RunStatus::InProgress if self.chance(self.odds.replanning / 4) => self.converse(),
+                RunStatus::AwaitingReview if self.chance(self.odds.replanning) => self.converse(),
                 RunStatus::InProgress if self.chance(self.odds.meddling / 4) => self.meddle(),
                 RunStatus::InProgress => self.work(),
                 RunStatus::AwaitingReview if self.chance(20) => self.meddle(),

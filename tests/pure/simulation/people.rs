@@ -16,7 +16,10 @@ impl Simulation {
         if self.chance(5) {
             self.send(Input::StopPreview);
         }
+        let reason = self.world.run.state.card().map(|card| card.reason);
         match self.rng.u8(..40) {
+            roll if roll < 25 && reason == Some(CardReason::Question) => self.answer(),
+            roll if roll < 25 && reason == Some(CardReason::PlanReview) => self.start_plan(),
             0 => self.send_review(Review { declined: true, ..Review::default() }),
             1..14 => self.approve(),
             14..24 => {
@@ -43,16 +46,16 @@ impl Simulation {
         }
     }
 
-    fn some_subtask(&mut self, percent: u8) -> Option<SubtaskId> {
-        let place = self.rng.usize(..self.world.run.subtasks.len());
+    pub fn some_subtask(&mut self, percent: u8) -> Option<SubtaskId> {
+        let place = self.rng.choice(0..self.world.run.subtasks.len());
         match self.chance(percent) {
             true if self.chance(3) => "unknown".parse().ok(),
-            true => Some(self.world.run.definition(SubtaskNo::from_index(place)).id.clone()),
+            true => Some(self.world.run.definition(SubtaskNo::from_index(place?)).id.clone()),
             false => None,
         }
     }
 
-    fn some_round(&mut self) -> Option<RoundNo> {
+    pub fn some_round(&mut self) -> Option<RoundNo> {
         self.rng.choice(0..self.world.run.rounds.len()).map(RoundNo::from_index)
     }
 

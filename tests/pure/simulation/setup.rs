@@ -34,6 +34,10 @@ pub struct Odds {
     /// With either of these two, they give single results.
     pub flake: u8,
     pub red_base: u8,
+    /// Of an author asking, or disputing.
+    pub speaking: u8,
+    /// Of a person answering, adding, dropping, dismissing or pushing.
+    pub replanning: u8,
 }
 
 impl Odds {
@@ -54,13 +58,19 @@ impl Odds {
             fault: odds(2, 40),
             flake: odds(4, 60),
             red_base: odds(4, 50),
+            speaking: odds(4, 50),
+            replanning: odds(3, 60),
         }
     }
 }
 
-pub fn world(rng: &mut Rng) -> World {
+/// With the subtasks that are still to be drafted.
+pub fn world(rng: &mut Rng) -> (World, Vec<SubtaskPlan>) {
     let config = config(rng);
-    World::start(plan(rng, &config), config, Git::with_files(&FILES[SHARED..]))
+    let mut plan = plan(rng, &config);
+    plan.draft = rng.choice(Drafting::ALL).copied().filter(|_| rng.u8(..8) == 0);
+    let to_draft = if plan.draft.is_some() { std::mem::take(&mut plan.subtasks) } else { Vec::new() };
+    (World::start(plan, config, Git::with_files(&FILES[SHARED..])), to_draft)
 }
 
 /// Dependencies follow a random order, so plan order and merge order often differ.

@@ -43,7 +43,7 @@ impl Simulation {
 
     fn heed_redirect(&mut self, mut input: Input) -> Input {
         if let Input::Finish { attempt, outcome: Outcome::Turn(_, result), .. } = &mut input
-            && let TurnResult::Worked { span, .. } = *result
+            && let TurnResult::Worked { saved: Saved { span, .. }, .. } = *result
             && self.world.run.jobs[attempt.job].cut_short
             && self.chance(80)
         {
@@ -78,7 +78,7 @@ impl Simulation {
         let spec = self.world.run.jobs[attempt.job].spec.clone();
         let has_agent = spec.agent(&self.world.run).is_some();
         let mut outcome = self.result_of(attempt);
-        let draft = if let Outcome::Turn(_, TurnResult::Worked { span, .. }) = outcome {
+        let draft = if let Outcome::Turn(_, TurnResult::Worked { saved: Saved { span, .. }, .. }) = outcome {
             self.rng.bool().then_some(span)
         } else {
             None
@@ -125,6 +125,11 @@ impl Simulation {
     fn result_of(&mut self, attempt: Attempt) -> Outcome {
         match self.world.run.task(attempt.job).expect("a job with no task was leased") {
             Task::Prepare(task) => Outcome::Prepared(task, self.world.prepared()),
+            Task::Draft(base) => Outcome::Drafted(base, self.to_draft.clone()),
+            Task::Apply(commit) => {
+                let path = self.pick(&FILES);
+                Outcome::Applied(commit.clone(), self.world.applied(&commit, path))
+            }
             Task::Turn(turn) if turn.resume_on.is_some() && self.chance(self.odds.lost_conversation) => {
                 Outcome::Turn(turn, TurnResult::Unresumable { detail: "it is gone".into(), draft: None })
             }
@@ -155,14 +160,21 @@ impl Simulation {
         if self.chance(self.odds.failure / 2) && self.world.run.gives_way_to_mend_setup(turn, &inputs) {
             return TurnResult::SetupBroken { fault: "it failed".into(), inputs };
         }
-        let own = self.chance(85).then_some(FILES[turn.subtask.index()]);
+        let own = self.chance(85).then_some(FILES[turn.subtask.index() % SHARED]);
         let shared = self.chance(self.odds.shared_file).then(|| self.pick(&FILES[SHARED..]));
         let mut result = self
             .world
             .worked(turn, |git, tree| own.iter().chain(&shared).fold(tree, |tree, path| git.touch(tree, path)));
-        if let (TurnResult::Worked { discarded, .. }, Some(path)) = (&mut result, shared.filter(|_| turn.turn > 1)) {
-            let loss = Discarded { path: RepoPath::from_bytes(path.as_bytes()), side: Side::Base, lines: Vec::new() };
-            discarded.extend(self.chance(20).then_some(loss));
+        let TurnResult::Worked { saved, dispute, .. } = &mut result else { return result };
+        if let Some(path) = shared.filter(|_| turn.turn > 1).map(|path| RepoPath::from_bytes(path.as_bytes())) {
+            let loss = Discarded { path: path.clone(), side: Side::Base, lines: Vec::new() };
+            saved.discarded.extend(self.chance(20).then_some(loss));
+            saved.undone.extend(self.chance(5).then_some(Undone { path, lines: Vec::new() }));
+        }
+        *dispute = self.chance(self.odds.speaking).then(|| "It is right as it is.".into());
+        if self.chance(self.odds.speaking / 2) {
+            let draft = self.rng.bool().then_some(saved.span);
+            return TurnResult::Asked { question: "Which one?".into(), draft, host: HOST };
         }
         result
     }

@@ -73,14 +73,15 @@ pub fn signal(source: Source, severity: Severity, feedback: &str) -> Signal {
 }
 
 pub fn steer(kind: Verb, subtask: Option<&str>) -> Steer {
-    Steer {
-        run_id: None,
-        id: None,
-        kind,
-        instruction: Some("Use tabs.".into()),
-        target_child_run_id: None,
-        subtask_id: subtask.map(|id| id.parse().unwrap()),
-    }
+    let subtask_id = subtask.map(|id| id.parse().unwrap());
+    Steer { instruction: Some("Use tabs.".into()), subtask_id, ..Steer::new(kind) }
+}
+
+/// So many commits of a person's, on a round's tree.
+pub fn push(tree: TreeId, commits: usize) -> Steer {
+    let author = "A Person <person@example.com>".parse().unwrap();
+    let commit = OwnCommit { author, message: "Fix a line".into(), patch: Patch::new(b"a patch") };
+    Steer { tree_hash: Some(tree.to_string().into()), commits: vec![commit; commits], ..Steer::new(Verb::Push) }
 }
 
 pub fn approval(tree: TreeId, risks: &[RiskKind]) -> Review {
@@ -137,7 +138,9 @@ macro_rules! reports {
 
 reports! {
     Prepared: Prepare => Prepared,
+    Vec<SubtaskPlan>: Draft => Drafted,
     TurnResult: Turn => Turn,
+    Saved: Apply => Applied,
     Result<TreeId, Vec<Conflict>>: Assemble => Assembled,
     Finding: Check => Checked,
     MergeResult: Merge => Merge,

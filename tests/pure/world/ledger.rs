@@ -19,6 +19,10 @@ pub(super) struct Ledger {
     pub has_landed: bool,
 }
 
+fn is_whole(run: &Run, round: &Round) -> bool {
+    run.live_subtasks().all(|live| round.subtasks().any(|&included| included == live))
+}
+
 impl Ledger {
     pub fn enter(&mut self, change: &Change) {
         let &Change { run, input, events, .. } = change;
@@ -40,14 +44,16 @@ impl Ledger {
             _ => {}
         }
         self.check_order(change);
-        if run.state.human_review_round_trips != change.before.state.human_review_round_trips {
+        let changes_the_plan =
+            matches!(input, Input::Steer { steer, .. } if matches!(steer.kind, Verb::Add | Verb::Drop | Verb::Push));
+        if changes_the_plan || run.state.human_review_round_trips != change.before.state.human_review_round_trips {
             (self.approved, self.has_landed) = (None, false);
         }
         for event in events {
             self.one_ending_per_turn(&event.kind);
-            self.prose_never_decides(run, &event.kind);
+            self.prose_never_decides(change, &event.kind);
         }
-        let under_way = run.subtasks.values().filter(|subtask| subtask.job.is_some()).count();
+        let under_way = run.subtasks.values().filter_map(|subtask| run.jobs[subtask.job?].turn()).count();
         assert_eq!(self.open_turns.len(), under_way, "promise 6: a turn has no ending");
 
         // For each charge a subtask gets three tries, two failed resumes and one base that is unfit. It may have
@@ -69,7 +75,9 @@ impl Ledger {
                 self.turns_since_a_person = 0;
                 turn
             }
-            EventKind::TurnFailed { turn, .. } | EventKind::TurnCancelled { turn, .. } => turn,
+            EventKind::TurnFailed { turn, .. }
+            | EventKind::TurnCancelled { turn, .. }
+            | EventKind::Asked { turn, .. } => turn,
             _ => return,
         };
         let open = self.open_turns.iter().position(|(id, number)| (id, *number) == (&turn.subtask_id, turn.turn));
@@ -88,15 +96,18 @@ impl Ledger {
 
     /// A card that a decision opens shows a tree that every gate has seen, and says what is so of it.
     fn check_card(&self, run: &Run, reason: CardReason) {
-        use CardReason::{BaseFailing, CostLimit, GatesPassed, MergeBlocked, NoChanges, SetupFailed};
-        let Some(round) = run.round().filter(|_| !matches!(reason, SetupFailed | CostLimit | MergeBlocked)) else {
+        use CardReason::{BaseFailing, CostLimit, GatesPassed, MergeBlocked, NoChanges, Question, SetupFailed};
+        let Some(round) = run.round().filter(|_| !matches!(reason, SetupFailed | CostLimit | MergeBlocked | Question))
+        else {
             return;
         };
         let mut ordered = run.gates().filter(|(_, gate)| !gate.after.is_empty());
         assert!(ordered.all(|(gate, _)| round.result(gate).is_some()), "a gate was kept from a card's tree");
         if matches!(reason, GatesPassed | BaseFailing | NoChanges) {
             assert_eq!(reason == NoChanges, round.files().next().is_none(), "no_changes");
-            assert_eq!(round.included.len(), run.subtasks.len(), "promise 9: gates passed on part of the work");
+            assert!(is_whole(run, round), "promise 9: gates passed on part of the work");
+            let has_dropped = round.subtasks().any(|&subtask| run.subtasks[subtask].dropped);
+            assert!(!has_dropped, "dropped work came to a card");
             let failing: Vec<_> = run.gates().filter(|(no, it)| !it.advisory && !self.has_passed(*no, round)).collect();
             assert!(failing.is_empty() || reason != GatesPassed, "promise 9: a gate never passed");
             for (gate, _) in failing {
@@ -117,7 +128,7 @@ impl Ledger {
             let JobSpec::Check(Check { gate, round, reason: CheckReason::Round, .. }) = *job.spec else { continue };
             let is_for_a_card = run.directives.values().any(|it| it.is_queued() && it.round == round)
                 || run.rounds[round].results.iter().any(|it| it.finding.verdict == Verdict::Error)
-                || run.rounds[round].included.len() < run.subtasks.len();
+                || !is_whole(run, &run.rounds[round]);
             for (earlier, config) in run.gates().filter(|(_, it)| run.gate(gate).after.contains(&it.name)) {
                 let round = &run.rounds[round];
                 let lets_it = config.advisory || self.has_passed(earlier, round) || self.is_the_bases(earlier, round);
@@ -126,16 +137,23 @@ impl Ledger {
         }
     }
 
-    fn prose_never_decides(&self, run: &Run, kind: &EventKind) {
+    fn prose_never_decides(&self, &Change { before, run, .. }: &Change, kind: &EventKind) {
         match kind {
             EventKind::ReviewRequested { reason, .. } => {
                 assert!(*reason != CardReason::GatesPassed || run.round().is_some(), "promise 9: no round");
-                self.check_card(run, *reason);
+                // A change of the plan takes the pending decision first, and then closes its card.
+                if run.state.card().is_some() {
+                    self.check_card(run, *reason);
+                }
             }
             EventKind::Decision(decision) => {
-                for directive in decision.directive_ids.iter().map(|&id| &run.directives[id]) {
+                let is_new = |id: &&DirectiveId| before.directives.get(**id).is_none_or(Directive::is_queued);
+                for directive in decision.directive_ids.iter().filter(is_new).map(|&id| &run.directives[id]) {
                     let is_bare = directive.verb().is_none() && directive.named.is_empty();
-                    let is_narrowed = (1..run.subtasks.len()).contains(&directive.implicated.len());
+                    let mut agents =
+                        run.live_subtasks().filter(|&it| before.subtasks.get(it).is_some_and(|it| it.pushed.is_none()));
+                    let is_narrowed =
+                        !directive.implicated.is_empty() && agents.any(|it| !directive.implicated.contains(&it));
                     assert!(
                         !(is_bare && is_narrowed) || directive.target_files.is_some(),
                         "promise 9: a guessed scope"
@@ -153,7 +171,8 @@ impl Ledger {
         let require = |risk: RiskKind, holds: bool| {
             assert!(!holds || accept_risks.contains(&risk), "promise 8: {risk} was never accepted");
         };
-        require(RiskKind::MissingSubtasks, round.included.len() < run.subtasks.len());
+        require(RiskKind::MissingSubtasks, !is_whole(run, round));
+        require(RiskKind::RequestUndone, round.included.iter().any(|(_, work)| !work.undone.is_empty()));
         require(RiskKind::WorkDiscarded, round.included.iter().any(|(_, work)| !work.discarded.is_empty()));
         for result in round.results.iter().filter(|it| !run.gate(it.gate).advisory) {
             let Finding { verdict, tests, .. } = &result.finding;

@@ -1,6 +1,7 @@
 //! A run with a model of all that surrounds it. Every step taken through it is held to the promises.
 
 mod constraints;
+mod conversation;
 mod evidence;
 pub mod fixtures;
 pub mod git;
@@ -82,6 +83,7 @@ impl World {
                 let change = Change { before, run, input, events: &events };
                 constraints::check(&change);
                 promises::check(&change);
+                conversation::check(&change);
                 self.ledger.enter(&change);
                 self.notebook.enter(&change, &self.git);
                 promises::check_bases(&change, &mut self.git);

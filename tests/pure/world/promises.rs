@@ -49,7 +49,7 @@ pub(super) fn check_bases(change: &Change, git: &mut Git) {
 }
 
 impl Change<'_> {
-    fn new_turns(&self) -> impl Iterator<Item = &TurnSpec> {
+    pub fn new_turns(&self) -> impl Iterator<Item = &TurnSpec> {
         self.run.jobs.changed().filter(|&(id, _)| self.before.jobs.get(id).is_none()).filter_map(|(_, job)| job.turn())
     }
 
@@ -85,8 +85,11 @@ fn an_ended_run_takes_only_files(&Change { before, run, events, .. }: &Change) {
 fn no_work_vanishes(&Change { run, input, .. }: &Change) {
     let Input::Finish { attempt, outcome, .. } = input else { return };
     let left = match *outcome {
-        Outcome::Turn(_, TurnResult::Worked { span, .. }) => Some(span),
-        Outcome::Turn(_, TurnResult::Unfinished { draft, .. } | TurnResult::CutShort { draft, .. })
+        Outcome::Turn(_, TurnResult::Worked { ref saved, .. }) => Some(saved.span),
+        Outcome::Turn(
+            _,
+            TurnResult::Unfinished { draft, .. } | TurnResult::CutShort { draft, .. } | TurnResult::Asked { draft, .. },
+        )
         | Outcome::RateLimited { draft, .. }
         | Outcome::HandedBack { draft } => draft,
         _ => None,
@@ -155,7 +158,7 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
                 "promise 3: one decision a card"
             );
         }
-        Input::Start => return assert!(before.subtasks.is_empty(), "promise 3: a run started twice"),
+        Input::Start => return assert!(before.state.last_sequence == 0, "promise 3: a run started twice"),
         Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } | Input::StopPreview => return,
     };
     assert_eq!(before.jobs[job].status, status, "promise 3: a transition was made twice");
@@ -200,16 +203,24 @@ fn bounded_autonomy(change: &Change) {
     }
 }
 
-/// Only an approval may set work or instructions aside, by choosing an earlier round.
+/// Only a person may set work or instructions aside: by approving an earlier round, by a drop or by a dismissal.
 fn nothing_is_forgotten(change: &Change) {
     let &Change { before, run, .. } = change;
     for (number, subtask) in run.subtasks.changed().filter(|_| !change.is_approval()) {
         let Some(old) = before.subtasks.get(number) else { continue };
+        if subtask.dropped {
+            assert!(subtask.earlier_work().is_some() || old.earlier_work().is_none(), "promise 11: a drop lost files");
+            continue;
+        }
         let finished = change.finished_turn().filter(|turn| turn.subtask == number);
-        assert!(finished.is_some() || subtask.work == old.work, "promise 5: work was lost");
+        let span = |of: &Subtask| of.work.as_ref().map(|work| work.span);
+        let is_applied = old.work.is_none() && subtask.pushed.is_some();
+        assert!(finished.is_some() || is_applied || span(subtask) == span(old), "promise 5: work was lost");
         assert!(finished.is_some() || subtask.draft.is_some() || old.draft.is_none(), "promise 5: a draft was lost");
         for id in old.instructions.iter().filter(|id| !subtask.instructions.contains(id)) {
-            assert!(finished.is_some_and(|turn| turn.consumes.contains(id)), "promise 5: an instruction was lost");
+            let is_dismissed = run.dismissals().any(|(finding, _)| finding == *id);
+            let is_consumed = finished.is_some_and(|turn| turn.consumes.contains(id));
+            assert!(is_consumed || is_dismissed, "promise 5: an instruction was lost");
         }
     }
     let mut turns = change.new_turns().peekable();
@@ -234,7 +245,9 @@ fn every_directive_settles(&Change { run, .. }: &Change) {
             DirectiveStatus::Queued => run.state.status() == RunStatus::InProgress,
             DirectiveStatus::Executing => {
                 let is_awaited = |&target: &SubtaskNo| run.subtasks[target].instructions.contains(&id);
-                let is_cut_off = |card: &Card| matches!(card.reason, CardReason::SetupFailed | CardReason::CostLimit);
+                let is_cut_off = |card: &Card| {
+                    matches!(card.reason, CardReason::SetupFailed | CardReason::CostLimit | CardReason::Question)
+                };
                 run.state.stage() != Stage::Done
                     && run.state.card().is_none_or(is_cut_off)
                     && directive.implicated.iter().any(is_awaited)

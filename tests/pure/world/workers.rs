@@ -27,11 +27,17 @@ impl World {
         match self.workspace(turn) {
             Ok(Span { base, tree }) => {
                 let span = Span { base, tree: edit(&mut self.git, tree) };
-                let (files, discarded) = (self.git.changed_files(span), Vec::new());
-                TurnResult::Worked { span, files, discarded, summary: "Done.".into(), host: HOST }
+                let saved = Saved::new(span, self.git.changed_files(span));
+                TurnResult::Worked { saved, summary: "Done.".into(), dispute: None, host: HOST }
             }
             Err(conflicts) => TurnResult::Conflicted { conflicts },
         }
+    }
+
+    /// The person's commit changes this file.
+    pub fn applied(&mut self, commit: &ApplySpec, path: &str) -> Saved {
+        let span = Span { base: commit.onto, tree: self.git.touch(commit.onto, path) };
+        Saved::new(span, self.git.changed_files(span))
     }
 
     pub fn assembled(&mut self, assembly: &AssembleSpec) -> Result<TreeId, Vec<Conflict>> {

@@ -68,3 +68,13 @@ fn a_scribe_waits_out_a_short_limit() {
     delivered(&world, scribe);
     assert_eq!(each(&notes(&world), "note"), json!(["Be patient."]));
 }
+
+#[test]
+fn a_run_with_no_feedback_has_no_scribe() {
+    let world = World::new();
+    let roster = agent("one", WRITES_ITS_FILE, "") + &agent("scribe", "echo 'LESSON: Invented.'", "roles = []");
+    let run = world.submit(&[&subtasks("a"), &roster, "[scribe]\nagent = \"scribe\""]);
+    run.card("gates_passed");
+    run.deliver();
+    assert_eq!((run.events("coordinator.assembly_scribe_completed"), notes(&world)), (json!([]), json!([])));
+}

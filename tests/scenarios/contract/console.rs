@@ -3,6 +3,7 @@
 use uuid::Uuid;
 
 use crate::harness::*;
+use crate::scenarios::conversation::{A_ASKS, planner_and};
 
 const PUBLISH: &str = "form[action='#/exchanges/publish']";
 
@@ -51,6 +52,40 @@ impl Console {
     fn publish(&self) {
         self.browser.click(&format!("{PUBLISH} input[type=submit]"));
         self.browser.wait_for(".form-popup-info", "Message published");
+    }
+
+    /// Makes a queue that hears every event.
+    fn subscribe(&self, queue: &str) {
+        let (add, bind) = ("form[action='#/queues']", "form[action='#/bindings']");
+        let unfold = "document.querySelectorAll('.hider').forEach((part) => (part.style.display = 'block'))";
+        self.visit("queues");
+        self.browser.wait_for("#main table.list", "reconvene.runs");
+        self.browser.script(unfold);
+        self.browser.type_into(&format!("{add} input[name=name]"), queue);
+        self.browser.click(&format!("{add} input[type=submit]"));
+        self.browser.wait_for("#main table.list", queue);
+        self.open("queues", queue, bind);
+        self.browser.script(unfold);
+        self.browser.type_into(&format!("{bind} input[type=text][name=source]"), "reconvene.events");
+        self.browser.type_into(&format!("{bind} input[type=text][name=routing_key]"), "#");
+        self.browser.click(&format!("{bind} input[type=submit]"));
+        self.browser.wait_for("#main", "Bindings (2)");
+    }
+
+    /// The payload of the event, in that queue, with which a card has opened for this reason.
+    fn card(&self, queue: &str, reason: &str) -> Value {
+        let get = "form[action='#/queues/get']";
+        eventually(reason, || {
+            self.open("queues", queue, get);
+            self.browser.type_into(&format!("{get} input[name=count]"), "00");
+            self.browser.click(&format!("{get} input[type=submit]"));
+            self.browser.text("pre.msg-payload, .form-popup-info");
+            let shown = self
+                .browser
+                .script("return Array.from(document.querySelectorAll('pre.msg-payload'), (it) => it.textContent)");
+            let mut events = shown.as_array()?.iter().map(|it| serde_json::from_str::<Value>(&text(it)).unwrap());
+            events.find(|event| event["payload"]["reason"] == reason).map(|event| event["payload"].clone())
+        })
     }
 
     fn picture(&self, name: &str) {
@@ -105,4 +140,27 @@ fn an_operator_takes_a_run_from_submission_to_delivery_in_the_console() {
     console.publish();
     until("it is delivered", || run.status()["status"] == "completed");
     assert_eq!(world.repo.file("manual.txt"), "one 1\none 2");
+}
+
+#[test]
+fn a_ticket_becomes_a_plan_a_question_an_answer_and_a_delivery_with_nothing_but_the_console() {
+    let world = World::new();
+    world.repo.commit(&[("reconvene.toml", &planner_and(&format!("{WRITES_ITS_FILE}\n{A_ASKS}")))]);
+    let (console, id) = (Console::sign_in(&world), Uuid::new_v4());
+    let publish = |key: &str, body: Value| {
+        console.fill(Some(key), &body);
+        console.publish();
+    };
+    console.subscribe("mine");
+    publish("run", json!({ "run_id": id, "repo": world.repo.address(), "goal": "Export invoices", "draft": "review" }));
+    assert_contains(&console.card("mine", "plan_review")["detail"], "`c`: Do c.");
+    publish("steer", json!({ "run_id": id, "kind": "start" }));
+    assert_contains(&console.card("mine", "question")["detail"], "Tabs or <spaces>?");
+    publish("steer", json!({ "run_id": id, "kind": "answer", "subtask_id": "a", "instruction": "Tabs." }));
+    publish(
+        "review",
+        json!({ "run_id": id, "approved": true, "tree_hash": console.card("mine", "gates_passed")["treeHash"] }),
+    );
+    until("it is delivered", || world.repo.git(&["ls-tree", "--name-only", "main"]).contains("a.txt"));
+    assert_eq!(world.repo.file("a.txt"), "one 1\none 2");
 }

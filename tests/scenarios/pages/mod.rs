@@ -1,6 +1,7 @@
 //! The pages, as a reviewer uses them.
 
 mod card;
+mod conversation;
 mod evidence;
 mod inbox;
 mod keyboard;

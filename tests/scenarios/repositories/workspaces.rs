@@ -115,7 +115,7 @@ fn the_work_is_saved_whatever_the_hooks_the_signing_settings_and_the_lack_of_an_
 fn work_that_breaks_setup_through_a_file_that_is_no_known_input_goes_back_too() {
     let world = World::new();
     let workspace = "[workspace]\nsetup = 'test ! -e broken || { echo bad manifest; exit 7; }'";
-    let script = "if grep -q 'bad manifest'; then rm broken; elif [ $RECONVENE_SUBTASK = a ]; then touch broken; fi";
+    let script = "if grep -q 'bad manifest'; then rm -f broken; elif [ $RECONVENE_SUBTASK = a ]; then touch broken; fi";
     // The first to meet the fault is a gate, or a dependent's turn.
     for outline in ["a", "a b:a"] {
         let run = world.submit(&[&subtasks(outline), &agent("one", script, ""), &tests("true"), workspace]);

@@ -86,7 +86,7 @@ impl Delivery<'_> {
 
     /// The branch may hold an earlier round, which is replaced. What a person has committed to it never is.
     async fn as_a_branch(&mut self, tip: CommitId) -> Result<MergeResult> {
-        let (run, branch) = (self.claim.run.id, self.claim.run.id.integration_branch());
+        let branch = self.claim.run.id.integration_branch();
         let old = self.cache.fetch_branch(&branch).await.ok();
         // A signature differs each time, so the same commits cannot be made again.
         let Approval { base, tree, .. } = self.approval;
@@ -99,7 +99,7 @@ impl Delivery<'_> {
         self.prepare_push(commit).await?;
         match old {
             Some(old) if old == commit => {}
-            Some(old) if !is_untouched(&self.cache.store(), &old.to_string(), run).await? => {
+            Some(old) if !self.has_nothing_new(old).await? => {
                 let cure = || format!("{branch} has a person's commits; rename it with `git branch -m`, and retry");
                 self.cache.push(&branch, commit, None).await.with_context(cure)?;
             }
@@ -123,13 +123,20 @@ impl Delivery<'_> {
         Ok(MergeResult::Delivered { commit, pull_request_url })
     }
 
+    /// It is Reconvene's own, or a person's that they have pushed to the run.
+    async fn has_nothing_new(&self, commit: CommitId) -> Result<bool> {
+        let (run, tree) = (&self.claim.run, self.cache.with(move |store| tree_of(store, commit)).await?);
+        Ok(run.rounds.values().any(|round| round.tree == tree)
+            || is_untouched(&self.cache.store(), &commit.to_string(), run.id).await?)
+    }
+
     async fn commits(&self) -> Result<CommitId> {
         let (Approval { base, tree, .. }, committer) = (self.approval.clone(), self.committer.clone());
         let cache = self.cache.clone();
         let commit = move |store: &Repository, run: &Run, round: &Round| {
             // A sibling or the target may have added the rule since the file was written.
             let change = Span { base: tree_of(store, base)?, tree };
-            cache.ensure_nothing_unfiltered(store, change, &run.config.workspace.plain_filters())?;
+            cache.ensure_nothing_unfiltered(store, change, round, &run.config.workspace.plain_filters())?;
             round_commits(store, run, round, (base, tree), &committer)
         };
         self.in_store(commit).await

@@ -5,12 +5,12 @@ mod start;
 
 use anyhow::Result;
 use reconvene::agent::prompt::{BENEATH_FILE, Situation};
-use reconvene::agent::{AgentCall, Ending, Reply, Session};
+use reconvene::agent::{AgentCall, AuthorsReply, Ending, Reply, Session};
 use reconvene::plan::Agent;
 use reconvene::pool::{Claim, Report};
 use reconvene::run::{Claimed, Failure, FailureReason, HostId, Outcome, Span, TurnResult, TurnSpec};
 
-use self::save::{Saved, insure, save};
+use self::save::{Left, insure, save};
 use self::start::set_up;
 use super::workspace::{Briefing, ensure_intact};
 use crate::host::worker::Worker;
@@ -46,19 +46,23 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &Claimed<TurnSpec>) -> Re
         call.ask(&prompt, turn.resume_on.is_some(), &mut |_| {}).await;
     ensure_intact(&workspace.slot)?;
 
-    let is_finished = matches!(ending, Ending::Finished);
-    let Saved { span, files, discarded, fault, pack } =
-        save(worker, claim, (&cache, workspace.slot), &start, turn, is_finished).await?;
+    let AuthorsReply { question, dispute } = AuthorsReply::read(&summary);
+    let is_finished = matches!(ending, Ending::Finished) && question.is_none();
+    let Left { saved, fault, pack } = save(worker, claim, (&cache, workspace.slot), &start, turn, is_finished).await?;
+    let span = saved.span;
     let draft = Some(span).filter(|span| span.tree != start.stored);
     let limit = suspected_limit.filter(|_| span.tree == start.checkout.tree);
     let outcome = match (ending.unless_limited(limit), fault) {
         (Ending::Stopped, _) => stopped(claim, turn, draft, Some(host)),
         (Ending::RateLimited(limit), _) => Outcome::RateLimited { pause: limit.pause(claim.job(), &agent.name), draft },
         (Ending::Unresumable(detail), _) => ended(TurnResult::Unresumable { detail, draft }),
+        (Ending::Finished, _) if let Some(question) = question => ended(TurnResult::Asked { question, draft, host }),
         (Ending::Failed(failure), _) | (Ending::Finished, Some(failure)) => {
             ended(TurnResult::Unfinished { failure, draft, host: session.has_begun(agent).then_some(host) })
         }
-        (Ending::Finished, None) => ended(TurnResult::Worked { span, files, discarded, summary, host }),
+        (Ending::Finished, None) => {
+            ended(TurnResult::Worked { saved, summary: summary.shortened(2_000), dispute, host })
+        }
     };
     let pack = if draft.is_some() || is_finished { pack } else { Vec::new() };
     Ok(Report { outcome, usage, pack, notes: Vec::new() })

@@ -1,22 +1,26 @@
 //! Saving a turn's files, however it has ended.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use git2::Repository;
 use reconvene::git::{
     CommitRules, RepoCache, Slot, Snapshot, blocking, changed_files, conflict_markers_added, discarded, pack_spans,
+    undone,
 };
 use reconvene::pool::Claim;
-use reconvene::run::{Discarded, Failure, FailureReason, FileChange, Notice, NoticeKind, Span, TurnSpec};
+use reconvene::run::{Discarded, Failure, FailureReason, Notice, NoticeKind, Run, Saved, Source, Span, TurnSpec};
 use reconvene::support::text::{Text, list};
 
 use super::start::Start;
 use crate::host::worker::Worker;
 
+/// Each costs a comparison in every later turn of the subtask and of its dependents.
+const MOST_REQUESTED: usize = 16;
+
 /// The workspace's files as the agent left them.
-pub struct Saved {
-    pub span: Span,
-    pub files: Vec<FileChange>,
-    pub discarded: Vec<Discarded>,
+pub struct Left {
+    pub saved: Saved,
     /// Why they cannot be assembled, even if the agent has finished.
     pub fault: Option<Failure>,
     pub pack: Vec<u8>,
@@ -50,37 +54,58 @@ pub async fn save(
     start: &Start,
     turn: &TurnSpec,
     is_finished: bool,
-) -> Result<Saved> {
-    let (rules, &Start { origin, base, .. }) = (rules(worker, claim), start);
+) -> Result<Left> {
+    let rules = rules(worker, claim);
     let snapshot = blocking(move || Ok(slot.commit(&rules, is_finished))).await?;
     tell_what_is_left_out(claim, turn, &snapshot);
     let Snapshot { tree, failure, .. } = snapshot;
 
-    let (span, root, layers, contested) =
-        (Span { base, tree }, turn.root, turn.layers.clone(), start.contested.clone());
-    let earlier = claim.run.subtasks[turn.subtask].work.clone();
+    let (run, start, spec) = (Arc::clone(&claim.run), start.clone(), turn.clone());
     let describe = move |store: &Repository| {
+        let span = Span { base: start.base, tree };
         let marked = conflict_markers_added(store, span)?;
         let unresolved = (!marked.is_empty()).then(|| {
             Failure::new(FailureReason::ConflictMarkers, format!("conflict markers are left in {}", list(marked)))
         });
-        Ok(Saved {
-            span,
-            files: changed_files(store, span)?,
-            discarded: if is_finished { discarded(store, span, &contested, earlier.as_deref())? } else { Vec::new() },
-            fault: failure.or(unresolved),
-            pack: pack_spans(store, root, &[Span { base: origin, tree: base }, span], &layers)?,
-        })
+        let mut saved = Saved::new(span, changed_files(store, span)?);
+        let mut spans = vec![Span { base: start.origin, tree: start.base }, span];
+        if is_finished {
+            saved = with_what_is_lost(store, &run, &spec, &start, saved)?;
+            spans.extend(saved.requested.last().filter(|it| it.tree == tree).map(|it| Span { tree: it.base, ..span }));
+        }
+        Ok(Left { saved, fault: failure.or(unresolved), pack: pack_spans(store, spec.root, &spans, &spec.layers)? })
     };
-    let mut saved = cache.with(describe).await?;
+    let mut left = cache.with(describe).await?;
 
     let author = &claim.run.definition(turn.subtask).id;
-    for loss in saved.discarded.extract_if(.., |loss| loss.is_in_a_lock_file()) {
+    for loss in left.saved.discarded.extract_if(.., |loss| loss.is_in_a_lock_file()) {
         let detail =
             Discarded { lines: Vec::new(), ..loss.clone() }.describe(author) + ". Check that it is up to date.";
         claim.notices.add(Notice::new(NoticeKind::WorkDiscarded, loss.path.as_str(), detail));
     }
-    Ok(saved)
+    Ok(left)
+}
+
+/// Adds what the work has dropped of a conflict, and what it has put back of a person's change.
+fn with_what_is_lost(store: &Repository, run: &Run, turn: &TurnSpec, start: &Start, saved: Saved) -> Result<Saved> {
+    let (earlier, revision) =
+        (run.subtasks[turn.subtask].work.as_deref(), Span { base: start.finished, tree: saved.span.tree });
+    let by_people: Vec<_> =
+        turn.consumes.iter().map(|&id| &run.directives[id]).filter(|it| it.source() == Source::HumanReview).collect();
+    let mut requested = earlier.map(|work| work.requested.clone()).unwrap_or_default();
+
+    let has_any = run.directives.values().any(|directive| directive.source() == Source::HumanReview);
+    let below = if has_any { run.dependencies_of(turn.subtask) } else { Default::default() };
+    let of_others =
+        below.into_iter().filter_map(|number| run.subtasks[number].work.as_ref()).flat_map(|work| &work.requested);
+    let guarded: Vec<_> = requested.iter().chain(of_others).copied().collect();
+    let undone = undone(store, revision, &guarded, earlier.map_or(&[], |work| &work.undone), by_people.is_empty())?;
+
+    if earlier.is_some() && revision.base != revision.tree && by_people.iter().any(|it| it.question.is_none()) {
+        requested.drain(..requested.len().saturating_sub(MOST_REQUESTED - 1));
+        requested.push(revision);
+    }
+    Ok(Saved { discarded: discarded(store, saved.span, &start.contested, earlier)?, requested, undone, ..saved })
 }
 
 pub fn tell_what_is_left_out(claim: &Claim, turn: &TurnSpec, Snapshot { failure, left_out, has_stash, .. }: &Snapshot) {

@@ -17,11 +17,14 @@ use crate::host::worker::Worker;
 use crate::jobs::setup::Opener;
 use crate::jobs::workspace::site;
 
+#[derive(Clone)]
 pub struct Start {
     /// The tree that the subtask's base was merged onto.
     pub origin: TreeId,
     pub base: TreeId,
-    /// The earlier work on that base, or just the base.
+    /// The last finished work on that base, or just the base.
+    pub finished: TreeId,
+    /// The same, with what an unfinished turn has left.
     pub stored: TreeId,
     /// The same, unless a lost attempt has left more on this host.
     pub checkout: Checkout,
@@ -87,10 +90,19 @@ fn find_start(
     let subtask = &run.subtasks[turn.subtask];
     let earlier = subtask.earlier_work().unwrap_or(Span { base, tree: base });
     let Carried { tree: stored, mut clashes, mut contested } = carry(store, base, earlier)?;
-    // The conflicts that an unfinished turn was given are still this one's to answer for.
-    if let Some(work) = subtask.work.as_ref().filter(|work| work.span != earlier && earlier.base == base) {
-        Carried { clashes, contested, .. } = carry(store, base, work.span)?;
-    } else if subtask.draft.is_some() && clashes.is_empty() {
+    let finished = match &subtask.work {
+        Some(work) if work.span == earlier => stored,
+        Some(work) => {
+            let carried = carry(store, base, work.span)?;
+            // The conflicts that an unfinished turn was given are still this one's to answer for.
+            if earlier.base == base {
+                (clashes, contested) = (carried.clashes, carried.contested);
+            }
+            carried.tree
+        }
+        None => base,
+    };
+    if subtask.draft.is_some() && clashes.is_empty() {
         let marked = conflict_markers_added(store, Span { base, tree: stored })?;
         clashes.extend(marked.into_iter().map(|path| Clash { path, what: "it still has conflict markers" }));
     }
@@ -99,5 +111,5 @@ fn find_start(
     let moved = Some(Span { base: earlier.base, tree: base }).filter(|span| span.base != span.tree);
     let beneath = moved.and_then(|span| diff(store, span).ok()).unwrap_or_default();
     let checkout = Checkout { tree: rescued.unwrap_or(stored), head };
-    Ok(Ok(Start { origin, base, stored, checkout, clashes, contested, beneath }))
+    Ok(Ok(Start { origin, base, finished, stored, checkout, clashes, contested, beneath }))
 }

@@ -16,7 +16,7 @@ macro_rules! embedded {
 const FILES: &[(&str, &str, &str)] = embedded! {
     "text/css; charset=utf-8": "base.css", "inbox.css", "run.css", "diff.css";
     "text/javascript; charset=utf-8": "main.js", "dom.js", "session.js", "page.js", "morph.js", "more.js", "comments.js",
-        "decide.js", "keys.js", "confirm.js", "writing.js";
+        "decide.js", "keys.js", "confirm.js", "converse.js", "writing.js";
     "image/svg+xml": "logo.svg";
 };
 

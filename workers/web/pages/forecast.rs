@@ -20,6 +20,7 @@ struct Forecast {
     rebuilt: Vec<SubtaskId>,
     untouched: usize,
     reasons: Vec<String>,
+    is_redrafted: bool,
 }
 
 pub async fn show(
@@ -36,7 +37,7 @@ pub async fn show(
         events.extend(step(&mut run, &Input::Decide { job }, now)?.events);
     }
 
-    let mut forecast = Forecast::default();
+    let mut forecast = Forecast { is_redrafted: run.awaits_its_plan(), ..Forecast::default() };
     for event in events {
         match event.kind {
             EventKind::ChangesRequested {
@@ -46,7 +47,7 @@ pub async fn show(
                 ..
             } => {
                 (forecast.sent_back, forecast.rebuilt) = (implicated_subtask_ids, dependent_subtask_ids);
-                forecast.untouched = run.subtasks.len() - redispatch_subtask_ids.len();
+                forecast.untouched = run.live_subtasks().count() - redispatch_subtask_ids.len();
             }
             EventKind::ScopeFallback { .. } | EventKind::Decision(_) => {
                 forecast.reasons.push(narrate::event(&event.kind).1)

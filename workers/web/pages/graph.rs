@@ -46,7 +46,9 @@ impl Graph {
                 edges += &format!("M{from_x} {from_y}H{}C{bend} {from_y} {bend} {to_y} {x} {to_y}", x + WIDTH - COLUMN);
                 edges += "m-5 -4l5 4l-5 4";
             }
-            let author = subtask.agent.as_ref().map(|agent| format!("{agent} · ")).unwrap_or_default();
+            let author =
+                subtask.pushed.as_ref().map(|it| it.author.name()).or(subtask.agent.as_ref().map(|it| it.as_str()));
+            let author = author.map(|name| format!("{name} · ")).unwrap_or_default();
             let cut = |text: &str, limit| Text::from(text).headline(limit);
             let (id, caption) = (planned.id.to_string(), format!("{author}{}", mark.words));
             let title = format!("{} ({caption})", planned.title());

@@ -47,6 +47,7 @@ pub struct Remark {
     /// The subtasks that it was found to be about.
     pub about: String,
     pub is_open: bool,
+    pub can_be_dismissed: bool,
 }
 
 /// Newest first, with the count of those that are left out.
@@ -54,9 +55,15 @@ pub fn feedback(run: &Run) -> (Vec<Remark>, usize) {
     let Feedback { entries, omitted } = run.feedback();
     let asked_last = entries.iter().rfind(|entry| entry.source == Source::HumanReview).map(|entry| entry.directive);
     let remark = |entry: FeedbackEntry| Remark {
-        mark: words::severity(entry.severity),
+        mark: match entry {
+            FeedbackEntry { dismissed: true, .. } => Badge::new("ended", "dismissed"),
+            FeedbackEntry { question: Some(_), .. } => Badge::new("plain", "answered"),
+            FeedbackEntry { disputes: Some(_), .. } => Badge::new("notable", "disagrees"),
+            _ => words::severity(entry.severity),
+        },
+        can_be_dismissed: !entry.dismissed && run.directives[entry.directive].is_a_reviewers(),
         about: list(run.subtask_ids(&run.directives[entry.directive].implicated)),
-        is_open: Some(entry.round) >= run.state.round || Some(entry.directive) == asked_last,
+        is_open: !entry.dismissed && (Some(entry.round) >= run.state.round || Some(entry.directive) == asked_last),
         entry,
     };
     (entries.into_iter().rev().map(remark).collect(), omitted)

@@ -7,7 +7,7 @@ use std::time::Duration;
 use askama::Template;
 use axum::extract::State as Shared;
 use reconvene::narrate;
-use reconvene::plan::{Deliver, SubtaskId, SubtaskPlan};
+use reconvene::plan::{AgentName, Deliver, SubtaskId, SubtaskPlan};
 use reconvene::run::view::Waiting;
 use reconvene::run::{
     Card, CardReason, JobSpec, PreviewState, PreviewStatus, RefusalKind, Risk, RoundNo, Run, RunId, RunStatus, Source,
@@ -127,6 +127,29 @@ impl RunPage {
         self.may_act() && !matches!(self.run.state.stage(), Stage::Merge | Stage::Scribe | Stage::Done)
     }
 
+    fn can_replan(&self) -> bool {
+        self.is_steerable() && (!self.run.awaits_its_plan() || self.proposal().is_some())
+    }
+
+    /// The drafted subtasks, while a card shows them.
+    fn proposal(&self) -> Option<&[SubtaskPlan]> {
+        self.run.state.card().and(self.run.state.proposal.as_deref()).map(Vec::as_slice)
+    }
+
+    fn planned(&self) -> Vec<&SubtaskPlan> {
+        self.proposal().into_iter().flatten().chain(self.run.definitions()).collect()
+    }
+
+    fn as_json(&self, planned: &SubtaskPlan) -> String {
+        serde_json::json!(planned).to_string()
+    }
+
+    /// The others' is shown below it in full: as feedback and risks, as questions, or as the plan.
+    fn needs_its_detail(&self, card: &Card) -> bool {
+        use CardReason::{BlockingFeedback, PlanReview, Question, RaiRed};
+        !matches!(card.reason, RaiRed | BlockingFeedback | Question | PlanReview)
+    }
+
     fn shows_current_round(&self) -> bool {
         self.shown.round == self.run.state.round
     }
@@ -147,7 +170,8 @@ impl RunPage {
     fn changes_key(&self) -> String {
         let progress =
             (self.shown.round.is_none() || self.diff_error.is_some()).then_some(self.run.state.last_sequence);
-        format!("{:?} {progress:?} {}", self.shown, self.takes_comments())
+        let plan = (self.run.subtasks.len(), self.run.live_subtasks().count());
+        format!("{:?} {progress:?} {plan:?} {}", self.shown, self.takes_comments())
     }
 
     fn parts(&self) -> Vec<Part<'_>> {
@@ -167,7 +191,7 @@ impl RunPage {
         };
         let is_wanted = |part: &Part| self.shown.subtask.as_ref().is_none_or(|id| part.planned.id.as_str() == &**id);
         let mut parts: Vec<_> = self.run.merge_order().into_iter().map(part).filter(is_wanted).collect();
-        parts.sort_by_key(|part| part.is_unchanged);
+        parts.sort_by_key(|part| (part.state.dropped && part.work.is_none(), part.is_unchanged));
         parts
     }
 
@@ -197,11 +221,9 @@ impl RunPage {
     /// All that has a log, or could have one.
     fn log_subjects(&self) -> Vec<&str> {
         let gates = self.run.gates().map(|(_, gate)| gate.name.as_str());
-        let others = self
-            .run
-            .jobs
-            .values()
-            .filter(|job| matches!(*job.spec, JobSpec::Scribe | JobSpec::Merge | JobSpec::Preview { .. }));
+        let others = self.run.jobs.values().filter(|job| {
+            matches!(*job.spec, JobSpec::Draft | JobSpec::Scribe | JobSpec::Merge | JobSpec::Preview { .. })
+        });
         let others: BTreeSet<_> = others.map(|job| job.spec.subject(&self.run)).collect();
         gates.chain(self.run.definitions().map(|subtask| subtask.id.as_str())).chain(others).collect()
     }

@@ -66,6 +66,8 @@ pub fn subtask(status: SubtaskStatus) -> Badge {
         SubtaskStatus::AssembleReady => ("good", "ready"),
         SubtaskStatus::Completed => ("good", "changed nothing"),
         SubtaskStatus::Failed => ("bad", "failed"),
+        SubtaskStatus::Asking => ("notable", "asking"),
+        SubtaskStatus::Dropped => ("ended", "dropped"),
     };
     Badge::new(look, words)
 }
@@ -92,6 +94,7 @@ pub fn risk(risk: &Risk) -> &'static str {
         RiskKind::TestsDropped => "Tests no longer run",
         RiskKind::FlakyGate => "A gate passed only on its second run",
         RiskKind::WorkDiscarded => "One side of a conflict was dropped",
+        RiskKind::RequestUndone => "A change that a person asked for was undone",
     }
 }
 

@@ -39,6 +39,10 @@ pub(crate) struct DirectiveRow {
     implicated: Vec<i32>,
     #[diesel(skip_update)]
     sender_kind: String,
+    #[diesel(skip_update)]
+    question: Option<String>,
+    #[diesel(skip_update)]
+    findings: Vec<i32>,
 }
 
 impl DirectiveRow {
@@ -59,6 +63,8 @@ impl DirectiveRow {
             named: columns(&directive.named),
             target_files: directive.target_files.as_ref().map(|hints| hints.iter().map(Text::to_string).collect()),
             implicated: columns(&directive.implicated),
+            question: shown(&directive.question),
+            findings: columns(&directive.findings),
             sender_kind: directive.sender.kind.to_string(),
         }
     }
@@ -80,6 +86,8 @@ impl DirectiveRow {
             named: ids(self.named),
             target_files: self.target_files.map(|hints| hints.into_iter().map(Text::from).collect()),
             implicated: ids(self.implicated),
+            question: self.question.map(Text::from),
+            findings: ids(self.findings),
         })
     }
 }

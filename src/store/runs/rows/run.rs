@@ -63,6 +63,7 @@ pub(crate) struct RunRow {
     pull_request_url: Option<String>,
     preview: Option<Value>,
     notices: Option<Value>,
+    proposal: Option<Value>,
     last_sequence: i64,
     created_at: Time,
 }
@@ -95,6 +96,7 @@ impl RunRow {
             pull_request_url: state.delivered().and_then(|delivered| shown(&delivered.pull_request_url)),
             preview: state.preview.as_ref().map(Stored::to_json),
             notices: (!state.notices.is_empty()).then(|| state.notices.to_json()),
+            proposal: state.proposal.as_ref().map(json),
             last_sequence: state.last_sequence as i64,
             created_at: state.created_at,
         }
@@ -104,7 +106,8 @@ impl RunRow {
         let phase = self.take_phase()?;
         let preview = self.preview.take().map(Stored::from_json).transpose()?;
         let notices = self.notices.take().map(Stored::from_json).transpose()?.unwrap_or_default();
-        Ok(RunState { preview, notices, ..self.with_phase(phase)? })
+        let proposal = self.proposal.take().map(serde_json::from_value).transpose()?;
+        Ok(RunState { preview, notices, proposal, ..self.with_phase(phase)? })
     }
 
     /// What the plain columns say of a run that cannot be read.
@@ -135,6 +138,7 @@ impl RunRow {
             cost_forgiven: Cost(self.cost_forgiven_micros as u64),
             preview: None,
             notices: Vec::new(),
+            proposal: None,
             last_sequence: self.last_sequence as u64,
             created_at: self.created_at,
         })

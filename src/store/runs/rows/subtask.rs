@@ -37,6 +37,10 @@ pub(crate) struct SubtaskRow {
     draft: Option<Value>,
     instructions: Vec<i32>,
     job: Option<i32>,
+    question: Option<String>,
+    dropped: bool,
+    #[diesel(skip_update)]
+    pushed: Option<Value>,
     #[diesel(skip_update)]
     title: Option<String>,
     #[diesel(skip_update)]
@@ -73,6 +77,9 @@ impl SubtaskRow {
             draft: subtask.draft.as_ref().map(Stored::to_json),
             instructions: columns(&subtask.instructions),
             job: subtask.job.map(column),
+            question: shown(&subtask.question),
+            dropped: subtask.dropped,
+            pushed: subtask.pushed.as_ref().map(Stored::to_json),
             title: shown(&definition.title),
             prompt: definition.prompt.to_string(),
             role: definition.role.to_string(),
@@ -83,7 +90,7 @@ impl SubtaskRow {
 
     /// What is left is read whatever has become of the JSON, its job's included.
     pub fn without_json(self) -> Self {
-        Self { work: None, draft: None, job: None, ..self }
+        Self { work: None, draft: None, job: None, pushed: None, ..self }
     }
 
     pub fn into_state(self) -> Result<Subtask> {
@@ -113,6 +120,9 @@ impl SubtaskRow {
             draft: self.draft.map(Stored::from_json).transpose()?,
             instructions: ids(self.instructions),
             job: self.job.map(id),
+            question: self.question.map(Text::from),
+            dropped: self.dropped,
+            pushed: self.pushed.map(Stored::from_json).transpose()?,
         })
     }
 }

@@ -74,7 +74,7 @@ fn a_waiting_signal_settles_with_a_card_that_opens_before_any_round() {
 
 #[test]
 fn signals_are_refused_in_the_stages_merge_and_scribe_and_after_the_end() {
-    let mut run = plan("a").with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_card();
+    let mut run = plan("a").at_card_with_a_scribe();
     run.approve(&[]).unwrap();
     assert_eq!(run.signal(objection()), Err(RefusalKind::TooLate));
     run.merge();

@@ -176,7 +176,7 @@ fn stop_ends_the_run_and_its_turns() {
 
 #[test]
 fn in_the_stages_merge_and_scribe_only_send_is_taken() {
-    let mut run = plan("a").with(|it| it.config.scribe.agent = JUDGE.parse().ok()).at_card();
+    let mut run = plan("a").at_card_with_a_scribe();
     let taken = |run: &mut Scene| Verb::ALL.iter().filter(|&&verb| run.steer(verb, None).is_ok()).collect::<Vec<_>>();
     run.approve(&[]).unwrap();
     assert_eq!(taken(&mut run), [&Verb::Send]);

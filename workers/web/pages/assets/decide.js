@@ -10,14 +10,14 @@ import { clearingOnceSent } from "./writing.js";
  * @param {string} route
  * @param {object} body
  */
-async function send(route, body) {
+export async function send(route, body) {
   const response = await call(`/api/runs/${facts().run}/${route}`, { body });
   if (response.status === 202) notice("It is stored, and will be applied when a coordinator answers.");
   all("dialog").forEach((dialog) => /** @type {HTMLDialogElement} */ (dialog).close());
 }
 
 /** What follows from the person's own decision is shown without asking. */
-function showWhatFollows() {
+export function showWhatFollows() {
   history.replaceState(null, "", location.pathname);
   scrollTo(0, 0);
   return show();

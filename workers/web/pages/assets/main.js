@@ -1,6 +1,7 @@
 // Where the scripts start: signing in, and the forms that only choose what to look at.
 
 import "./confirm.js";
+import "./converse.js";
 import "./decide.js";
 import "./keys.js";
 import "./more.js";
