@@ -5,6 +5,7 @@
 pub mod agent;
 pub mod broker;
 pub mod cli;
+pub mod forge;
 pub mod git;
 pub mod home;
 pub mod narrate;
