@@ -134,6 +134,18 @@ pub fn event(kind: &EventKind) -> (Tone, String) {
             (Bad, format!("{reviewer} declines the work{}", feedback.as_ref().map(saying).unwrap_or_default()))
         }
         EventKind::MergeStarted { .. } => (Plain, "delivering".to_owned()),
+        EventKind::BatchChecked { gate, runs, narrowed, passed } => {
+            let what = if *narrowed { "the tests that failed in" } else { "the gate" };
+            let (runs, result) =
+                (count(*runs as usize, "run"), if *passed { "no new failure" } else { "a new failure" });
+            (Plain, format!("merge queue: {what} {gate}, on the first {runs}: {result}"))
+        }
+        EventKind::BatchJoined { lead_run_id } => {
+            (Plain, format!("merge queue: it has passed in the batch of {}", lead_run_id.short()))
+        }
+        EventKind::InPullRequest { url, commit_hash, .. } => {
+            (Good, format!("{} is in the pull request {url}", commit_hash.short()))
+        }
         EventKind::MergeCompleted { commit_hash } => (Good, format!("delivered as {}", commit_hash.short())),
         EventKind::MergeFailed { reason } => (Bad, format!("not delivered{}", saying(reason))),
         EventKind::ScribeCompleted { reason: None, .. } => (Plain, "the scribe has written its notes".to_owned()),

@@ -11,12 +11,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::forge::ForgeAddress;
 use crate::home::Home;
 use crate::plan::{HostPattern, Period};
 use crate::sandbox::network::is_loopback;
 use crate::sandbox::{Grants, Limits, Sandbox, SandboxKind};
 use crate::support::flag::OneOf;
 use crate::support::keyword::keywords;
+
+/// It has no flag, since other users can list a command line.
+pub const FORGE_TOKEN: &str = "RECONVENE_FORGE_TOKEN";
 
 keywords! {
     pub enum WorkerRole {
@@ -64,6 +68,13 @@ pub struct WorkerSettings {
     #[command(flatten)]
     #[serde(flatten)]
     pub confinement: Confinement,
+    /// Where pull requests are opened, such as github=https://github.com. KIND is github, gitea or forgejo, and the
+    /// token is in RECONVENE_FORGE_TOKEN [default: GitHub with gh's token, if the home holds the private stack]
+    #[arg(long, env = "RECONVENE_FORGE", value_name = "KIND=URL")]
+    pub forge: Option<ForgeAddress>,
+    /// How often the forge is asked about a repository's pull requests [default: 30s]
+    #[arg(long, env = "RECONVENE_FORGE_POLL", value_name = "DURATION")]
+    forge_poll: Option<Period>,
     /// Runs after a branch is delivered: reads the run as JSON, and prints the pull request's URL
     #[arg(long, env = "RECONVENE_PULL_REQUEST_COMMAND", value_name = "COMMAND")]
     pub pull_request_command: Option<String>,
@@ -172,6 +183,10 @@ impl WorkerSettings {
 
     pub fn lease(&self) -> Duration {
         self.lease.map_or(Duration::from_secs(10), |period| period.0.max(Duration::from_secs(1)))
+    }
+
+    pub fn forge_poll(&self) -> Duration {
+        self.forge_poll.map_or(Duration::from_secs(30), |period| period.0.max(Duration::from_millis(100)))
     }
 
     pub fn stale_lock(&self) -> Duration {

@@ -1,5 +1,6 @@
 //! `reconvene-worker`: the daemon.
 
+mod follow;
 mod host;
 mod jobs;
 mod web;
@@ -85,7 +86,8 @@ async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Argumen
 
     let metrics = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
     let pool = Pool::new(&database_url, &amqp_url, settings.lease())?;
-    let worker = Arc::new(Worker::new(Arc::clone(&pool), home, settings, stack.is_some()).await?);
+    let worker =
+        Arc::new(Worker::new(Arc::clone(&pool), home, settings, stack.as_ref().map(|it| it.api_url.clone())).await?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_end = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
@@ -106,6 +108,9 @@ async fn serve(Arguments { home, database_url, amqp_url, settings, .. }: Argumen
     ];
     for (_, lane) in lanes.into_iter().filter(|&(role, _)| worker.settings.has(role)) {
         pool.serve_lane(jobs::dispatch::lane(&worker, lane));
+    }
+    if worker.forge.is_set() {
+        pool.tasks.keep("pull requests", &worker, follow::for_ever);
     }
     pool.tasks.keep("hourly housekeeping", &worker, housekeeping::hourly);
     pool.tasks.keep("disk housekeeping", &worker, housekeeping::as_needed);

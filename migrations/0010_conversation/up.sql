@@ -1,5 +1,5 @@
--- The subtasks that were drafted from the goal, until a person starts them.
-ALTER TABLE runs ADD COLUMN proposal jsonb;
+-- What only some runs have, such as drafted subtasks. They share a column, since diesel takes 32 for a table.
+ALTER TABLE runs ADD COLUMN extras jsonb;
 
 -- `pushed` is a person's own commit, for a subtask that is one.
 ALTER TABLE subtasks ADD COLUMN question text, ADD COLUMN dropped boolean NOT NULL DEFAULT false, ADD COLUMN pushed jsonb;

@@ -91,9 +91,13 @@ def compare(running: Pool, clocks: Path, workload: Workload) -> Report:
     }
 
 
-def measure() -> Report:
+def install_pytest() -> None:
     subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
     subprocess.run([ENVIRONMENT / "bin/pip", "install", "--quiet", "--disable-pip-version-check", PYTEST], check=True)
+
+
+def measure() -> Report:
+    install_pytest()
     workloads = {
         "24_subtasks": Workload(24, has_single_results=True),
         "12_subtasks": Workload(12, has_single_results=True),

@@ -56,6 +56,11 @@ impl LocalRepo {
         Some(String::from_utf8_lossy(name).into_owned())
     }
 
+    /// That remote's address.
+    pub fn remote_address(&self) -> Option<RepoAddress> {
+        str::from_utf8(self.0.find_remote(&self.remote()?).ok()?.url_bytes()).ok()?.parse().ok()
+    }
+
     /// Those of the paths that are in the checkout, and not in the commit.
     pub fn uncommitted<'a>(&self, commit: CommitId, paths: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         let tree = self.0.find_commit(commit.into()).and_then(|commit| commit.tree()).ok();

@@ -9,12 +9,14 @@ mod remote;
 mod workspace;
 
 pub use self::history::commits::{
-    contains, earlier_delivery, is_untouched, round_commits, stand_in_commit, subtask_commits,
+    contains, earlier_delivery, is_a_delivery, is_untouched, revision_commit, round_commits, stand_in_commit,
+    subtask_commits,
 };
 pub use self::history::committer::Committer;
 pub use self::history::message::names_run;
 pub use self::local::LocalRepo;
 pub use self::merge::discarded::discarded;
+pub use self::merge::owner::owner_of;
 pub use self::merge::restore::put_back;
 pub use self::merge::three_way::{Carried, Clash, Contested, carry, merge_layers};
 pub use self::merge::undone::undone;

@@ -218,6 +218,8 @@ keywords! {
         Merge = "merge",
         /// Push the integration branch.
         Branch = "branch",
+        /// Push it, open a pull request, and go on from its comments and checks.
+        PullRequest = "pull-request",
     }
 }
 

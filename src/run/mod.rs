@@ -17,6 +17,10 @@ pub mod view;
 
 pub use self::blame::experiment::{Experiment, ExperimentKind, Observation, Variation};
 pub use self::conversation::questions::Question;
+pub use self::delivery::batch::{Batch, BatchNews, MOST_IN_A_BATCH, Member, Queueing};
+pub use self::delivery::pull_request::{
+    BranchMove, FailedCheck, OpenThread, PullRequest, Remark, RequestNews, Sighting,
+};
 pub use self::gating::base::BaseCheck;
 pub use self::gating::check::{Check, CheckReason, Finding, GateResult, Ground, Verdict};
 pub use self::gating::protect::Protection;

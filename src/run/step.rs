@@ -31,6 +31,8 @@ pub fn step(run: &mut Run, input: &Input, now: Time) -> Result<Stepped, Refusal>
         Input::HostSilent { job } => step.host_silent(*job),
         Input::Lose { attempt } => step.lose(*attempt),
         Input::Candidate { attempt, commit } => step.record_candidate(*attempt, *commit),
+        Input::Batch { approved_at, news } => step.hear_from_batch(*approved_at, news),
+        Input::PullRequest(news) => step.hear_from_forge(news),
         Input::StartPreview { round } => step.start_preview(*round)?,
         Input::PreviewListens { attempt, url } => step.preview_listens(*attempt, url),
         Input::StopPreview => step.cancel_preview(),
@@ -81,7 +83,13 @@ impl Step<'_> {
                 Err(RefusalKind::TooLate.because("the run is approved and being delivered"))
             }
             Stage::Done => Err(self.ended()),
-            Stage::Prepare | Stage::Turns | Stage::Assemble | Stage::Gates | Stage::Steering | Stage::Review => Ok(()),
+            Stage::Prepare
+            | Stage::Turns
+            | Stage::Assemble
+            | Stage::Gates
+            | Stage::Steering
+            | Stage::Review
+            | Stage::PullRequest => Ok(()),
         }
     }
 

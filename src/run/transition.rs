@@ -22,7 +22,7 @@ impl Step<'_> {
                 self.enqueue(if self.run.state.base.is_some() { JobSpec::Draft } else { JobSpec::Prepare });
             }
             // `advance` starts whichever turns have become possible, after every step.
-            Phase::Prepare | Phase::Turns { .. } | Phase::Unreadable { .. } => {}
+            Phase::Prepare | Phase::Turns { .. } | Phase::InPullRequest | Phase::Unreadable { .. } => {}
             // Their jobs depend on the work: `start_assembly` and `start_round` give them.
             Phase::Assemble | Phase::Gates => {}
             Phase::Steering => drop(self.enqueue(JobSpec::Steer)),

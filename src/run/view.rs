@@ -54,6 +54,8 @@ pub struct RunView {
     pub author: Option<Identity>,
     pub tree_hash: Option<TreeId>,
     pub waiting: Option<Waiting>,
+    /// In the merge queue of its target, from 1.
+    pub queue_place: Option<u32>,
     pub max_plan_iterations: u32,
     pub subtasks: Vec<SubtaskView>,
     /// The current round's gates.
@@ -64,6 +66,13 @@ pub struct RunView {
     pub questions: Vec<Question>,
     /// The open card.
     pub review: Option<CardView>,
+}
+
+impl RunView {
+    /// Whether a person has pushed it to the run, and not dropped it.
+    pub fn has_commit(&self, commit: Option<CommitId>) -> bool {
+        commit.is_some() && self.subtasks.iter().any(|it| it.pushed_as == commit && it.status != SubtaskStatus::Dropped)
+    }
 }
 
 /// Null where the agents did not report it.
@@ -89,6 +98,8 @@ pub struct SubtaskView {
     pub assigned_agent: Option<AgentName>,
     /// If it is a person's own commit: whose.
     pub pushed_by: Option<Identity>,
+    /// Its hash in their clone.
+    pub pushed_as: Option<CommitId>,
     pub locked_out_agents: Vec<AgentName>,
     pub recovery_attempts: u32,
     pub turns: u32,
@@ -221,7 +232,7 @@ impl RunSummary {
             integration_branch: id.integration_branch(),
             base_commit: state.base,
             merged_commit: state.delivered().map(|delivered| delivered.commit),
-            pull_request_url: state.delivered().and_then(|delivered| delivered.pull_request_url.clone()),
+            pull_request_url: state.pull_request_url().cloned(),
             usage: state.usage.into(),
             created_at: state.created_at,
             sequence: state.last_sequence,
@@ -251,6 +262,7 @@ impl Run {
                 Some(reason) => Some(Waiting { reason, until: None }),
                 None => pause.map(|pause| Waiting { reason: pause.reason.clone(), until: Some(pause.until) }),
             },
+            queue_place: None,
             max_plan_iterations: self.config.steering.max_plan_iterations,
             subtasks: self
                 .subtasks
@@ -284,6 +296,7 @@ impl Run {
             status: subtask.status,
             depends_on: self.subtask_ids(&subtask.depends_on),
             assigned_agent: subtask.agent.clone(),
+            pushed_as: subtask.pushed.as_ref().and_then(|pushed| pushed.id),
             pushed_by: subtask.pushed.as_ref().map(|pushed| pushed.author.clone()),
             locked_out_agents: subtask.locked_out.clone(),
             recovery_attempts: subtask.recovery_attempts,

@@ -13,7 +13,7 @@ use crate::agent::PresetData;
 use crate::home::{Home, remove, write_private};
 use crate::plan::Preset;
 use crate::sandbox::{REGISTRY_VARIABLES, inherited};
-use crate::settings::WorkerRole;
+use crate::settings::{FORGE_TOKEN, WorkerRole};
 
 /// A worker that runs already is replaced only if it would now differ: in its program, its settings or its variables.
 pub(super) async fn start(home: &Home, stack: &Stack) -> Result<()> {
@@ -24,6 +24,7 @@ pub(super) async fn start(home: &Home, stack: &Stack) -> Result<()> {
         ["PATH", "{HTTP,HTTPS,ALL,NO}_PROXY", "{http,https,all,no}_proxy"].into_iter().chain(REGISTRY_VARIABLES);
     let mut variables =
         inherited(keys.chain(surroundings).chain(stack.settings.confinement.pass_env().iter().map(String::as_str)))?;
+    variables.extend(std::env::var_os(FORGE_TOKEN).map(|token| (FORGE_TOKEN.into(), token)));
     variables.sort();
     let arguments = stack.settings.arguments();
     let identity = Sha256::digest(format!("{:?}", (built.modified()?, &arguments, variables, stack.addresses())));

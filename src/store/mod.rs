@@ -13,6 +13,7 @@ pub use self::auth::sign_ins::SignInKind;
 pub use self::auth::tokens::{Token, new_secret};
 pub use self::connection::format::{FORMAT, Layout};
 pub use self::handle::Store;
+pub use self::queries::deliveries::Followed;
 pub use self::queries::inbox::{InboxEntry, InboxSection};
 pub use self::queries::runs::{RunFilter, RunVersion};
 pub use self::queue::holds::Hold;

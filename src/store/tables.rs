@@ -24,7 +24,7 @@ diesel::table! {
         cost_micros -> Nullable<Int8>,
         cost_forgiven_micros -> Int8,
         delivery -> Nullable<Jsonb>,
-        proposal -> Nullable<Jsonb>,
+        extras -> Nullable<Jsonb>,
         git_dir -> Nullable<Text>,
         landing_since -> Nullable<Timestamptz>,
         merged_commit -> Nullable<Text>,
@@ -228,6 +228,15 @@ diesel::table! {
     hosts (id) {
         id -> Uuid,
         seen_at -> Timestamptz,
+    }
+}
+
+diesel::table! {
+    forge_polls (repo) {
+        repo -> Text,
+        due_at -> Timestamptz,
+        trouble -> Nullable<Text>,
+        trouble_until -> Nullable<Timestamptz>,
     }
 }
 

@@ -16,6 +16,7 @@ use reconvene::support::recent::Recent;
 use tokio::sync::Mutex;
 
 use super::disk::Disk;
+use super::forge::ForgeAccess;
 
 pub struct Worker {
     pub pool: Arc<Pool>,
@@ -26,11 +27,16 @@ pub struct Worker {
     pub settings: WorkerSettings,
     /// Jobs that hold the same key take turns.
     pub turns: Recent<Vec<u8>, Mutex<()>>,
+    pub forge: ForgeAccess,
+    /// How people reach the web role, if this worker knows.
+    pub web_url: Option<String>,
     allowed: GlobSet,
 }
 
 impl Worker {
-    pub async fn new(pool: Arc<Pool>, home: Home, settings: WorkerSettings, holds_stack: bool) -> Result<Self> {
+    pub async fn new(pool: Arc<Pool>, home: Home, settings: WorkerSettings, stack_url: Option<String>) -> Result<Self> {
+        let holds_stack = stack_url.is_some();
+        let (forge, web_url) = (ForgeAccess::new(&settings, holds_stack)?, settings.public_url.clone().or(stack_url));
         let globs = settings.allow_repo.clone().unwrap_or_else(|| Vec::from_iter(holds_stack.then(|| "*".to_owned())));
         let glob = |text: &String| {
             Glob::new(text.trim_end_matches('/')).with_context(|| format!("--allow-repo {text:?} is not a glob"))
@@ -47,7 +53,7 @@ impl Worker {
             tracing::warn!("this worker serves no repository; name some with --allow-repo");
         }
         let (host, disk, turns) = (home.host_id()?, Disk::new(home.clone()), Recent::new(256));
-        Ok(Self { pool, host, disk, home, sandbox, settings, turns, allowed })
+        Ok(Self { pool, host, disk, home, sandbox, settings, turns, forge, web_url, allowed })
     }
 
     /// Globs see the address without its credentials, so `https://host*` is not met by `https://host@elsewhere`.

@@ -24,7 +24,9 @@ pub async fn run(worker: &Worker, claim: &Claim, check: &Claimed<Check>) -> Resu
     let report = match &check.reason {
         CheckReason::Experiment(it) if *it == Variation::BASE => base::experiment(worker, claim, check).await,
         CheckReason::Experiment(variation) => experiment(worker, claim, check, variation).await,
-        CheckReason::Round | CheckReason::Delivery => run_on(worker, claim, check, check.tree).await,
+        CheckReason::Round | CheckReason::Delivery | CheckReason::BatchSearch => {
+            run_on(worker, claim, check, check.tree).await
+        }
     };
     match report {
         _ if claim.stop.is_cancelled() && claim.agent().is_err() => Ok(handed_back()),
@@ -58,7 +60,7 @@ async fn experiment(worker: &Worker, claim: &Claim, check: &Claimed<Check>, vari
 
 /// It only points at an author. Any other run of a command can be why the work passes.
 fn is_only_a_pointer(check: &Check) -> bool {
-    matches!(check.reason, CheckReason::Experiment(Variation::Only(_) | Variation::Narrowed(_)))
+    check.reason.is_narrowed() || matches!(check.reason, CheckReason::Experiment(Variation::Only(_)))
 }
 
 async fn run_on(worker: &Worker, claim: &Claim, check: &Claimed<Check>, tree: TreeId) -> Result<Report> {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use reconvene::git::blocking;
 use reconvene::run::{
-    BaseCheck, Check, CheckReason, Claimed, Failure, FailureReason, Finding, JobSpec, Observation, Outcome, TestReport,
-    TreeId, Variation,
+    Approval, Attempt, BaseCheck, Batch, Check, CheckReason, Claimed, Failure, FailureReason, Finding, JobSpec, Member,
+    Observation, Outcome, TestReport, TreeId, Variation,
 };
 use reconvene::suite::{Results, compare};
+use reconvene::support::text::Text;
 use reconvene::workspace::{GateRun, Workspace};
 
 use super::base::{Base, BaseResults};
@@ -25,21 +26,25 @@ impl Trial<'_> {
     /// None if it was stopped.
     pub async fn run(&self, Workspace { slot, place, .. }: Workspace) -> Result<Option<Outcome>> {
         let Base { claim, site, gate, .. } = self.base;
-        let is_narrowed = matches!(self.check.reason, CheckReason::Experiment(Variation::Narrowed(_)));
+        let is_narrowed = self.check.reason.is_narrowed();
         let only = if is_narrowed { claim.run.watched_by(self.check) } else { Vec::new() };
         let run = site.run_gate(gate, place, &only).await;
         ensure_intact(&slot)?;
         let Some(mut run) = run? else { return Ok(None) };
+        self.log_for_the_batch(&run).await?;
         if !run.has_passed() || is_narrowed {
             drop(slot);
         } else if let Some(finding) = unless_it_rewrote_the_work(&self.base, slot, self.tree).await? {
             return Ok(Some(Outcome::Checked(self.check.clone(), finding)));
         }
 
-        let is_verdict = !matches!(self.check.reason, CheckReason::Experiment(_));
+        let is_verdict = self.check.reason.is_verdict();
         let is_hindered = is_verdict && !run.has_passed() && (run.lacks.is_some() || !run.tried.refused.is_empty());
         let base = match &run.results {
-            _ if is_narrowed => self.base.stored().await?,
+            // A delivery asks only whether anything fails, so a pass needs no run of the target.
+            _ if is_narrowed || self.check.reason == CheckReason::Delivery && run.has_passed() => {
+                self.base.stored().await?
+            }
             None if run.has_passed() && gate.report.is_none() => self.base_if_asked_for().await?,
             None if !is_hindered => None,
             _ => self.base.results().await?,
@@ -60,6 +65,28 @@ impl Trial<'_> {
         Ok(Some(Outcome::Checked(self.check.clone(), run.finding)))
     }
 
+    async fn log_for_the_batch(&self, run: &GateRun) -> Result<()> {
+        let Base { worker, claim, gate, .. } = self.base;
+        let Some(followers) = claim.run.state.approval().and_then(Approval::batch).map(Batch::under_check) else {
+            return Ok(());
+        };
+        let (runs, lead) = (followers.len() + 1, claim.run.id.short());
+        let (what, result) = (
+            if self.check.reason.is_narrowed() { "the failed tests of " } else { "" },
+            if run.has_passed() { "passes" } else { "fails" },
+        );
+        let log = Text::from(format!(
+            "[{what}`{}`, on {runs} runs in the batch of {lead}: it {result}]\n{}\n",
+            gate.name,
+            run.output.shortened(64_000)
+        ));
+        let store = &worker.pool.store;
+        for &Member { run, job, .. } in followers {
+            store.patiently(|| store.append_log(run, Attempt { job, number: 0 }, 0, &log)).await?;
+        }
+        Ok(())
+    }
+
     /// No run of the base is started for this.
     async fn base_if_asked_for(&self) -> Result<Option<BaseResults>> {
         let asked = JobSpec::Base(BaseCheck { gate: self.check.gate, base: self.check.base });
@@ -71,7 +98,7 @@ impl Trial<'_> {
         let (claim, store) = (self.base.claim, &self.base.worker.pool.store);
         let (base, watch) = (base.and_then(|base| base.tests), claim.run.watched_by(self.check));
         let mut report = blocking(move || Ok(compare(&results, has_passed, base.as_ref(), &watch))).await?;
-        if !report.failures.is_empty() && !matches!(self.check.reason, CheckReason::Experiment(_)) {
+        if !report.failures.is_empty() && self.check.reason.is_verdict() {
             let names: Vec<_> = report.failures.iter().map(|failure| &*failure.test.name).collect();
             let known = store.patiently(|| store.flakes(&claim.run, &names)).await?;
             for failure in &mut report.failures {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::page::Page;
 use super::{Brief, FEEDBACK_FILE};
-use crate::run::{Directive, DirectiveId, Feedback, FeedbackEntry, Run, Source, SubtaskNo, TurnSpec};
+use crate::run::{Directive, DirectiveId, DirectiveStatus, Feedback, FeedbackEntry, Run, Source, SubtaskNo, TurnSpec};
 use crate::support::text::list;
 
 pub(super) const NEWEST_FEEDBACK: usize = 16_000;
@@ -74,6 +74,11 @@ fn heading(run: &Run, directive: &Directive) -> String {
         (directive.round, directive.sender.name.headline(80), list(run.subtask_ids(&directive.named)));
     if directive.question.is_some() {
         format!("{sender} answers the author of {subtask}")
+    } else if directive.verb().is_some()
+        && directive.status == DirectiveStatus::Applied
+        && directive.implicated.is_empty()
+    {
+        format!("{sender} to the planner, about an earlier draft of the plan")
     } else if directive.is_dispute() {
         format!("Round {round}, the author of {subtask} disagrees")
     } else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::page::{Page, bullets};
-use crate::run::{Run, SubtaskNo};
+use crate::run::{Run, SubtaskNo, Verb};
 use crate::support::text::list;
 
 pub(super) const PLAN_LINES: usize = 40;
@@ -25,8 +25,11 @@ pub(super) fn outline(run: &Run, focus: Option<SubtaskNo>) -> String {
     };
     let rest =
         Some(run.live_subtasks().count() - shown.len()).filter(|&rest| rest > 0).map(|rest| format!("and {rest} more"));
-    let dropped = run.subtasks.values().filter(|subtask| subtask.dropped).map(|subtask| &subtask.definition.id);
-    let dropped = Some(list(dropped)).filter(|ids| !ids.is_empty());
+    let dropped = run.subtasks.values().filter(|subtask| subtask.dropped).map(|subtask| subtask.definition.id.as_str());
+    let from_the_draft = run.directives.values().filter(|act| act.verb() == Some(Verb::Drop) && act.named.is_empty());
+    let is_gone = |id: &&str| run.definitions().all(|planned| planned.id.as_str() != *id);
+    let dropped = Some(list(dropped.chain(from_the_draft.map(|act| &*act.feedback).filter(is_gone))))
+        .filter(|ids| !ids.is_empty());
     let dropped = dropped.map(|ids| format!("A person has dropped {ids}. That part of the goal is no longer wanted."));
     bullets(shown.iter().map(line).chain(rest).chain(dropped))
 }

@@ -63,11 +63,13 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Returns the run once it is at a card or has ended. `see` gets each event on the way.
+    /// Returns the run once it is at a card, is in a pull request or has ended. `see` gets each event on the way.
     pub async fn until_at_rest(mut self, mut see: impl FnMut(&Event) -> Result<()>) -> Result<RunView> {
         while let Some(event) = self.next().await? {
             see(&event)?;
-            if matches!(event.kind, EventKind::ReviewRequested { .. }) || event.kind.ends_the_run() {
+            if matches!(event.kind, EventKind::ReviewRequested { .. } | EventKind::InPullRequest { .. })
+                || event.kind.ends_the_run()
+            {
                 let view = self.api.view(self.run).await?;
                 if view.summary.status != RunStatus::InProgress {
                     return Ok(view);

@@ -24,7 +24,7 @@ pub struct Approve {
     /// A risk on the card that you accept. Each must be named
     #[arg(long, value_name = "KIND", value_parser = OneOf(RiskKind::ALL, RiskKind::as_str))]
     accept_risk: Vec<RiskKind>,
-    /// Move the target, or only push the integration branch [default: the configuration's, or `branch` if such a delivery is blocked]
+    /// Move the target, only push the integration branch, or open a pull request [default: as it was chosen before, or the configuration's]
     #[arg(long, value_name = "HOW", value_parser = OneOf(Deliver::ALL, Deliver::as_str))]
     deliver: Option<Deliver>,
     /// Approve whichever tree is on the card, without asking

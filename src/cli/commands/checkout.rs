@@ -43,13 +43,9 @@ impl Checkout {
         let old = git(here, &["for-each-ref", "--format=%(objectname)", &format!("refs/heads/{branch}")], b"").await?;
         if old != commit {
             let git_dir = git(here, &["rev-parse", "--absolute-git-dir"], b"").await?;
-            let was_pushed = async || -> Result<bool> {
-                let (view, tree) =
-                    (api.view(id).await?, git(here, &["rev-parse", &format!("{old}^{{tree}}")], b"").await?);
-                let rounds = view.review.into_iter().flat_map(|card| card.rounds).map(|round| round.tree_hash);
-                Ok(rounds.chain(view.tree_hash).any(|known| known.is(&tree)))
-            };
-            let is_ours = old.is_empty() || is_untouched(Path::new(&git_dir), &old, id).await? || was_pushed().await?;
+            let is_ours = old.is_empty()
+                || is_untouched(Path::new(&git_dir), &old, id).await?
+                || api.view(id).await?.has_commit(old.parse().ok());
             if !is_ours && git(here, &["merge-base", "--is-ancestor", &old, commit], b"").await.is_err() {
                 bail!(
                     "{branch} has commits of your own; `reconvene push` them, or rename it with `git branch -m` and try again"

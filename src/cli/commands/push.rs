@@ -7,7 +7,7 @@ use crate::cli::client::context::Context;
 use crate::cli::project::Project;
 use crate::git::{git, git_bytes, names_run};
 use crate::run::view::DirectiveView;
-use crate::run::{MOST_PUSHED_COMMITS, OwnCommit, Patch, RefusalKind, RunId, Steer, Verb};
+use crate::run::{CommitId, MOST_PUSHED_COMMITS, OwnCommit, Patch, RefusalKind, RunId, Steer, Verb};
 use crate::support::text::count;
 
 /// Make your own commits on the run's integration branch part of the run
@@ -28,16 +28,17 @@ impl Push {
         let closed = || RefusalKind::NoOpenCard.because(format!("no card is open: the run is {}", view.summary.status));
         let trees: Vec<_> =
             view.review.as_ref().ok_or_else(closed)?.rounds.iter().map(|it| it.tree_hash.to_string()).collect();
-        let (tree, commits) = own_commits(id, &trees).await?;
-        let pushed = count(commits.len(), "commit");
+        let (tree, commits) = own_commits(id, view.summary.base_commit, &trees).await?;
+        let is_new = |commit: &&OwnCommit| !view.has_commit(commit.id);
+        let pushed = count(commits.iter().filter(is_new).count(), "commit");
         let steer = Steer { tree_hash: Some(tree.into()), commits, ..Steer::new(Verb::Push) };
         let directive: DirectiveView = api.post(&format!("runs/{id}/steer"), &steer).await?;
         context.print(&directive, || format!("Pushed {pushed}. To follow the gates:\n  reconvene wait {}", id.short()))
     }
 }
 
-/// Those above the newest commit that has one of the rounds' `trees`, oldest first, and that tree.
-async fn own_commits(run: RunId, trees: &[String]) -> Result<(String, Vec<OwnCommit>)> {
+/// Those above the run's own commits, oldest first, and the one of the rounds' `trees` that they lie on.
+async fn own_commits(run: RunId, base: Option<CommitId>, trees: &[String]) -> Result<(String, Vec<OwnCommit>)> {
     let (here, branch, most) =
         (Path::new("."), run.integration_branch(), format!("--max-count={}", MOST_PUSHED_COMMITS + 1));
     let format = "--format=%x00%H %T %P%n%an <%ae>%n%B";
@@ -61,7 +62,8 @@ async fn own_commits(run: RunId, trees: &[String]) -> Result<(String, Vec<OwnCom
         let [commit, tree, ref parents @ ..] = ids.split_whitespace().collect::<Vec<_>>()[..] else {
             bail!("git listed {ids:?}")
         };
-        if trees.iter().any(|known| known == tree) {
+        let id = Some(commit.parse::<CommitId>()?);
+        if trees.iter().any(|known| known == tree) && (id == base || names_run(message.as_bytes(), run)) {
             ensure!(!commits.is_empty(), "{branch} has no commit that the run lacks; commit your change there first");
             commits.reverse();
             return Ok((tree.to_owned(), commits));
@@ -73,6 +75,7 @@ async fn own_commits(run: RunId, trees: &[String]) -> Result<(String, Vec<OwnCom
         let diff = git_bytes(here, &["diff-tree", "--patch", "--binary", "--no-renames", parent, commit]).await?;
         if !diff.is_empty() {
             commits.push(OwnCommit {
+                id,
                 author: author.parse()?,
                 message: message.trim().into(),
                 patch: Patch::new(&diff),

@@ -61,7 +61,7 @@ impl SteerRun {
             title: self.title.map(Into::into),
             role: self.role,
             finding: self.finding.map(DirectiveId),
-            subtasks: edited.map(|plan| plan.subtasks),
+            subtasks: edited.as_ref().map(|plan| plan.subtasks.clone()),
             ..Steer::new(kind)
         };
         steer.validate().map_err(|refusal| {
@@ -75,6 +75,13 @@ impl SteerRun {
             misuse(format!("{refusal}{flag}"))
         })?;
         let (api, id) = context.find(&self.run).await?;
+        if let Some(edited) = edited
+            && edited.goal.trim() != api.view(id).await?.summary.goal.trim()
+        {
+            return Err(misuse(
+                "a run's goal cannot change; put it back in the file, or `reconvene run` the file instead",
+            ));
+        }
         let directive: DirectiveView = api.post(&format!("runs/{id}/steer"), &steer).await?;
         let follow = |done: &str| format!("{done} To follow it:\n  reconvene wait {}", id.short());
         context.print(&directive, || match kind {
@@ -86,7 +93,9 @@ impl SteerRun {
             }
             Verb::Amend | Verb::Redirect => follow("The instruction goes into the next turn."),
             Verb::Answer => follow("Its author goes on."),
-            Verb::Add | Verb::Drop | Verb::Push => follow("The plan is changed."),
+            Verb::Add | Verb::Drop | Verb::Push => {
+                format!("The plan is changed. To see it:\n  reconvene status {}", id.short())
+            }
             Verb::Dismiss => "The finding is set aside. At a card, `retry` has its reviewer look again.".to_owned(),
             Verb::Start => follow("The agents start."),
         })

@@ -25,6 +25,7 @@ pub fn run(view: &RunView) -> String {
         ("run", Some(run.id.to_string())),
         ("page", run.url.clone()),
         ("status", Some(state)),
+        ("queue", view.queue_place.map(|place| format!("place {place} in the merge queue"))),
         ("waiting", view.waiting.as_ref().map(waiting)),
         ("repo", Some(format!("{}{target}", run.repo))),
         ("author", view.author.as_ref().map(ToString::to_string)),
@@ -165,10 +166,20 @@ fn card(id: &str, card: &CardView) -> Vec<String> {
             format!("reconvene steer {id} start"),
         ]);
     }
-    if card.reason == CardReason::Dispute {
-        next.push(format!("reconvene steer {id} dismiss --finding ID    # sides with the author"));
+    if card.reason == CardReason::Dispute
+        && let Some(held) = card.feedback.iter().rfind(|entry| matches!(entry.source, Source::Rubberduck | Source::Rai))
+    {
+        next.extend(
+            (!held.dismissed).then(|| {
+                format!("reconvene steer {id} dismiss --finding {}    # sides with the author", held.directive)
+            }),
+        );
+        next.push(format!("reconvene steer {id} retry    # after a dismissal, has the rest reviewed again"));
     }
-    if let Some(tree) = card.tree_hash {
+    if card.reason == CardReason::PushRejected {
+        next.push(format!("reconvene push {id}    # once you have committed a fix"));
+    }
+    if let Some(tree) = card.tree_hash.filter(|_| card.reason != CardReason::Question) {
         let risks: String = card.risks.iter().map(|risk| format!(" --accept-risk {}", risk.kind)).collect();
         let since =
             card.since_round.map(|round| format!("    # since round {round}, which you last saw; --full for all"));

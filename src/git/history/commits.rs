@@ -6,11 +6,11 @@ use anyhow::Result;
 use git2::{Repository, Signature, Time};
 
 use super::committer::{Committer, NewCommit};
-use super::message::{Makers, from_titles, names_run, with_trailers};
+use super::message::{Makers, from_titles, names_a_run, names_run, with_trailers};
 use super::steps::{Step, steps};
 use crate::git::{carry, git, tree_of};
 use crate::plan::{AgentName, History, Identity};
-use crate::run::{CommitId, Round, Run, RunId, Span, SubtaskNo, TreeId};
+use crate::run::{Approval, CommitId, PullRequest, Round, Run, RunId, Span, SubtaskNo, TreeId};
 
 /// Of commits that have no other author, and of those that never leave a worker.
 pub(crate) const OWN_EMAIL: &str = "reconvene@localhost";
@@ -56,9 +56,38 @@ pub fn round_commits(
         };
         let author = own.first().filter(|_| !is_squashed).map_or(submitter, |own| &own.author);
         let message = &with_trailers(run, &text, &makers, author);
-        committer.commit(store, &NewCommit { author, time, message, tree: tree.into(), parent })
+        committer.commit(store, &NewCommit { author, time, message, tree: tree.into(), parents: &[parent] })
     };
     Ok(steps.into_iter().try_fold(parent.into(), commit)?.into())
+}
+
+/// Commits the approved tree on top of a pull request's branch. It merges the target too, if the work was rebuilt on that.
+pub fn revision_commit(
+    store: &Repository,
+    run: &Run,
+    request: &PullRequest,
+    approval: &Approval,
+    committer: &Committer,
+) -> Result<CommitId> {
+    let is_merge = approval.base != request.base;
+    if !is_merge && approval.tree == request.tree {
+        return Ok(request.head);
+    }
+    let round = &run.rounds[approval.round];
+    let revised =
+        run.revised_since(request.approval.round, approval.round).filter(|(_, it)| it.author != AgentName::person());
+    let (titles, agents): (Vec<_>, _) =
+        revised.map(|(it, work)| (format!("Revise {}", run.definition(it).title()), &work.author)).unzip();
+    let (author, head) = (&author(run, committer)?, store.find_commit(request.head.into())?);
+    let message = &with_trailers(run, &from_titles(run, &titles), &Makers { agents, ..Makers::default() }, author);
+    let parents = &Vec::from_iter([head.id()].into_iter().chain(is_merge.then_some(approval.base.into())));
+    let time = Time::new(round.created_at.timestamp().max(head.time().seconds()), 0);
+    Ok(committer.commit(store, &NewCommit { author, time, message, tree: approval.tree.into(), parents })?.into())
+}
+
+/// Whether some run has delivered it.
+pub fn is_a_delivery(store: &Repository, commit: CommitId) -> bool {
+    store.find_commit(commit.into()).is_ok_and(|commit| names_a_run(commit.message_raw_bytes()))
 }
 
 /// One subtask's files on top of `parent`, for a person to look at: first what it is built on, then its own work.
@@ -77,7 +106,7 @@ pub fn subtask_commits(
         if tree != tree_of(store, tip)? {
             let message = &with_trailers(run, &from_titles(run, &[title]), &Makers::default(), author);
             tip = nobody
-                .commit(store, &NewCommit { author, time, message, tree: tree.into(), parent: tip.into() })?
+                .commit(store, &NewCommit { author, time, message, tree: tree.into(), parents: &[tip.into()] })?
                 .into();
         }
     }

@@ -20,7 +20,7 @@ pub(super) struct NewCommit<'a> {
     pub time: Time,
     pub message: &'a str,
     pub tree: Oid,
-    pub parent: Oid,
+    pub parents: &'a [Oid],
 }
 
 impl RepoCache {
@@ -53,11 +53,13 @@ impl Committer {
         let people = [new.author, self.identity.as_ref().unwrap_or(new.author)];
         let Some(cache) = &self.signs_for else {
             let [author, committer] = people.map(|person| Signature::new(person.name(), person.email(), &new.time));
-            let (tree, parent) = (store.find_tree(new.tree)?, store.find_commit(new.parent)?);
-            return Ok(store.commit(None, &author?, &committer?, new.message, &tree, &[&parent])?);
+            let parents = new.parents.iter().map(|&parent| store.find_commit(parent)).collect::<Result<Vec<_>, _>>()?;
+            let (tree, parents) = (store.find_tree(new.tree)?, Vec::from_iter(&parents));
+            return Ok(store.commit(None, &author?, &committer?, new.message, &tree, &parents)?);
         };
-        let [tree, parent] = [new.tree, new.parent].map(|oid| oid.to_string());
-        let arguments = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", "-p", &parent, &tree];
+        let (tree, parents) = (new.tree.to_string(), Vec::from_iter(new.parents.iter().map(Oid::to_string)));
+        let mut arguments = vec!["-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", &tree];
+        arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         let mut git = cache.as_the_user(&arguments).env("GIT_OBJECT_DIRECTORY", cache.objects());
         for (role, person) in ["AUTHOR", "COMMITTER"].into_iter().zip(people) {
             git = git.env(format!("GIT_{role}_NAME"), person.name()).env(format!("GIT_{role}_EMAIL"), person.email());

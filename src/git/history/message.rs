@@ -8,9 +8,15 @@ use crate::run::{Run, RunId};
 /// Subtasks that share a commit share its subject, if that is then no longer than this.
 const LONGEST_JOINT_TITLE: usize = 72;
 
+const RUN_TRAILER: &str = "Reconvene-Run: ";
+
 /// The line by which a run's commits are known.
 pub(super) fn run_trailer(run: RunId) -> String {
-    format!("Reconvene-Run: {run}")
+    format!("{RUN_TRAILER}{run}")
+}
+
+pub(super) fn names_a_run(message: &[u8]) -> bool {
+    message.split(|&byte| byte == b'\n').any(|line| line.starts_with(RUN_TRAILER.as_bytes()))
 }
 
 pub fn names_run(message: &[u8], run: RunId) -> bool {

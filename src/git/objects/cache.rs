@@ -63,6 +63,11 @@ impl RepoCache {
         .await
     }
 
+    /// The same store, which fetches from and pushes to another copy of the repository.
+    pub fn through(&self, address: RepoAddress) -> Self {
+        Self { address, ..self.clone() }
+    }
+
     /// Whether the store is gone, is no longer a repository, or lacks any of what was fetched into it. It reads all history.
     pub async fn is_damaged(home: &Home, address: &RepoAddress) -> bool {
         let store = home.repos().join(folder_name(address)).join(STORE);

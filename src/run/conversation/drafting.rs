@@ -58,7 +58,7 @@ impl Step<'_> {
     }
 
     /// An `add` or a `drop`. The card stays open.
-    pub(crate) fn edit_proposal(&mut self, act: Directive, steer: &Steer) -> Result<DirectiveId, Refusal> {
+    pub(crate) fn edit_proposal(&mut self, mut act: Directive, steer: &Steer) -> Result<DirectiveId, Refusal> {
         let mut subtasks = self.proposal_on_the_card()?;
         if steer.kind == Verb::Add {
             subtasks.push(self.run.added_by(steer)?);
@@ -72,6 +72,10 @@ impl Step<'_> {
             }
         }
         self.require_runnable(&subtasks)?;
+        // It has no row to name.
+        if let Some(id) = &steer.subtask_id {
+            act.feedback = id.as_str().into();
+        }
         let id = self.record_steer(act, steer.kind, DirectiveStatus::Applied);
         self.emit(EventKind::PlanDrafted { subtasks: subtasks.clone() });
         if let Phase::Review(card) = &mut self.run.state.phase {

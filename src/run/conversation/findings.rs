@@ -28,8 +28,6 @@ impl Run {
 
     /// The card, if a reviewer has read a dispute for the first time and rejects its author's work all the same.
     pub(crate) fn held_dispute(&self, findings: &[DirectiveId]) -> Option<(CardReason, Text)> {
-        let disputes = self.directives.values().filter(|directive| directive.is_dispute());
-        let pairs = disputes.flat_map(|dispute| findings.iter().map(move |&finding| (dispute, finding)));
         let both_sides = |(dispute, finding): (&Directive, DirectiveId)| {
             let (held, subtask) = (&self.directives[finding], list(self.subtask_ids(&dispute.named)));
             format!(
@@ -40,9 +38,18 @@ impl Run {
                 held.feedback.shortened(1_500).trim()
             )
         };
-        let held = pairs.filter(|&(dispute, finding)| self.is_the_reply_to(dispute, &self.directives[finding]));
-        let sides: Vec<_> = held.map(both_sides).collect();
+        let sides: Vec<_> = self.held_disputes(findings).map(both_sides).collect();
         (!sides.is_empty()).then(|| (CardReason::Dispute, Text::from(sides.join("\n\n")).shortened(16_000)))
+    }
+
+    /// Each dispute that one of the findings answers, with that finding.
+    pub(crate) fn held_disputes<'a>(
+        &'a self,
+        findings: &'a [DirectiveId],
+    ) -> impl Iterator<Item = (&'a Directive, DirectiveId)> {
+        let disputes = self.directives.values().filter(|directive| directive.is_dispute());
+        let pairs = disputes.flat_map(move |dispute| findings.iter().map(move |&finding| (dispute, finding)));
+        pairs.filter(|&(dispute, finding)| self.is_the_reply_to(dispute, &self.directives[finding]))
     }
 
     fn is_the_reply_to(&self, dispute: &Directive, finding: &Directive) -> bool {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::plan::{AgentName, SubtaskId, SubtaskPlan};
 use crate::run::step::Step;
 use crate::run::{
-    ApplySpec, CardReason, Conflict, Directive, DirectiveId, DirectiveStatus, EventKind, OwnCommit, Pushed, Refusal,
-    RefusalKind, RoundNo, Run, Saved, Steer, SubtaskNo, Verb,
+    ApplySpec, CardReason, CommitId, Conflict, Directive, DirectiveId, DirectiveStatus, EventKind, OwnCommit, Pushed,
+    Refusal, RefusalKind, RoundNo, Run, Saved, Steer, SubtaskNo, Verb,
 };
 use crate::support::text::{Text, list};
 
@@ -18,6 +18,12 @@ impl Run {
         let (round, parent) =
             (&self.rounds[pushed.round], pushed.follows.and_then(|it| self.subtasks[it].earlier_work()));
         Some(ApplySpec { subtask, root: round.base, onto: parent.map_or(round.tree, |parent| parent.tree) })
+    }
+
+    /// The subtask that a person's commit has become, unless that was dropped.
+    pub fn subtask_of(&self, commit: Option<CommitId>) -> Option<SubtaskNo> {
+        let commit = Some(commit?);
+        self.live_subtasks().find(|&it| self.subtasks[it].pushed.as_ref().is_some_and(|pushed| pushed.id == commit))
     }
 
     /// The round's subtasks on which no other of them depends.
@@ -37,25 +43,40 @@ impl Step<'_> {
             let message = format!("no round has the tree {hash}; commit on top of what `reconvene checkout` gives");
             return Err(RefusalKind::TreeMismatch.because(message));
         };
-        let taken: HashSet<_> = self.run.subtasks.values().map(|subtask| subtask.definition.id.clone()).collect();
-        let free = (1..)
-            .filter_map(|count| format!("push-{count}").parse::<SubtaskId>().ok())
-            .filter(|id| !taken.contains(id));
-        let (mut named, mut below) = (Vec::new(), self.run.tips(round));
-        for (OwnCommit { author, message, patch }, id) in steer.commits.iter().cloned().zip(free) {
-            let (number, title) = (self.run.subtasks.next_id(), Some(message.headline(200).into()));
-            let prompt = format!("{} made this commit, which is in your files:\n\n{message}", author.name()).into();
-            let (depends_on, role) = (self.run.subtask_ids(&below), self.run.usual_role());
-            self.run.add_subtasks(vec![SubtaskPlan { id, title, prompt, depends_on, role, agent: None }]);
-            let follows = named.last().copied();
-            self.run.subtasks[number].pushed = Some(Arc::new(Pushed { author, message, patch, round, follows }));
-            named.push(number);
-            below = vec![number];
+        if steer.commits.iter().all(|commit| self.run.subtask_of(commit.id).is_some()) {
+            return Err(RefusalKind::Invalid.because("the run has all of these commits; commit your change first"));
         }
-        self.assign_first_authors();
+        let named = self.take_commits(round, &steer.commits);
         let id = self.record_steer(Directive { named, ..act }, Verb::Push, DirectiveStatus::Applied);
         self.resume();
         Ok(id)
+    }
+
+    /// Gives the subtasks that they have become.
+    pub(crate) fn take_commits(&mut self, round: RoundNo, commits: &[OwnCommit]) -> Vec<SubtaskNo> {
+        let taken: HashSet<_> = self.run.subtasks.values().map(|subtask| subtask.definition.id.clone()).collect();
+        let mut free = (1..)
+            .filter_map(|count| format!("push-{count}").parse::<SubtaskId>().ok())
+            .filter(|id| !taken.contains(id));
+        let (mut named, mut follows) = (Vec::new(), None);
+        for OwnCommit { id: commit, author, message, patch } in commits.iter().cloned() {
+            if let Some(known) = self.run.subtask_of(commit) {
+                follows = Some(known);
+                continue;
+            }
+            let Some(id) = free.next() else { break };
+            let (number, title) = (self.run.subtasks.next_id(), Some(message.headline(200).into()));
+            let prompt = format!("{} made this commit, which is in your files:\n\n{message}", author.name()).into();
+            let below = follows.map_or_else(|| self.run.tips(round), |earlier| vec![earlier]);
+            let (depends_on, role) = (self.run.subtask_ids(&below), self.run.usual_role());
+            self.run.add_subtasks(vec![SubtaskPlan { id, title, prompt, depends_on, role, agent: None }]);
+            self.run.subtasks[number].pushed =
+                Some(Arc::new(Pushed { id: commit, author, message, patch, round, follows }));
+            named.push(number);
+            follows = Some(number);
+        }
+        self.assign_first_authors();
+        named
     }
 
     pub(crate) fn commit_applied(&mut self, commit: &ApplySpec, saved: &Saved) {
@@ -79,7 +100,7 @@ impl Step<'_> {
     pub(crate) fn commit_conflicts(&mut self, Conflict { subtask, paths }: &Conflict) {
         let why = format!(
             "this commit conflicts with the revised work in {}. To have an agent fit it, request changes to `{}`. Or \
-             drop it, and push it again",
+             drop it, and make it again on a new checkout",
             list(paths),
             self.run.definition(*subtask).id
         );
@@ -111,7 +132,7 @@ impl Step<'_> {
                 list(findings.iter().map(|&id| format!("`{}`", run.directives[id].sender)).collect::<BTreeSet<_>>());
             let detail = format!(
                 "With a person's own commits in it, the work is rejected by {senders}. No agent was sent. Push a fix, \
-                 request changes, or drop the commit."
+                 drop the commit, or request changes to have an agent mend it."
             );
             return Some((CardReason::PushRejected, detail.into()));
         }

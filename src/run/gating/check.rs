@@ -26,8 +26,21 @@ pub enum CheckReason {
     Round,
     /// To learn what the round's result means. The gate runs on this variation of the tree.
     Experiment(Variation),
-    /// The tree is the approved round, carried onto a target that has moved.
+    /// The tree is the approved round, carried onto a target that has moved, perhaps with the rest of its batch.
     Delivery,
+    /// The tree is a part of a batch that has failed. Only the tests that failed are run.
+    BatchSearch,
+}
+
+impl CheckReason {
+    /// Its result stands for the gate's on that tree.
+    pub fn is_verdict(&self) -> bool {
+        matches!(self, Self::Round | Self::Delivery)
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        matches!(self, Self::Experiment(Variation::Narrowed(_)) | Self::BatchSearch)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +119,7 @@ impl Run {
             CheckReason::Round => None,
             CheckReason::Experiment(_) => self.rounds[check.round].result(check.gate),
             CheckReason::Delivery => self.state.approval()?.checks.iter().find(|first| first.gate == check.gate),
+            CheckReason::BatchSearch => self.state.approval()?.batch()?.sought.as_ref(),
         }
     }
 
@@ -139,7 +153,7 @@ impl Step<'_> {
                 self.advance_round(check.round);
             }
             CheckReason::Experiment(variation) => self.experiment_finished(check, variation, result.finding),
-            CheckReason::Delivery => self.carried_tree_checked(check, result),
+            CheckReason::Delivery | CheckReason::BatchSearch => self.delivery_checked(check, result),
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::plan::{Branch, Config, SubtaskPlan};
 use crate::run::{
     ApplySpec, Approval, AssembleSpec, BaseCheck, Check, Claimed, CommitId, Delivered, Discarded, FileChange, Finding,
-    HostId, Pause, Preparation, RepoPath, RoundNo, Span, SubtaskNo, TreeId, TurnSpec, Undone,
+    HostId, Member, Pause, Preparation, RepoPath, RequestNews, RoundNo, Span, SubtaskNo, TreeId, TurnSpec, Undone,
 };
 use crate::support::keyword::keywords;
 use crate::support::text::Text;
@@ -98,7 +98,7 @@ pub enum TurnResult {
         host: HostId,
     },
     /// The author cannot finish without an answer.
-    Asked { question: Text, draft: Option<Span>, host: HostId },
+    Asked { question: Text, dispute: Option<Text>, draft: Option<Span>, host: HostId },
     /// The agent ran and did not finish. `draft` is what it left, if that differs from what it was given.
     Unfinished { failure: Failure, draft: Option<Span>, host: Option<HostId> },
     /// `setup` passes on the base commit, and fails with the work that the subtask depends on.
@@ -125,7 +125,20 @@ pub enum MergeResult {
     Carried {
         tip: CommitId,
         tree: TreeId,
+        /// The tip is another run's delivery.
+        by_the_queue: bool,
+        /// The runs that wait behind it and merge on top of that, in order.
+        followers: Vec<Member>,
     },
+    /// The pull request's branch has the work, and its threads have their answers.
+    Proposed {
+        number: u32,
+        url: Text,
+        head: CommitId,
+        replies: Vec<Text>,
+    },
+    /// Nothing was pushed, because this has happened to the pull request.
+    Overtaken(RequestNews),
     /// The target has moved, and the round conflicts with its tip.
     Conflicted {
         tip: CommitId,

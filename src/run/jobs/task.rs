@@ -45,7 +45,9 @@ impl Task {
             Self::Draft(base) => Some(**base),
             Self::Turn(turn) => Some(turn.root),
             Self::Assemble(assembly) => Some(assembly.base),
-            Self::Check(check) if check.reason != CheckReason::Delivery => Some(check.base),
+            Self::Check(check) if !matches!(check.reason, CheckReason::Delivery | CheckReason::BatchSearch) => {
+                Some(check.base)
+            }
             _ => None,
         }
     }

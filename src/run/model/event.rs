@@ -181,6 +181,22 @@ pub enum EventKind {
     Declined { reviewer: Text, tree_hash: Option<TreeId>, feedback: Option<Text> },
     #[serde(rename = "coordinator.assembly_merge_started")]
     MergeStarted { tree_hash: TreeId, reason: DeliveryReason },
+    /// A gate has run on this run's work, with that of the runs behind it in the merge queue.
+    #[serde(rename = "coordinator.batch_checked")]
+    BatchChecked {
+        gate: GateName,
+        /// This one included.
+        runs: u32,
+        /// Only the tests that had failed were run.
+        narrowed: bool,
+        passed: bool,
+    },
+    /// The run's work has passed the gates in another's batch, and is about to land with it.
+    #[serde(rename = "coordinator.batch_joined")]
+    BatchJoined { lead_run_id: RunId },
+    /// The approved work is in the pull request, and the run waits on that.
+    #[serde(rename = "coordinator.in_pull_request")]
+    InPullRequest { number: u32, url: Text, commit_hash: CommitId },
     #[serde(rename = "coordinator.assembly_merge_completed")]
     MergeCompleted { commit_hash: CommitId },
     #[serde(rename = "coordinator.assembly_merge_failed")]

@@ -2,11 +2,13 @@
 
 use crate::plan::{Deliver, SubtaskId};
 use crate::run::{
-    Attempt, CommitId, DirectiveId, JobId, Notice, Outcome, Pause, RiskKind, RoundNo, Sender, Signal, Steer, Usage,
+    Attempt, BatchNews, CommitId, DirectiveId, JobId, Notice, Outcome, Pause, RequestNews, RiskKind, RoundNo, Sender,
+    Signal, Steer, Time, Usage,
 };
 use crate::support::text::Text;
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "the large one, `Finish`, is also the commonest")]
 pub enum Input {
     Start,
     Signal {
@@ -46,6 +48,12 @@ pub enum Input {
         attempt: Attempt,
         commit: CommitId,
     },
+    /// From the run that leads a batch, about the approval that was given at this time.
+    Batch {
+        approved_at: Time,
+        news: BatchNews,
+    },
+    PullRequest(RequestNews),
     /// A person wants to try a round out. Default: the card's.
     StartPreview {
         round: Option<RoundNo>,

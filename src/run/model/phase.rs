@@ -2,7 +2,7 @@
 
 use crate::plan::Deliver;
 use crate::run::{
-    CardReason, CommitId, GateResult, PlanStatus, RiskKind, RoundNo, RunState, RunStatus, Stage, Time, TreeId,
+    CardReason, CommitId, GateResult, PlanStatus, Queueing, RiskKind, RoundNo, RunState, RunStatus, Stage, Time, TreeId,
 };
 use crate::support::text::Text;
 
@@ -23,6 +23,8 @@ pub enum Phase {
     Merge(Approval),
     /// At a card, with an approval that `retry` takes up again.
     MergeBlocked(Card, Approval),
+    /// It waits on its pull request, and has no job.
+    InPullRequest,
     Scribe(Delivered),
     Completed(Delivered),
     Declined,
@@ -58,12 +60,13 @@ pub struct Approval {
     /// What is to land: the approved round, or that round carried onto a target that has moved.
     pub base: CommitId,
     pub tree: TreeId,
-    /// How often the target has moved during this delivery.
+    /// How often the target has moved during this delivery, other than by the merge queue.
     pub moves: u32,
     /// Each is recorded before it is pushed, so a target that contains one has been delivered to.
     pub candidates: Vec<CommitId>,
     /// The `build-test` results on a carried tree.
     pub checks: Vec<GateResult>,
+    pub queueing: Queueing,
 }
 
 /// An approval that has reached the repository.
@@ -84,6 +87,7 @@ impl Phase {
             Self::Steering => (PlanStatus::Steering, Stage::Steering),
             Self::Review(_) | Self::MergeBlocked(..) => (PlanStatus::InReview, Stage::Review),
             Self::Merge(_) => (PlanStatus::Assembling, Stage::Merge),
+            Self::InPullRequest => (PlanStatus::InPullRequest, Stage::PullRequest),
             Self::Scribe(_) => (PlanStatus::Assembling, Stage::Scribe),
             Self::Completed(_) => (PlanStatus::Complete, Stage::Done),
             Self::Declined => (PlanStatus::Declined, Stage::Done),
@@ -124,6 +128,10 @@ impl RunState {
 
     pub fn delivered(&self) -> Option<&Delivered> {
         if let Phase::Scribe(delivered) | Phase::Completed(delivered) = &self.phase { Some(delivered) } else { None }
+    }
+
+    pub fn pull_request_url(&self) -> Option<&Text> {
+        self.pull_request.as_ref().map(|request| &request.url).or_else(|| self.delivered()?.pull_request_url.as_ref())
     }
 
     /// Since when the run has been on its way onto the target, if it is.

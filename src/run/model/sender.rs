@@ -21,6 +21,8 @@ keywords! {
         StackToken = "stack_token",
         /// RabbitMQ, which refuses a `user_id` that is not the publisher's own.
         BrokerUser = "broker_user",
+        /// The forge that has the run's pull request: an account there, or a check.
+        Forge = "forge",
         Gate = "gate",
         /// An agent, disputing a finding about its subtask.
         Author = "author",

@@ -9,8 +9,8 @@ use super::rows::{RowId, Rows, Scratch};
 use crate::plan::{Branch, Config, Gate, Plan, RepoAddress, SubtaskId, SubtaskPlan};
 use crate::run::scheduling::standings::Standings;
 use crate::run::{
-    CommitId, Cost, Directive, DirectiveId, GateNo, Job, JobId, Notice, Phase, PreviewState, Round, RoundNo, RunId,
-    Sender, SenderKind, Subtask, SubtaskNo, TreeId, Usage,
+    CommitId, Cost, Directive, DirectiveId, GateNo, Job, JobId, Notice, Phase, PreviewState, PullRequest, Round,
+    RoundNo, RunId, Sender, SenderKind, Subtask, SubtaskNo, TreeId, Usage, Work,
 };
 use crate::support::text::Text;
 
@@ -52,6 +52,8 @@ pub struct RunState {
     pub notices: Vec<Notice>,
     /// The drafted subtasks, until a person starts them.
     pub proposal: Option<Arc<Vec<SubtaskPlan>>>,
+    /// From its opening on, through every revision.
+    pub pull_request: Option<Arc<PullRequest>>,
     pub last_sequence: u64,
     pub created_at: Time,
 }
@@ -147,6 +149,14 @@ impl Run {
 
     pub fn tree(&self) -> Option<TreeId> {
         self.round().map(|round| round.tree)
+    }
+
+    /// The subtasks whose work in `round` is not that of the `earlier` one.
+    pub fn revised_since(&self, earlier: RoundNo, round: RoundNo) -> impl Iterator<Item = (SubtaskNo, &Work)> {
+        let before = self.rounds.get(earlier).into_iter().flat_map(|round| round.included.iter());
+        let before: HashMap<_, _> = before.map(|(subtask, work)| (*subtask, work.span)).collect();
+        let included = self.rounds[round].included.iter().map(|(subtask, work)| (*subtask, &**work));
+        included.filter(move |(subtask, work)| before.get(subtask) != Some(&work.span))
     }
 
     /// The round on which a person last asked for changes.

@@ -11,6 +11,7 @@ keywords! {
         Steering = "steering",
         Review = "review",
         Merge = "merge",
+        PullRequest = "pull_request",
         Scribe = "scribe",
         Done = "done",
     }
@@ -22,6 +23,7 @@ keywords! {
         Assembling = "assembling",
         Steering = "assembly_steering",
         InReview = "in_review",
+        InPullRequest = "in_pull_request",
         Complete = "assembly_complete",
         Declined = "assembly_declined",
         Stopped = "stopped",
@@ -32,6 +34,7 @@ keywords! {
     pub enum RunStatus {
         InProgress = "in_progress",
         AwaitingReview = "awaiting_review",
+        InPullRequest = "in_pull_request",
         Completed = "completed",
         Declined = "declined",
         Stopped = "stopped",
@@ -66,6 +69,7 @@ impl PlanStatus {
         match self {
             Self::Dispatching | Self::Assembling | Self::Steering => RunStatus::InProgress,
             Self::InReview => RunStatus::AwaitingReview,
+            Self::InPullRequest => RunStatus::InPullRequest,
             Self::Complete => RunStatus::Completed,
             Self::Declined => RunStatus::Declined,
             Self::Stopped => RunStatus::Stopped,
@@ -75,6 +79,6 @@ impl PlanStatus {
 
 impl RunStatus {
     pub fn has_ended(self) -> bool {
-        !matches!(self, Self::InProgress | Self::AwaitingReview)
+        !matches!(self, Self::InProgress | Self::AwaitingReview | Self::InPullRequest)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::request::{check_sizes, invalid, with_text};
 use crate::plan::{Identity, RequestId, Role, SubtaskId, SubtaskPlan, null_as_default};
-use crate::run::{ChildRunId, DirectiveId, Refusal, RefusalKind, RunId, Verb};
+use crate::run::{ChildRunId, CommitId, DirectiveId, Refusal, RefusalKind, RunId, Verb};
 use crate::support::text::Text;
 
 pub const MOST_PUSHED_COMMITS: usize = 100;
@@ -65,6 +65,9 @@ pub struct Steer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OwnCommit {
+    /// Its hash. A commit that the run has already is passed over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<CommitId>,
     pub author: Identity,
     pub message: Text,
     pub patch: Patch,

@@ -46,6 +46,7 @@ pub struct Subtask {
 /// A person's commit, as a subtask that no agent touches unless a person asks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pushed {
+    pub id: Option<CommitId>,
     pub author: Identity,
     pub message: Text,
     pub patch: Patch,

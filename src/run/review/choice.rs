@@ -6,14 +6,35 @@ use crate::plan::Deliver;
 use crate::run::step::Step;
 use crate::run::{
     Answer, Approval, CardDecision, CardReason, Choice, DeliveryReason, Directive, DirectiveId, DirectiveKind,
-    DirectiveStatus, EventKind, Phase, Refusal, RefusalKind, RiskKind, RoundNo, Sender, Stage, SteeringKind, SubtaskNo,
-    TreeId, Verb,
+    DirectiveStatus, EventKind, Phase, Queueing, Refusal, RefusalKind, RiskKind, RoundNo, Run, Sender, Stage,
+    SteeringKind, SubtaskNo, TreeId, Verb,
 };
 use crate::support::text::Text;
 
+impl Run {
+    /// Whom a request for changes is for if it names nobody. Empty where the card is about the whole work.
+    fn subject_of_the_card(&self) -> Vec<SubtaskNo> {
+        let live = self.live_subtasks();
+        match self.state.card().map(|card| card.reason) {
+            Some(CardReason::Question) => self.subtasks.ids_where(|subtask| subtask.question.is_some()),
+            // The last has all the others in its files.
+            Some(CardReason::PushRejected) => {
+                Vec::from_iter(live.filter(|&it| self.subtasks[it].pushed.is_some()).last())
+            }
+            Some(CardReason::Dispute) => {
+                let findings =
+                    self.directives.ids_where(|it| it.is_a_reviewers() && Some(it.round) == self.state.round);
+                let disputes: Vec<_> = self.held_disputes(&findings).flat_map(|(dispute, _)| &dispute.named).collect();
+                live.filter(|it| disputes.contains(&it)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
 impl Step<'_> {
     pub(crate) fn review(&mut self, review: &CardDecision, sender: &Sender) -> Result<Answer, Refusal> {
-        self.require_card()?;
+        let reason = self.require_card()?;
         let round = review.round.or(self.run.state.round);
         let tree = match round.map(|number| self.run.rounds.get(number).ok_or(number)).transpose() {
             Ok(round) => round.map(|round| round.tree),
@@ -33,6 +54,12 @@ impl Step<'_> {
             }
             (Choice::Approve { .. }, None) => {
                 let message = "nothing has been assembled, so there is nothing to approve; retry, or decline";
+                Err(RefusalKind::NoRound.because(message))
+            }
+            (Choice::Approve { .. }, Some(round)) if reason == CardReason::Question && review.round.is_none() => {
+                let message = format!(
+                    "round {round} lacks all that was done since; answer the question, or name that `round` to deliver it as it is"
+                );
                 Err(RefusalKind::NoRound.because(message))
             }
             (Choice::Approve { accept_risks, deliver, .. }, Some(round)) => {
@@ -81,6 +108,9 @@ impl Step<'_> {
         let message = || match state.stage() {
             Stage::Done => format!("no card is open: the run is already {}", state.status()),
             stage @ (Stage::Merge | Stage::Scribe) => format!("no card is open: the run is at the stage {stage}"),
+            Stage::PullRequest => {
+                "no card is open: merge or close the run's pull request, or steer with `amend`".to_owned()
+            }
             stage => format!("no card is open: the run is at the stage {stage}; wait for one, or steer with `stop`"),
         };
         state.card().map(|card| card.reason).ok_or_else(|| RefusalKind::NoOpenCard.because(message()))
@@ -106,6 +136,11 @@ impl Step<'_> {
         deliver: Option<Deliver>,
         sender: &Sender,
     ) -> Result<(), Refusal> {
+        if deliver == Some(Deliver::Branch) && self.run.state.pull_request.is_some() {
+            return Err(
+                RefusalKind::Invalid.because("deliver: the branch belongs to the run's pull request; leave it out")
+            );
+        }
         let accepted_risks = self.require_accepted(number, accepted)?;
         self.restore(number);
         let (base, tree) = (self.run.rounds[number].base, self.run.rounds[number].tree);
@@ -129,13 +164,14 @@ impl Step<'_> {
             moves: 0,
             candidates,
             checks: Vec::new(),
+            queueing: Queueing::Open,
         };
         self.start_delivery(approval, DeliveryReason::Approved);
         Ok(())
     }
 
     /// Makes the round's base and work the run's own again. What came after it is set aside.
-    fn restore(&mut self, number: RoundNo) {
+    pub(crate) fn restore(&mut self, number: RoundNo) {
         let round = self.run.rounds[number].clone();
         self.run.state.round = Some(number);
         self.run.state.base = Some(round.base);
@@ -174,8 +210,9 @@ impl Step<'_> {
         named: Vec<SubtaskNo>,
         target_files: Option<Vec<Text>>,
     ) -> DirectiveId {
+        let is_for_nobody = named.is_empty() && target_files.is_none();
         let id = self.store_signal(Directive {
-            named,
+            named: if is_for_nobody { self.run.subject_of_the_card() } else { named },
             target_files,
             tree_hash: self.run.tree().map(|tree| tree.to_string().into()),
             ..Directive::new(self.run, DirectiveKind::RequestForChanges, sender.clone(), feedback)

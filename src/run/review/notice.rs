@@ -37,6 +37,10 @@ keywords! {
         BranchNotPushed = "branch_not_pushed",
         /// The target's history had the approved work already, so nothing was pushed.
         AlreadyDelivered = "already_delivered",
+        /// A check of the pull request fails on the target's tip as well.
+        CheckFailsOnTarget = "check_fails_on_target",
+        /// The pull request was merged while the run had newer work, or was making some.
+        MergedEarly = "merged_early",
     }
 }
 

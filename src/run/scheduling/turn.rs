@@ -47,10 +47,11 @@ impl Step<'_> {
                 self.turn_worked(job, turn, Work { built_on: turn.built_on.clone(), ..work }, *host);
                 dispute.iter().for_each(|dispute| self.dispute(turn, dispute));
             }
-            TurnResult::Asked { question, draft, host } => {
+            TurnResult::Asked { question, dispute, draft, host } => {
                 self.keep_draft(job, *draft);
                 self.remember_conversation(turn, *host);
                 self.ask(turn, question);
+                dispute.iter().for_each(|dispute| self.dispute(turn, dispute));
             }
             TurnResult::Unfinished { failure, draft, host } => {
                 self.keep_draft(job, *draft);

@@ -50,6 +50,10 @@ impl Run {
     pub fn resolve(&self, ids: &[SubtaskId], child_run: Option<ChildRunId>) -> Result<Vec<SubtaskNo>, Refusal> {
         let mut wanted: BTreeSet<_> = ids.iter().collect();
         let mut named: BTreeSet<_> = self.subtasks.ids().filter(|&n| wanted.remove(&self.definition(n).id)).collect();
+        if !wanted.is_empty() && self.awaits_its_plan() {
+            return Err(RefusalKind::Invalid
+                .because("the plan has not started, so leave the subtask out, and name it in your words"));
+        }
         if let Some(unknown) = wanted.first() {
             let known = list(self.definitions().map(|subtask| &subtask.id));
             return Err(RefusalKind::Invalid.because(format!("unknown subtask `{unknown}`; use one of {known}")));

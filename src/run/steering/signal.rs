@@ -4,7 +4,7 @@ use super::decision::PendingDecision;
 use crate::run::step::Step;
 use crate::run::{
     Answer, Direction, Directive, DirectiveId, DirectiveKind, DirectiveStatus, EventKind, Refusal, Sender, Severity,
-    Signal, TargetScope,
+    Signal, Stage, TargetScope, Verb,
 };
 
 impl Step<'_> {
@@ -28,6 +28,8 @@ impl Step<'_> {
             let why = format!("{}: a card is open, so the signal is added to it", card.reason);
             self.run.directives[id].status = DirectiveStatus::Applied;
             self.announce(PendingDecision { directives: vec![id], ..PendingDecision::new(Direction::Proceed, why) });
+        } else if self.run.state.stage() == Stage::PullRequest {
+            self.await_decision();
         }
         Ok(Answer::Directive(id))
     }
@@ -65,8 +67,19 @@ impl Step<'_> {
             let subtask = &mut self.run.subtasks[target];
             subtask.instructions.push(id);
             // What a person says to an author who has asked is taken for the answer, unless it is a steer for all.
-            if directive.is_request_for_changes() || directive.verb().is_some() && !directive.named.is_empty() {
-                subtask.question = None;
+            let is_for_it =
+                directive.is_request_for_changes() || directive.verb().is_some() && !directive.named.is_empty();
+            if let question @ Some(_) = subtask.question.take_if(|_| is_for_it)
+                && directive.question.is_none()
+            {
+                let (kind, sender) = (DirectiveKind::Steer(Verb::Answer), directive.sender.clone());
+                let answer = Directive::new(self.run, kind, sender, directive.feedback.clone());
+                self.run.directives.push(Directive {
+                    status: DirectiveStatus::Applied,
+                    named: vec![target],
+                    question,
+                    ..answer
+                });
             }
         }
     }

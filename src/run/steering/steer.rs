@@ -4,8 +4,8 @@ use crate::run::scheduling::standings::Standing;
 use crate::run::step::Step;
 use crate::run::{
     Answer, CancelReason, CardReason, DeliveryReason, Directive, DirectiveId, DirectiveKind, DirectiveStatus,
-    EventKind, GateResult, Input, JobStatus, Phase, Refusal, RefusalKind, Round, Sender, Stage, Steer, SteeringKind,
-    SubtaskNo, Verb,
+    EventKind, GateResult, Input, JobStatus, Phase, Refusal, RefusalKind, Round, RunStatus, Sender, Stage, Steer,
+    SteeringKind, SubtaskNo, Verb,
 };
 use crate::support::text::{Text, list};
 
@@ -94,7 +94,7 @@ impl Step<'_> {
 
     fn correct(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         self.take_pending_decision();
-        if self.run.state.card().is_some() { self.relay(act, verb) } else { self.amend(act, verb) }
+        if self.run.state.status() != RunStatus::InProgress { self.relay(act, verb) } else { self.amend(act, verb) }
     }
 
     /// Then it is exactly as if the steer had arrived a moment later.
@@ -107,7 +107,7 @@ impl Step<'_> {
         }
     }
 
-    /// At a card, the steer is a request for changes to its target and to whoever changed the same files.
+    /// At a card or in a pull request, the steer is a request for changes to its target and to whoever changed the same files.
     fn relay(&mut self, act: Directive, verb: Verb) -> DirectiveId {
         let files = act.named.iter().flat_map(|&target| self.run.subtasks[target].paths()).collect();
         let mut named = self.run.authors_of(&files);

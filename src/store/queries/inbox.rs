@@ -44,7 +44,7 @@ impl Store {
     ) -> Result<(i64, Vec<InboxEntry>)> {
         let statuses = RunStatus::ALL.iter().filter(|status| match section {
             InboxSection::Waiting => **status == RunStatus::AwaitingReview,
-            InboxSection::Running => **status == RunStatus::InProgress,
+            InboxSection::Running => matches!(status, RunStatus::InProgress | RunStatus::InPullRequest),
             InboxSection::Ended => status.has_ended(),
         });
         let statuses: Vec<_> = statuses.map(|status| status.as_str()).collect();

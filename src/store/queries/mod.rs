@@ -1,5 +1,6 @@
 //! What people look at, and its pruning.
 
+pub(crate) mod deliveries;
 pub(crate) mod inbox;
 pub(crate) mod logs;
 pub(crate) mod notes;

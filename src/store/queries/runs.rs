@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::plan::RepoId;
 use crate::run::view::{RunSummary, RunView};
-use crate::run::{Event, Run, RunId, RunStatus, Time};
+use crate::run::{Event, Run, RunId, RunStatus, Stage, Time};
 use crate::store::columns::{json, parsed};
 use crate::store::handle::Store;
 use crate::store::queue::holds;
@@ -73,6 +73,13 @@ impl Store {
         let Some(mut view) = self.read(id, Run::view).await? else { return Ok(None) };
         if view.waiting.is_none() && view.summary.status == RunStatus::InProgress {
             view.waiting = holds::waiting(&mut *self.connection().await?, id).await?;
+        }
+        if view.summary.status == RunStatus::InPullRequest {
+            view.waiting = view.waiting.or(self.poll_trouble(&view.summary.repo).await?);
+        }
+        if view.summary.stage == Stage::Merge {
+            view.queue_place =
+                (1..).zip(self.merge_queue(id).await?).find(|&(_, run)| run == id).map(|(place, _)| place);
         }
         Ok(Some(view))
     }

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use crate::plan::{AgentName, Deliver, Identity};
 use crate::run::{
-    ApplySpec, Approval, AssembleSpec, BaseCheck, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId,
+    ApplySpec, Approval, AssembleSpec, BaseCheck, Batch, BlobId, CardReason, Check, CheckReason, ChildRunId, CommitId,
     DirectiveId, Discarded, Experiment, FileChange, Finding, GateNo, GateResult, Ground, Halt, HostId, JobId, JobSpec,
-    Layer, Notice, NoticeKind, Observation, Patch, PreviewState, PreviewStatus, Pushed, RepoPath, RiskKind, RoundNo,
-    Runner, Selector, Side, Span, SubtaskNo, Test, TestFailure, TestReport, TestStatus, Time, TreeId, TurnSpec, Undone,
-    Variation, Verdict, Work,
+    Layer, Member, Notice, NoticeKind, Observation, OpenThread, Patch, PreviewState, PreviewStatus, PullRequest,
+    Pushed, Queueing, RepoPath, RiskKind, RoundNo, RunId, Runner, Selector, Side, Span, SubtaskNo, Test, TestFailure,
+    TestReport, TestStatus, Time, TreeId, TurnSpec, Undone, Variation, Verdict, Work,
 };
 use crate::support::text::Text;
 
@@ -27,7 +27,7 @@ fn take<T: Stored>(object: &mut Value, key: &'static str) -> Result<T> {
     T::from_json(object.get_mut(key).map(Value::take).unwrap_or_default()).context(key)
 }
 
-/// The lists after a semicolon are empty in a row that lacks them.
+/// The fields after a semicolon have their defaults in a row that lacks them.
 macro_rules! objects {
     ($($name:ident { $($field:ident: $key:literal),+ $(; $($list:ident: $list_key:literal),+)? })+) => {$(
         impl Stored for $name {
@@ -49,8 +49,15 @@ objects! {
     Halt { reason: "reason", detail: "detail" }
     Approval {
         round: "round", accepted_risks: "accepted_risks", deliver: "deliver", started_at: "started_at", base: "base",
-        tree: "tree", moves: "moves", candidates: "candidates", checks: "checks"
+        tree: "tree", moves: "moves", candidates: "candidates", checks: "checks"; queueing: "queueing"
     }
+    Batch { followers: "followers", proven: "proven", cleared: "cleared", failing: "failing", sought: "sought" }
+    Member { run: "run", approved_at: "approved_at", job: "job", tree: "tree", seen: "seen" }
+    PullRequest {
+        number: "number", url: "url", approval: "approval", head: "head", tree: "tree", base: "base", heard: "heard",
+        unanswered: "unanswered"
+    }
+    OpenThread { thread: "thread", comment: "comment", subtasks: "subtasks" }
     PreviewState { job: "job", round: "round", status: "status", url: "url", reason: "reason" }
     Notice { kind: "kind", subject: "subject", detail: "detail" }
     Span { base: "base", tree: "tree" }
@@ -61,7 +68,7 @@ objects! {
         summary: "summary"; discarded: "discarded", requested: "requested", undone: "undone"
     }
     Undone { path: "path", lines: "lines" }
-    Pushed { author: "author", message: "message", patch: "patch", round: "round", follows: "follows" }
+    Pushed { id: "id", author: "author", message: "message", patch: "patch", round: "round", follows: "follows" }
     ApplySpec { subtask: "subtask", root: "root", onto: "onto" }
     Discarded { path: "path", side: "side", lines: "lines" }
     GateResult { gate: "gate", finding: "finding", flaky: "flaky", experiments: "experiments" }
@@ -103,7 +110,7 @@ macro_rules! scalars {
 }
 
 scalars!(bool, u32, Text, Time, AgentName, RepoPath, CommitId, TreeId, BlobId, ChildRunId, HostId);
-scalars!(Identity, Patch, Side, SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
+scalars!(RunId, Identity, Patch, Side, SubtaskNo, GateNo, RoundNo, JobId, DirectiveId);
 scalars!(CardReason, RiskKind, NoticeKind, Deliver, PreviewStatus, Verdict, Ground, Observation, Runner, TestStatus);
 
 impl Stored for Variation {
@@ -127,6 +134,27 @@ impl Stored for Variation {
     }
 }
 
+impl Stored for Queueing {
+    fn to_json(&self) -> Value {
+        match self {
+            Self::Open => json!({ "kind": "open" }),
+            Self::Alone => json!({ "kind": "alone" }),
+            Self::Suspected(tree) => json!({ "kind": "suspected", "tree": tree }),
+            Self::Leading(batch) => json!({ "kind": "leading", "batch": batch.to_json() }),
+        }
+    }
+
+    fn from_json(mut json: Value) -> Result<Self> {
+        Ok(match &*take::<Text>(&mut json, "kind")? {
+            "open" => Self::Open,
+            "alone" => Self::Alone,
+            "suspected" => Self::Suspected(take(&mut json, "tree")?),
+            "leading" => Self::Leading(take(&mut json, "batch")?),
+            other => bail!("there is no way through the queue of the kind {other:?}"),
+        })
+    }
+}
+
 impl Stored for JobSpec {
     fn to_json(&self) -> Value {
         let (kind, mut json) = match self {
@@ -140,6 +168,7 @@ impl Stored for JobSpec {
                 match reason {
                     CheckReason::Round => ("gate", subject),
                     CheckReason::Delivery => ("delivery_gate", subject),
+                    CheckReason::BatchSearch => ("batch_search", subject),
                     CheckReason::Experiment(it) => ("experiment", json!({ "of": subject, "variation": it.to_json() })),
                 }
             }
@@ -166,6 +195,7 @@ impl Stored for JobSpec {
             "assemble" => Self::Assemble(AssembleSpec::from_json(json)?),
             "gate" => check(&mut json, CheckReason::Round)?,
             "delivery_gate" => check(&mut json, CheckReason::Delivery)?,
+            "batch_search" => check(&mut json, CheckReason::BatchSearch)?,
             "experiment" => {
                 let reason = CheckReason::Experiment(take(&mut json, "variation")?);
                 check(&mut json["of"], reason)?

@@ -127,6 +127,12 @@ fn holds_the_approved_work_once(client: &Client) {
         let approved = || client.orders.iter().filter(|order| order.is_approved && order.target == *target);
         let subjects = sorted(&mut approved().flat_map(Order::subjects));
         assert_eq!(listed(&["log", "--format=%s", &format!("main..{target}")]), subjects, "the commits on {target}");
+        for tip in listed(&["log", "--walk-reflogs", "--min-parents=1", "--format=%T", target]) {
+            assert!(
+                client.world.told("gated").contains(&tip),
+                "{target} was moved to the tree {tip}, which no gate saw"
+            );
+        }
         let mut found = listed(&["diff", "--name-only", "main", target]);
         found.retain(is_certain);
         assert_eq!(found, sorted(&mut approved().flat_map(Order::files).filter(is_certain)), "the files on {target}");

@@ -14,6 +14,7 @@ impl Origin {
         let repo = Repo::at(world.folder(), "origin.git");
         world.repo.git(&["clone", "--bare", ".", repo.address()]);
         repo.git(&["config", "receive.autogc", "false"]);
+        repo.git(&["config", "core.logAllRefUpdates", "true"]);
         let targets: Vec<_> = (0..targets).map(|number| format!("target-{number}")).collect();
         targets.iter().for_each(|target| drop(repo.git(&["branch", target, "main"])));
         Self { repo, targets }
@@ -81,16 +82,19 @@ impl Order {
     /// Every author leaves a process running, for the sandbox to end.
     pub fn plan(&self, world: &World, origin: &Origin) -> Value {
         let (id, name, pause) = (self.id, world.shared("lingering"), f64::from(self.pause_ms) / 1e3);
+        let state = if self.is_revised { "unfinished" } else { "finished" };
         let author = format!(
             "(sleep 600; : {name:?}) &\n\
              if grep -q 'Finding 42'; then round=second; else round=first; fi\n\
-             sleep {pause}; echo {id} > {id}-$RECONVENE_SUBTASK-$round"
+             sleep {pause}; echo {id} {state} > {id}-$RECONVENE_SUBTASK-$round"
         );
-        let needed = if self.is_revised { "second" } else { "first" };
-        // Prompts quote the gate's command, which therefore must not hold the words that it prints.
+        // It is the same for every run, so that they can share a batch.
+        // Prompts quote it, so it must not hold the words that it prints.
         let gate = format!(
-            "test -s {id}-a-{needed} && exit\n\
-             printf '%s\\n' \"Finding $((6 * 7))\" 'VERDICT: PASS' 'TARGET_FILES: {id}-a-first'; exit 1"
+            "git rev-parse 'HEAD^{{tree}}' >> {:?}\n\
+             for file in $(grep -ls unfinished *-a-first); do test -s ${{file%first}}second && continue\n\
+             printf '%s\\n' \"Finding $((6 * 7))\" 'VERDICT: PASS' \"TARGET_FILES: $file\"; exit 1; done",
+            world.shared("gated")
         );
         let subtask = |(place, title)| json!({ "id": self.subtasks[place], "title": title, "prompt": "Do it.", "depends_on": self.subtasks[..place] });
         json!({

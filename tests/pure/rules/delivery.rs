@@ -98,6 +98,33 @@ fn the_third_move_in_one_delivery_blocks_the_merge() {
 }
 
 #[test]
+fn the_queues_own_landings_do_not_count_as_moves() {
+    let mut run = approved();
+    for _ in 0..5 {
+        run.world.git.move_target("NEWS");
+        let attempt = run.claim("merge");
+        let MergeResult::Carried { tip, tree, followers, .. } = run.world.merged(attempt) else {
+            panic!("not carried")
+        };
+        run.report(attempt, MergeResult::Carried { tip, tree, by_the_queue: true, followers });
+        run.pass_all();
+    }
+    run.merge();
+    assert_eq!(run.status(), RunStatus::Completed);
+}
+
+#[test]
+fn a_run_follows_only_one_with_the_same_commands_and_only_if_what_its_approver_saw_can_be_named() {
+    let (leader, mut others) = (approved(), [["tests"], ["lint"]].map(|gates| plan("a").gates(&gates).at_card()));
+    let mut red = plan("a").gates(&["tests"]).steering(|it| it.max_plan_iterations = 0).at_gates();
+    red.conclude("tests", finding(Verdict::RequestChanges, "1 failed", &["src/a.rs"]));
+    let follows =
+        |run: &mut Scene| run.approve(&[]).is_ok() && run.world.run.as_a_follower_of(&leader.world.run).is_some();
+    assert_eq!(Vec::from_iter(others.iter_mut().chain([&mut red]).map(follows)), [true, false, false]);
+    assert!(leader.world.run.may_lead() && !red.world.run.may_lead());
+}
+
+#[test]
 fn a_refused_push_opens_a_card_in_gits_own_words_and_retry_delivers() {
     let mut run = approved();
     let failure = Failure::new(FailureReason::WorkerError, "remote: protected branch");

@@ -11,6 +11,7 @@ mod failures;
 mod gate_order;
 mod gates;
 mod protected;
+mod pull_requests;
 mod review;
 mod single_results;
 mod states;

@@ -73,7 +73,10 @@ impl Scene {
     pub fn put_question(&mut self, subtask: &str, question: &str) {
         let worked = self.world.worked(&self.turn(subtask), |git, tree| git.touch(tree, &format!("src/{subtask}.rs")));
         let TurnResult::Worked { saved, host, .. } = worked else { panic!("a conflict") };
-        self.finish(subtask, TurnResult::Asked { question: question.into(), draft: Some(saved.span), host });
+        self.finish(
+            subtask,
+            TurnResult::Asked { question: question.into(), dispute: None, draft: Some(saved.span), host },
+        );
     }
 
     /// It changes nothing, and disagrees.

@@ -2,7 +2,9 @@
 
 mod conversation;
 mod coverage;
+mod forge;
 mod people;
+mod queue;
 mod setup;
 mod suite;
 mod workers;
@@ -51,6 +53,14 @@ impl Simulation {
     fn play(&mut self) {
         for _ in 0..self.rng.usize(10..160) {
             match self.world.run.state.status() {
+                RunStatus::InPullRequest if self.chance(10) => self.converse(),
+                RunStatus::InPullRequest if self.chance(10) => self.meddle(),
+                RunStatus::InPullRequest => self.poll_the_forge(),
+                RunStatus::InProgress | RunStatus::AwaitingReview
+                    if self.world.run.state.pull_request.is_some() && self.chance(5) =>
+                {
+                    self.poll_the_forge();
+                }
                 RunStatus::InProgress if self.chance(self.odds.replanning / 4) => self.converse(),
                 RunStatus::AwaitingReview if self.chance(self.odds.replanning) => self.converse(),
                 RunStatus::InProgress if self.chance(self.odds.meddling / 4) => self.meddle(),
@@ -61,7 +71,7 @@ impl Simulation {
             }
         }
         // The people leave. Workers go on failing as before.
-        self.mail.retain(|input| !matches!(input, Input::Steer { .. } | Input::Review { .. }));
+        self.mail.retain(|input| !matches!(input, Input::Steer { .. } | Input::Review { .. } | Input::PullRequest(_)));
         for _ in 0..PATIENCE {
             if self.world.run.state.status() != RunStatus::InProgress && self.mail.is_empty() {
                 return self.check_rest();

@@ -126,6 +126,8 @@ fn config(rng: &mut Rng) -> Config {
     }
     if sometimes(8) {
         config.delivery.deliver = Deliver::Branch;
+    } else if sometimes(5) {
+        config.delivery.deliver = Deliver::PullRequest;
     }
     if sometimes(2) {
         (config.steering.max_plan_iterations, config.steering.max_recovery_attempts) = (rng.u32(..5), rng.u32(..4));

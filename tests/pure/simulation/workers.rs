@@ -2,7 +2,7 @@
 
 use chrono::Duration;
 use fastrand::Rng;
-use reconvene::plan::GateKind;
+use reconvene::plan::{Deliver, GateKind};
 use reconvene::run::*;
 
 use super::Simulation;
@@ -140,6 +140,12 @@ impl Simulation {
                 None => failed(FailureReason::WorkerError),
             },
             Task::Base(check) => Outcome::BaseChecked(check),
+            Task::Merge(approval)
+                if approval.deliver == Deliver::PullRequest
+                    && let Some(news) = self.overtake() =>
+            {
+                Outcome::Merge(approval, MergeResult::Overtaken(news))
+            }
             Task::Merge(approval) => {
                 if self.chance(self.odds.moving_target) {
                     let path = self.pick(&["NEWS", "NEWS", "NEWS", FILES[0], FILES[SHARED]]);
@@ -174,7 +180,7 @@ impl Simulation {
         *dispute = self.chance(self.odds.speaking).then(|| "It is right as it is.".into());
         if self.chance(self.odds.speaking / 2) {
             let draft = self.rng.bool().then_some(saved.span);
-            return TurnResult::Asked { question: "Which one?".into(), draft, host: HOST };
+            return TurnResult::Asked { question: "Which one?".into(), dispute: dispute.take(), draft, host: HOST };
         }
         result
     }

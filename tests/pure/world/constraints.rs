@@ -57,6 +57,7 @@ fn check_state(state: &RunState) {
             | ("assembling", "assemble" | "gates" | "merge" | "scribe")
             | ("assembly_steering", "steering")
             | ("in_review", "review")
+            | ("in_pull_request", "pull_request")
             | ("assembly_complete" | "assembly_declined" | "stopped", "done")
     );
     assert!(fits, "stage_fits_plan_status");

@@ -3,6 +3,7 @@
 use reconvene::run::*;
 
 use super::Change;
+use super::promises::{is_a_persons, news};
 
 pub(super) fn check(change: &Change) {
     only_who_should_gets_a_turn(change);
@@ -32,8 +33,8 @@ fn only_who_should_gets_a_turn(change: &Change) {
 }
 
 fn a_question_waits_for_a_person(&Change { before, run, input, .. }: &Change) {
-    let is_a_persons = matches!(input, Input::Steer { .. } | Input::Review { .. })
-        || before.directives.values().any(|it| it.is_queued() && it.is_request_for_changes());
+    let is_a_persons =
+        is_a_persons(input) || before.directives.values().any(|it| it.is_queued() && it.is_request_for_changes());
     for (number, subtask) in run.subtasks.changed() {
         let was_asking = before.subtasks.get(number).is_some_and(|old| old.question.is_some());
         assert!(!was_asking || subtask.question.is_some() || is_a_persons, "a question was closed by a machine");
@@ -51,7 +52,7 @@ fn a_plan_changes_only_when_asked(&Change { before, run, input, .. }: &Change) {
         let is_drafted = matches!(input, Input::Finish { outcome: Outcome::Drafted(..), .. })
             && run.submission.draft == Some(reconvene::plan::Drafting::Run);
         assert!(
-            is_drafted || matches!(verb(input), Some(Verb::Add | Verb::Push | Verb::Start)),
+            is_drafted || news(input).is_some() || matches!(verb(input), Some(Verb::Add | Verb::Push | Verb::Start)),
             "a subtask came by itself"
         );
     }

@@ -80,8 +80,17 @@ pub fn steer(kind: Verb, subtask: Option<&str>) -> Steer {
 /// So many commits of a person's, on a round's tree.
 pub fn push(tree: TreeId, commits: usize) -> Steer {
     let author = "A Person <person@example.com>".parse().unwrap();
-    let commit = OwnCommit { author, message: "Fix a line".into(), patch: Patch::new(b"a patch") };
+    let commit = OwnCommit { id: None, author, message: "Fix a line".into(), patch: Patch::new(b"a patch") };
     Steer { tree_hash: Some(tree.to_string().into()), commits: vec![commit; commits], ..Steer::new(Verb::Push) }
+}
+
+/// A comment on a pull request, in a thread of its own.
+pub fn remark(id: &str, owner: Option<SubtaskNo>) -> Remark {
+    Remark { id: id.into(), thread: id.into(), author: "pat".into(), text: "Name it better.".into(), path: None, owner }
+}
+
+pub fn failed_check(name: &str, fails_on_the_target: bool) -> FailedCheck {
+    FailedCheck { name: name.into(), output: "1 failed".into(), files: Vec::new(), fails_on_the_target }
 }
 
 pub fn approval(tree: TreeId, risks: &[RiskKind]) -> Review {

@@ -5,6 +5,7 @@ use reconvene::run::*;
 
 use super::Change;
 use super::git::Git;
+use super::promises::{is_a_persons, news};
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -15,6 +16,7 @@ pub(super) struct Ledger {
     /// The gates that an experiment has seen fail on a base.
     red_bases: Vec<(GateNo, CommitId)>,
     approved: Option<(RoundNo, Deliver)>,
+    remarks: Vec<String>,
     /// Whether the approved round is on the target, whatever its worker reported.
     pub has_landed: bool,
 }
@@ -31,6 +33,7 @@ impl Ledger {
                 review: CardDecision { choice: Choice::Approve { tree, accept_risks, deliver }, .. },
                 ..
             } => self.approve(run, tree, accept_risks, *deliver),
+            _ if news(input).is_some() && is_a_persons(input) => self.turns_since_a_person = 0,
             Input::Review { .. } => self.turns_since_a_person = 0,
             Input::Steer { steer, .. } if steer.kind != Verb::Send => self.turns_since_a_person = 0,
             Input::Finish { outcome: Outcome::Checked(check, finding), .. } if !matches!(&check.reason, CheckReason::Experiment(variation) if *variation != Variation::Again) =>
@@ -44,6 +47,9 @@ impl Ledger {
             _ => {}
         }
         self.check_order(change);
+        if news(input).is_some() {
+            self.hears_each_remark_once(change);
+        }
         let changes_the_plan =
             matches!(input, Input::Steer { steer, .. } if matches!(steer.kind, Verb::Add | Verb::Drop | Verb::Push));
         if changes_the_plan || run.state.human_review_round_trips != change.before.state.human_review_round_trips {
@@ -60,6 +66,19 @@ impl Ledger {
         // been under way when the person acted, and has its first turn for nothing.
         let passes = run.config.steering.max_plan_iterations as usize + 2;
         assert!(self.turns_since_a_person <= run.subtasks.len() * passes * 6, "promise 4: too many turns");
+    }
+
+    fn hears_each_remark_once(&mut self, &Change { before, run, input, .. }: &Change) {
+        let Some(RequestNews::Open(seen)) = news(input) else { return };
+        if run.state.human_review_round_trips != before.state.human_review_round_trips {
+            let new: Vec<_> =
+                seen.remarks.iter().map(|it| it.id.to_string()).filter(|id| !self.remarks.contains(id)).collect();
+            assert!(
+                new.iter().any(|id| !id.starts_with("re ")),
+                "an old comment, or the run's own, started a revision"
+            );
+            self.remarks.extend(new);
+        }
     }
 
     fn one_ending_per_turn(&mut self, kind: &EventKind) {

@@ -60,8 +60,10 @@ impl Change<'_> {
         })
     }
 
+    /// A merge of the pull request chooses a round too.
     pub fn is_approval(&self) -> bool {
-        matches!(self.input, Input::Review { review, .. } if matches!(review.choice, Choice::Approve { .. }))
+        matches!(news(self.input), Some(RequestNews::Merged(_)))
+            || matches!(self.input, Input::Review { review, .. } if matches!(review.choice, Choice::Approve { .. }))
     }
 
     /// The turn that this step took a finished result from.
@@ -70,6 +72,24 @@ impl Change<'_> {
             return None;
         };
         self.run.jobs[attempt.job].turn()
+    }
+}
+
+/// What was heard of the pull request, by a poll or by a delivery.
+pub(super) fn news(input: &Input) -> Option<&RequestNews> {
+    match input {
+        Input::PullRequest(news) | Input::Finish { outcome: Outcome::Merge(_, MergeResult::Overtaken(news)), .. } => {
+            Some(news)
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn is_a_persons(input: &Input) -> bool {
+    match news(input) {
+        Some(RequestNews::Open(seen)) => !seen.remarks.is_empty() || seen.branch.is_some(),
+        Some(RequestNews::Merged(_) | RequestNews::Closed) => true,
+        None => matches!(input, Input::Review { .. } | Input::Steer { .. }),
     }
 }
 
@@ -102,6 +122,12 @@ fn no_work_vanishes(&Change { run, input, .. }: &Change) {
 fn no_dead_end(&Change { before, run, input, .. }: &Change) {
     let is_a_persons_doing = match run.state.status() {
         RunStatus::InProgress | RunStatus::AwaitingReview => run.state.stage() != Stage::Done,
+        RunStatus::InPullRequest => run.state.pull_request.is_some(),
+        RunStatus::Completed | RunStatus::Declined
+            if news(input).is_some_and(|it| !matches!(it, RequestNews::Open(_))) =>
+        {
+            true
+        }
         RunStatus::Completed => matches!(before.state.stage(), Stage::Merge | Stage::Scribe),
         RunStatus::Declined => {
             matches!(input, Input::Review { review, .. } if matches!(review.choice, Choice::Decline { .. }))
@@ -114,13 +140,14 @@ fn no_dead_end(&Change { before, run, input, .. }: &Change) {
     let is_at_rest = || run.jobs.values().all(|job| !job.is_open() || job.is_preview());
     assert!(has_a_job || is_at_rest(), "promise 1: a card holds a worker");
     if before.state.card().is_some() && run.state.card().is_none() {
-        assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 1: a card closed by itself");
+        assert!(is_a_persons(input), "promise 1: a card closed by itself");
     }
 }
 
 fn record_then_act(&Change { before, run, input, events }: &Change) {
     if let Input::Signal { .. } = input {
-        assert_eq!(run.subtasks.changed().count() + run.jobs.changed().count(), 0, "promise 2: a signal acted");
+        let others = run.jobs.changed().filter(|(_, job)| *job.spec != JobSpec::Steer);
+        assert_eq!(run.subtasks.changed().count() + others.count(), 0, "promise 2: a signal acted");
     }
     for (number, subtask) in run.subtasks.changed() {
         let known = before.subtasks.get(number).map_or(&[][..], |old| &old.instructions);
@@ -159,7 +186,12 @@ fn one_writer(&Change { before, run, input, .. }: &Change) {
             );
         }
         Input::Start => return assert!(before.state.last_sequence == 0, "promise 3: a run started twice"),
-        Input::Signal { .. } | Input::Steer { .. } | Input::StartPreview { .. } | Input::StopPreview => return,
+        Input::Batch { .. }
+        | Input::PullRequest(_)
+        | Input::Signal { .. }
+        | Input::Steer { .. }
+        | Input::StartPreview { .. }
+        | Input::StopPreview => return,
     };
     assert_eq!(before.jobs[job].status, status, "promise 3: a transition was made twice");
     for (id, _) in run.jobs.changed() {
@@ -172,7 +204,7 @@ fn bounded_autonomy(change: &Change) {
     let &Change { before, run, input, .. } = change;
     let limits = &run.config.steering;
     if run.state.human_review_round_trips != before.state.human_review_round_trips {
-        assert!(matches!(input, Input::Review { .. } | Input::Steer { .. }), "promise 4: a machine refilled a budget");
+        assert!(is_a_persons(input), "promise 4: a machine refilled a budget");
         return assert_eq!(run.state.steering_iterations, 0, "promise 4: a person's request refilled nothing");
     }
     let is_revision =

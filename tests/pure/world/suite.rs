@@ -22,7 +22,7 @@ fn results(tests: Tests) -> Results {
 
 pub fn tested(run: &Run, check: &Check, mut here: Tests, base: Tests) -> Finding {
     let watch = run.watched_by(check);
-    if let CheckReason::Experiment(Variation::Narrowed(_)) = check.reason {
+    if check.reason.is_narrowed() {
         here.retain(|(name, ..)| watch.iter().any(|test| *test.name == **name && test.selector.is_some()));
     }
     let has_passed = here.iter().all(|(_, status, _)| *status != TestStatus::Failed);

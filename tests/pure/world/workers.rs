@@ -5,6 +5,7 @@ use reconvene::run::*;
 use uuid::Uuid;
 
 use super::World;
+use super::fixtures::push;
 use super::git::Git;
 
 pub const HOST: HostId = HostId(Uuid::from_u128(1));
@@ -63,11 +64,29 @@ impl World {
         }
     }
 
+    /// Nothing has happened to the pull request.
+    pub fn sighting(&self) -> Sighting {
+        Sighting { sequence: self.run.state.last_sequence, ..Sighting::default() }
+    }
+
+    /// A person has pushed one commit to its branch.
+    pub fn branch_move(&mut self) -> Option<BranchMove> {
+        let &PullRequest { head, tree, base, .. } = self.run.state.pull_request.as_deref()?;
+        let (tree, commits) = (self.git.touch(tree, "NEWS"), push(tree, 1).commits);
+        Some(BranchMove { head: self.git.commit(tree, head), tree, base, commits })
+    }
+
     /// Pushes if it can, whatever then becomes of its report.
     pub fn merged(&mut self, attempt: Attempt) -> MergeResult {
         let approval = self.run.state.approval().cloned().expect("promise 8: a merge job with no approval");
         let delivered = |commit| MergeResult::Delivered { commit, pull_request_url: None };
         let (tip, commit) = (self.git.tip(), self.git.commit(approval.tree, approval.base));
+        if approval.deliver == Deliver::PullRequest {
+            self.ledger.check_push(&self.run, &mut self.git, approval.base, approval.tree);
+            let open = self.run.state.pull_request.iter().flat_map(|request| &request.unanswered);
+            let replies = open.map(|thread| format!("re {}", thread.comment).into()).collect();
+            return MergeResult::Proposed { number: 1, url: "https://forge.example/1".into(), head: commit, replies };
+        }
         if approval.deliver == Deliver::Branch {
             self.ledger.check_push(&self.run, &mut self.git, approval.base, approval.tree);
             return delivered(commit);
@@ -80,7 +99,9 @@ impl World {
             let round = &self.run.rounds[approval.round];
             let approved = Span { base: self.git.tree_of(round.base), tree: round.tree };
             return match self.git.carry(self.git.tree_of(tip), approved) {
-                (tree, paths) if paths.is_empty() => MergeResult::Carried { tip, tree },
+                (tree, paths) if paths.is_empty() => {
+                    MergeResult::Carried { tip, tree, by_the_queue: false, followers: Vec::new() }
+                }
                 (_, paths) => MergeResult::Conflicted { tip, paths },
             };
         }

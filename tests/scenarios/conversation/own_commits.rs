@@ -41,17 +41,41 @@ fn a_persons_commits_are_gated_and_delivered_under_their_name_and_no_agent_rewri
 }
 
 #[test]
+fn a_revert_is_pushed_like_any_commit_and_a_dropped_commit_stays_the_persons() {
+    let world = World::new();
+    let run = world.submit(&[&subtasks("a"), &agent("one", WRITES_ITS_FILE, "")]);
+    run.card("gates_passed");
+    run.cli("checkout", &[]).ok();
+    for contents in ["oops\n", "one 1\n"] {
+        commit_on(&run, "a.txt", contents.as_bytes(), "Change a");
+        assert_contains(run.cli("push", &[]).ok(), "1 commit");
+        run.card("gates_passed");
+    }
+    assert_contains(run.cli("push", &[]).fails(1), "has all of these commits");
+    assert!(!run.cli("diff", &["--full"]).ok().contains("oops"));
+
+    run.steer(&["drop", "--subtask", "push-2"]);
+    run.card("gates_passed");
+    assert_contains(run.cli("checkout", &[]).fails(1), "commits of your own");
+    run.cli("diff", &["--subtask", "push-1"]).ok();
+    assert_contains(run.cli("push", &[]).ok(), "1 commit");
+}
+
+#[test]
 fn a_revision_that_undoes_what_a_person_asked_for_is_a_risk_with_the_lines() {
     let world = World::new();
     let author = r#"case $RECONVENE_TURN in
         1) { echo 'limit = 10'; seq 20; } > a.txt ;;
-        2|4) sed -i 's/= 10/= 50/' a.txt ;;
-        3) sed -i 's/= 50/= 10/' a.txt; touch mended ;;
+        2|5) sed -i 's/= 10/= 50/' a.txt ;;
+        3) echo 'QUESTION: May I add a file?' ;;
+        4) sed -i 's/= 50/= 10/' a.txt; touch mended ;;
         esac"#;
     let run =
         world.submit(&[&subtasks("a"), &agent("one", author, ""), &tests("! grep -s '= 50' a.txt || test -e mended")]);
     run.card("gates_passed");
     run.request_changes("Raise the limit.", &[]);
+    run.card("question");
+    run.steer(&["answer", "-m", "Yes."]);
     let risks = &run.card("gates_passed")["review"]["risks"];
     assert_eq!(each(risks, "kind"), json!(["request_undone"]));
     assert_contains(text(&risks[0]["detail"]), "a.txt\n- limit = 10\n+ limit = 50");

@@ -37,7 +37,8 @@ fn a_draft_is_sent_back_and_then_edited_and_started() {
     let file = world.plan_file(world.cli(&["plan", "--run", &run.id]).ok().replace("Do b.", "Do b well."));
     run.steer(&["start", "--plan", &file]);
     assert_eq!(each(&run.card("gates_passed")["subtasks"], "id"), json!(["a", "b"]));
-    assert_contains(world.told("prompt-b-1"), "Do b well.");
+    let parts = ["Do b well.", "A person has dropped c.", "about an earlier draft"];
+    parts.iter().for_each(|part| assert_contains(world.told("prompt-b-1"), part));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bisecting;
 mod guarded;
 mod messages;
+mod queue;
 mod rewritten;
 mod ssh_server;
 mod surroundings;

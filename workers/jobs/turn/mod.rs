@@ -56,7 +56,9 @@ pub async fn run(worker: &Worker, claim: &Claim, turn: &Claimed<TurnSpec>) -> Re
         (Ending::Stopped, _) => stopped(claim, turn, draft, Some(host)),
         (Ending::RateLimited(limit), _) => Outcome::RateLimited { pause: limit.pause(claim.job(), &agent.name), draft },
         (Ending::Unresumable(detail), _) => ended(TurnResult::Unresumable { detail, draft }),
-        (Ending::Finished, _) if let Some(question) = question => ended(TurnResult::Asked { question, draft, host }),
+        (Ending::Finished, _) if let Some(question) = question => {
+            ended(TurnResult::Asked { question, dispute, draft, host })
+        }
         (Ending::Failed(failure), _) | (Ending::Finished, Some(failure)) => {
             ended(TurnResult::Unfinished { failure, draft, host: session.has_begun(agent).then_some(host) })
         }

@@ -99,9 +99,10 @@ fn with_what_is_lost(store: &Repository, run: &Run, turn: &TurnSpec, start: &Sta
     let of_others =
         below.into_iter().filter_map(|number| run.subtasks[number].work.as_ref()).flat_map(|work| &work.requested);
     let guarded: Vec<_> = requested.iter().chain(of_others).copied().collect();
-    let undone = undone(store, revision, &guarded, earlier.map_or(&[], |work| &work.undone), by_people.is_empty())?;
+    let was_asked_for = by_people.iter().any(|it| it.question.is_none());
+    let undone = undone(store, revision, &guarded, earlier.map_or(&[], |work| &work.undone), !was_asked_for)?;
 
-    if earlier.is_some() && revision.base != revision.tree && by_people.iter().any(|it| it.question.is_none()) {
+    if earlier.is_some() && revision.base != revision.tree && was_asked_for {
         requested.drain(..requested.len().saturating_sub(MOST_REQUESTED - 1));
         requested.push(revision);
     }

@@ -79,7 +79,12 @@ fn subtasks_files(run: &Run, id: &str, number: Option<RoundNo>) -> Answer<(Commi
         (None, draft) => {
             let last = run.jobs.values().rev().filter_map(Job::turn).find(|turn| turn.subtask == subtask);
             let finished = run.subtasks[subtask].work.as_ref().map(|work| (work.root, work.span));
-            last.map(|turn| turn.root).zip(draft).or(finished).ok_or_else(|| lacking("no files have been saved for"))?
+            let made_on = run.subtasks[subtask].pushed.as_ref().map(|pushed| run.rounds[pushed.round].base);
+            last.map(|turn| turn.root)
+                .or(made_on)
+                .zip(draft)
+                .or(finished)
+                .ok_or_else(|| lacking("no files have been saved for"))?
         }
     };
     Ok((root, Content::Subtask(subtask, span)))

@@ -49,6 +49,9 @@ fn label(run: &Run, spec: &JobSpec) -> String {
             let tried = reconvene::narrate::experiment(variation.kind(), &run.subtask_ids(variation.subtasks()));
             format!("round {round}, {tried}")
         }
+        JobSpec::Check(Check { reason: CheckReason::BatchSearch, .. }) => {
+            "the failed tests, on a part of its batch".to_owned()
+        }
         JobSpec::Check(Check { round, .. }) | JobSpec::Preview { round } => format!("round {round}"),
         JobSpec::Base(check) => run.gate(check.gate).name.to_string(),
         _ => String::new(),

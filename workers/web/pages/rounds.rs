@@ -34,10 +34,8 @@ pub fn gates<'a>(run: &'a Run, number: &RoundNo) -> Vec<GateLine<'a>> {
 
 /// The subtasks whose work is not that of the round before.
 pub fn revised(run: &Run, number: &RoundNo) -> String {
-    let before = run.rounds.get(RoundNo(number.0 - 1)).into_iter().flat_map(|round| round.included.iter());
-    let before: std::collections::HashMap<_, _> = before.map(|(subtask, work)| (subtask, work.span)).collect();
-    let new = run.rounds[*number].included.iter().filter(|(subtask, work)| before.get(subtask) != Some(&work.span));
-    list(new.map(|(subtask, work)| format!("{} by {}", run.definition(*subtask).id, work.author)))
+    let new = run.revised_since(RoundNo(number.0 - 1), *number);
+    list(new.map(|(subtask, work)| format!("{} by {}", run.definition(subtask).id, work.author)))
 }
 
 /// One piece of feedback.

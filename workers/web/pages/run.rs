@@ -8,7 +8,7 @@ use askama::Template;
 use axum::extract::State as Shared;
 use reconvene::narrate;
 use reconvene::plan::{AgentName, Deliver, SubtaskId, SubtaskPlan};
-use reconvene::run::view::Waiting;
+use reconvene::run::view::{RunView, Waiting};
 use reconvene::run::{
     Card, CardReason, JobSpec, PreviewState, PreviewStatus, RefusalKind, Risk, RoundNo, Run, RunId, RunStatus, Source,
     Stage, Subtask, TreeId, Work,
@@ -52,6 +52,7 @@ struct RunPage {
     diff_error: Option<Text>,
     risks: Vec<Risk>,
     waiting: Option<Waiting>,
+    queue_place: Option<u32>,
     graph: Graph,
     timeline: Timeline,
     /// The card that has waited longest.
@@ -95,9 +96,9 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
     let loading = round.map(|_| tokio::spawn(super::changes::load(Arc::clone(&web), Arc::clone(&run), shown.clone())));
 
     let timeline = Timeline::up_to(&web, id, run.state.last_sequence).await?;
-    let (mut waiting, mut next) = (None, None);
-    if run.state.status() == RunStatus::InProgress {
-        waiting = web.view(id).await?.waiting;
+    let (mut waiting, mut queue_place, mut next) = (None, None, None);
+    if matches!(run.state.status(), RunStatus::InProgress | RunStatus::InPullRequest) {
+        RunView { waiting, queue_place, .. } = web.view(id).await?;
     }
     if run.state.card().is_none() {
         next = web.store().list_inbox(InboxSection::Waiting, &RunFilter::default(), 0, 1).await?.1.pop();
@@ -111,7 +112,20 @@ pub async fn show(Shared(web): State, Caller(caller): Caller, Id(id): Id<RunId>,
     };
     let (diff_error, changes) = (loaded.as_ref().err().cloned(), loaded.unwrap_or_default());
     let (risks, graph) = (round.map(|round| run.risks(round)).unwrap_or_default(), Graph::of(&run));
-    render(&RunPage { caller, run, shown, last_seen, changes, diff_error, risks, waiting, graph, timeline, next })
+    render(&RunPage {
+        caller,
+        run,
+        shown,
+        last_seen,
+        changes,
+        diff_error,
+        risks,
+        waiting,
+        queue_place,
+        graph,
+        timeline,
+        next,
+    })
 }
 
 impl RunPage {
@@ -148,6 +162,12 @@ impl RunPage {
     fn needs_its_detail(&self, card: &Card) -> bool {
         use CardReason::{BlockingFeedback, PlanReview, Question, RaiRed};
         !matches!(card.reason, RaiRed | BlockingFeedback | Question | PlanReview)
+    }
+
+    /// While an author asks, the newest round is out of date.
+    fn approvable_round(&self) -> Option<RoundNo> {
+        let is_asking = self.run.state.card().is_some_and(|card| card.reason == CardReason::Question);
+        self.shown.round.filter(|_| !is_asking || !self.shows_current_round())
     }
 
     fn shows_current_round(&self) -> bool {
@@ -232,10 +252,13 @@ impl RunPage {
     fn pull_request(&self) -> Option<&str> {
         self.run
             .state
-            .delivered()?
-            .pull_request_url
-            .as_deref()
+            .pull_request_url()
+            .map(|url| &**url)
             .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+    }
+
+    fn is_in_a_pull_request(&self) -> bool {
+        self.run.state.status() == RunStatus::InPullRequest
     }
 
     fn is_on_a_branch(&self) -> bool {

@@ -38,6 +38,7 @@ pub fn status(state: &RunState) -> Badge {
         (Stage::Steering, _) => ("busy", "Weighing the feedback"),
         (Stage::Review, _) => ("notable", "Awaiting review"),
         (Stage::Merge, _) => ("busy", "Delivering"),
+        (Stage::PullRequest, _) => ("notable", "In a pull request"),
         (Stage::Scribe, _) => ("busy", "Writing notes"),
         (Stage::Done, RunStatus::Completed) => ("good", "Delivered"),
         (Stage::Done, RunStatus::Declined) => ("ended", "Declined"),

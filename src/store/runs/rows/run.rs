@@ -63,7 +63,7 @@ pub(crate) struct RunRow {
     pull_request_url: Option<String>,
     preview: Option<Value>,
     notices: Option<Value>,
-    proposal: Option<Value>,
+    extras: Option<Value>,
     last_sequence: i64,
     created_at: Time,
 }
@@ -93,10 +93,12 @@ impl RunRow {
             delivery: state.approval().map(Stored::to_json),
             landing_since: state.landing_since(),
             merged_commit: state.delivered().map(|delivered| delivered.commit.to_string()),
-            pull_request_url: state.delivered().and_then(|delivered| shown(&delivered.pull_request_url)),
+            pull_request_url: state.pull_request_url().map(Text::to_string),
             preview: state.preview.as_ref().map(Stored::to_json),
             notices: (!state.notices.is_empty()).then(|| state.notices.to_json()),
-            proposal: state.proposal.as_ref().map(json),
+            extras: (state.proposal.is_some() || state.pull_request.is_some()).then(
+                || serde_json::json!({ "proposal": state.proposal, "pull_request": state.pull_request.to_json() }),
+            ),
             last_sequence: state.last_sequence as i64,
             created_at: state.created_at,
         }
@@ -106,8 +108,11 @@ impl RunRow {
         let phase = self.take_phase()?;
         let preview = self.preview.take().map(Stored::from_json).transpose()?;
         let notices = self.notices.take().map(Stored::from_json).transpose()?.unwrap_or_default();
-        let proposal = self.proposal.take().map(serde_json::from_value).transpose()?;
-        Ok(RunState { preview, notices, proposal, ..self.with_phase(phase)? })
+        let mut extras = self.extras.take().unwrap_or_default();
+        let mut extra = |key| extras.get_mut(key).map(Value::take).unwrap_or_default();
+        let (proposal, pull_request) =
+            (serde_json::from_value(extra("proposal"))?, Stored::from_json(extra("pull_request"))?);
+        Ok(RunState { preview, notices, pull_request, proposal, ..self.with_phase(phase)? })
     }
 
     /// What the plain columns say of a run that cannot be read.
@@ -139,6 +144,7 @@ impl RunRow {
             preview: None,
             notices: Vec::new(),
             proposal: None,
+            pull_request: None,
             last_sequence: self.last_sequence as u64,
             created_at: self.created_at,
         })
@@ -156,6 +162,7 @@ impl RunRow {
             }
             (Stage::Review, _) => Phase::Review(self.take_card()?),
             (Stage::Merge, _) => Phase::Merge(self.take_approval()?),
+            (Stage::PullRequest, _) => Phase::InPullRequest,
             (Stage::Scribe, _) => Phase::Scribe(self.take_delivered()?),
             (Stage::Done, PlanStatus::Complete) => Phase::Completed(self.take_delivered()?),
             (Stage::Done, PlanStatus::Declined) => Phase::Declined,

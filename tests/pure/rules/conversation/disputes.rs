@@ -78,3 +78,14 @@ fn a_dismissed_red_stays_a_risk_even_when_its_reviewer_then_passes() {
     run.pass_all();
     assert_eq!(run.risks(), [RiskKind::RaiRed]);
 }
+
+#[test]
+fn siding_with_the_reviewer_sends_back_only_who_disagreed() {
+    let mut run = plan("a, b").at_gates();
+    run.reject(&["src/a.rs"]);
+    run.dispute("a", "It is right.");
+    run.assemble();
+    run.reject(&["src/a.rs"]);
+    run.request_changes(&[]);
+    assert_eq!(run.working(), ["a"]);
+}

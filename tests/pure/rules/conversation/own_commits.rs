@@ -16,7 +16,7 @@ fn a_rejected_push_comes_back_to_the_person_until_they_ask_for_an_agent() {
     run.push("NEWS");
     run.reject(&["src/a.rs", "NEWS"]);
     assert_eq!((run.card().reason, run.charges().0), (CardReason::PushRejected, 0));
-    run.request_changes(&["NEWS"]);
+    run.request_changes(&[]);
     assert_eq!(run.working(), ["push-1"]);
 }
 

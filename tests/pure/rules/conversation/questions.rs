@@ -57,3 +57,15 @@ fn a_steer_for_everyone_leaves_a_question_open_and_one_for_its_author_answers_it
     run.steer(Verb::Amend, Some("a")).unwrap();
     assert_eq!(run.working(), ["a", "b"]);
 }
+
+#[test]
+fn at_a_questions_card_a_bare_request_is_the_answer_and_the_old_round_is_not_approved_by_accident() {
+    let mut run = plan("a, b").at_card();
+    run.request_changes(&["src/a.rs", "src/b.rs"]);
+    run.work("b");
+    run.put_question("a", "Which?");
+    assert_eq!(run.approve(&[]), Err(RefusalKind::NoRound));
+    run.request_changes(&[]);
+    assert_eq!(run.working(), ["a"]);
+    assert!(run.world.run.feedback().entries.iter().any(|entry| entry.question.as_deref() == Some("Which?")));
+}

@@ -1,12 +1,12 @@
 //! From an approval to the target, which may have moved meanwhile.
 
-use super::step::Step;
-use super::{
-    Answer, Approval, Attempt, CardReason, Check, CheckReason, CommitId, Delivered, DeliveryReason, Directive,
-    DirectiveId, EventKind, Experiment, GateResult, JobSpec, MergeResult, Notice, NoticeKind, Phase, RepoPath, Round,
-    RoundNo, Run, Source, Test, Variation, Verdict,
-};
 use crate::plan::{Deliver, GateKind};
+use crate::run::step::Step;
+use crate::run::{
+    Answer, Approval, Attempt, Batch, CardReason, Check, CheckReason, CommitId, Delivered, DeliveryReason, Directive,
+    DirectiveId, EventKind, Experiment, GateNo, GateResult, JobSpec, MergeResult, Notice, NoticeKind, Phase, Queueing,
+    RepoPath, Round, RoundNo, Run, Source, Test, Variation, Verdict,
+};
 use crate::support::limits;
 use crate::support::text::{Text, list};
 
@@ -16,11 +16,18 @@ impl Run {
     /// For an approval that does not say. Whoever chose a branch, and was blocked, has not agreed to move the target.
     pub fn default_delivery(&self) -> Deliver {
         let chosen = self.state.approval().map(|approval| approval.deliver);
-        chosen.filter(|&it| it == Deliver::Branch).unwrap_or(self.config.delivery.deliver)
+        let chosen = chosen.or(self.state.pull_request.as_ref().map(|_| Deliver::PullRequest));
+        chosen.filter(|&it| it != Deliver::Merge).unwrap_or(self.config.delivery.deliver)
     }
 
-    fn calls_for_a_second_run(&self, approved: RoundNo, carried: &GateResult) -> bool {
+    pub(crate) fn command_gates(&self) -> Vec<GateNo> {
+        self.gates().filter(|(_, gate)| gate.kind == GateKind::BuildTest).map(|(gate, _)| gate).collect()
+    }
+
+    fn calls_for_a_second_run(&self, &Check { round: approved, tree, .. }: &Check, carried: &GateResult) -> bool {
+        let has_failed_in_a_batch = self.state.approval().is_some_and(|it| it.queueing == Queueing::Suspected(tree));
         self.config.steering.blame
+            && !has_failed_in_a_batch
             && self.calls_for_blame(&self.rounds[approved], carried)
             && self.regresses(approved, carried)
     }
@@ -41,16 +48,23 @@ impl Run {
 
 impl Step<'_> {
     /// Always from the approved round itself: a carried tree is only ever pushed straight after its checks.
-    pub(super) fn start_delivery(&mut self, approval: Approval, reason: DeliveryReason) {
+    pub(crate) fn start_delivery(&mut self, approval: Approval, reason: DeliveryReason) {
+        self.emit(EventKind::MergeStarted { tree_hash: self.run.rounds[approval.round].tree, reason });
+        self.deliver_afresh(Approval { moves: 0, started_at: self.now, queueing: Queueing::Open, ..approval });
+    }
+
+    fn deliver_afresh(&mut self, approval: Approval) {
         let Round { base, tree, .. } = self.run.rounds[approval.round];
-        self.emit(EventKind::MergeStarted { tree_hash: tree, reason });
-        self.enter(Phase::Merge(Approval { base, tree, moves: 0, started_at: self.now, ..approval }));
+        self.enter(Phase::Merge(Approval { base, tree, checks: Vec::new(), ..approval }));
     }
 
     /// What lands must have been gated, so the `build-test` gates run on a carried tree first.
-    pub(super) fn check_or_merge(&mut self, &Approval { round, base, tree, moves, .. }: &Approval) {
-        let gates = self.run.gates().filter(|(_, gate)| moves > 0 && gate.kind == GateKind::BuildTest);
-        let gates: Vec<_> = gates.map(|(gate, _)| gate).collect();
+    pub(crate) fn check_or_merge(&mut self, approval: &Approval) {
+        if let Some(batch) = approval.batch() {
+            return self.go_on_with_batch(approval, batch);
+        }
+        let &Approval { round, base, tree, .. } = approval;
+        let gates = if base == self.run.rounds[round].base { Vec::new() } else { self.run.command_gates() };
         if gates.is_empty() {
             self.enqueue(JobSpec::Merge);
         }
@@ -59,7 +73,7 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn record_candidate(&mut self, attempt: Attempt, commit: CommitId) -> Answer {
+    pub(crate) fn record_candidate(&mut self, attempt: Attempt, commit: CommitId) -> Answer {
         let (true, Phase::Merge(approval)) = (self.run.is_current(attempt), &mut self.run.state.phase) else {
             return Answer::Ignored;
         };
@@ -69,21 +83,31 @@ impl Step<'_> {
         Answer::Done
     }
 
-    pub(super) fn merge_finished(&mut self, claimed: &Approval, result: &MergeResult) {
+    pub(crate) fn merge_finished(&mut self, claimed: &Approval, result: &MergeResult) {
         // The job may have recorded a candidate since it was claimed.
         let approval = self.run.state.approval().unwrap_or(claimed).clone();
         match *result {
             MergeResult::Delivered { commit, ref pull_request_url } => {
                 self.delivered(Delivered { approval, commit, pull_request_url: pull_request_url.clone() });
             }
-            MergeResult::Carried { tip, tree } => {
-                self.carried(Approval { base: tip, tree, moves: approval.moves + 1, checks: Vec::new(), ..approval });
+            MergeResult::Carried { tip, tree, by_the_queue, ref followers } => {
+                let moves = approval.moves + u32::from(!by_the_queue);
+                let queueing = match approval.queueing {
+                    _ if !followers.is_empty() && moves < MAX_MOVES => Queueing::Leading(Batch::new(followers.clone())),
+                    Queueing::Leading(_) => Queueing::Open,
+                    ref kept => kept.clone(),
+                };
+                self.carried(Approval { base: tip, tree, moves, checks: Vec::new(), queueing, ..approval });
             }
+            MergeResult::Proposed { number, ref url, head, ref replies } => {
+                self.proposed(approval, (number, url), head, replies)
+            }
+            MergeResult::Overtaken(ref news) => self.overtaken(approval, news),
             MergeResult::Conflicted { tip, ref paths } => self.conflicts_with_target(tip, paths),
         }
     }
 
-    fn delivered(&mut self, delivered: Delivered) {
+    pub(super) fn delivered(&mut self, delivered: Delivered) {
         self.emit(EventKind::MergeCompleted { commit_hash: delivered.commit });
         // A conflict teaches nothing about the repository.
         let teaches = |&id: &DirectiveId| self.run.directives[id].source() != Source::Coordinator;
@@ -95,7 +119,7 @@ impl Step<'_> {
     }
 
     /// A scribe's failure never undoes the delivery.
-    pub(super) fn scribed(&mut self, delivered: &Delivered, failure: Option<Text>) {
+    pub(crate) fn scribed(&mut self, delivered: &Delivered, failure: Option<Text>) {
         self.emit(EventKind::ScribeCompleted { commit_hash: Some(delivered.commit), reason: failure });
         self.complete(delivered.clone());
     }
@@ -106,7 +130,11 @@ impl Step<'_> {
         self.emit(EventKind::RunCompleted { commit_hash });
     }
 
-    pub(super) fn merge_blocked(&mut self, approval: Approval, detail: Text) {
+    pub(crate) fn merge_blocked(&mut self, approval: Approval, detail: Text) {
+        // The cause may lie in another run's commits.
+        if approval.batch().is_some() {
+            return self.deliver_afresh(Approval { queueing: Queueing::Alone, ..approval });
+        }
         self.emit(EventKind::MergeFailed { reason: detail.clone() });
         self.enter(Phase::MergeBlocked(self.card(CardReason::MergeBlocked, detail), approval));
     }
@@ -119,14 +147,21 @@ impl Step<'_> {
         }
     }
 
+    pub(crate) fn delivery_checked(&mut self, check: &Check, result: GateResult) {
+        match self.run.state.approval().cloned() {
+            Some(approval) if approval.batch().is_some() => self.batch_checked(approval, check, result),
+            _ => self.carried_tree_checked(check, result),
+        }
+    }
+
     /// A new failure gets a second run here, so that a flaky test does not cost the approval.
-    pub(super) fn carried_tree_checked(&mut self, check: &Check, mut result: GateResult) {
+    fn carried_tree_checked(&mut self, check: &Check, mut result: GateResult) {
         if let Some(first) = self.run.result_behind(check) {
             let second = std::mem::replace(&mut result, first.clone()).finding;
             result.experiments = vec![Experiment::finished(Variation::Again, &second)];
             self.take_second_run(&mut result, second);
             self.announce_result(check, &result);
-        } else if self.run.calls_for_a_second_run(check.round, &result) {
+        } else if self.run.calls_for_a_second_run(check, &result) {
             self.request_check(check.clone());
         } else {
             self.announce_result(check, &result);
@@ -170,7 +205,7 @@ impl Step<'_> {
         self.start_round(carried, checks);
     }
 
-    fn conflicts_with_target(&mut self, tip: CommitId, paths: &[RepoPath]) {
+    pub(super) fn conflicts_with_target(&mut self, tip: CommitId, paths: &[RepoPath]) {
         let feedback = format!("The target has moved, and the work conflicts with it in {}.", list(paths));
         self.rebase(tip, feedback.clone());
         self.store_signal(Directive {
