@@ -71,7 +71,9 @@ def left_at(running: Pool, run: str) -> float:
 def sample(stack: Stack, bad: list[int], has_single_results: bool, batches: bool) -> Sample:
     """Runs whose gates differ, if only by a comment, never share a batch."""
     clock = stack.folder / "clocks" / uuid.uuid4().hex
-    command = f"{'' if has_single_results else 'PYTEST_ADDOPTS= '}{ENVIRONMENT}/bin/python -m pytest -q -p no:cacheprovider"
+    command = (
+        f"{'' if has_single_results else 'PYTEST_ADDOPTS= '}{ENVIRONMENT}/bin/python -m pytest -q -p no:cacheprovider"
+    )
     with pool(stack, 1) as running, ThreadPoolExecutor(4) as threads:
         commit(running.repo, ".gitignore", "__pycache__")
         commit(running.repo, "test_suite.py", SUITE)
@@ -95,7 +97,10 @@ def compare(stack: Stack, has_single_results: bool) -> Report:
     theirs = sample(stack, draws[0], has_single_results, batches=False)
     seconds = spread(it.seconds for it in ours)
     return {
-        "in_batches": {"seconds": seconds, "gate_runs_a_landing": spread(it.whole_runs / (RUNS - BAD_RUNS) for it in ours)},
+        "in_batches": {
+            "seconds": seconds,
+            "gate_runs_a_landing": spread(it.whole_runs / (RUNS - BAD_RUNS) for it in ours),
+        },
         "one_at_a_time": {"seconds": theirs.seconds, "gate_runs_a_landing": theirs.whole_runs / (RUNS - BAD_RUNS)},
         "share_of_the_time": seconds["median"] / theirs.seconds,
     }

@@ -65,10 +65,16 @@ def plans_and_asks(request: Request) -> Reply:
     if not request.is_main:
         return Say("A title")
     if "reconvene-draft.toml" in request.newest_user_text:
-        return Say("It is drafted.") if request.is_tool_result else Shell(f"echo {shlex.quote(DRAFT)} > reconvene-draft.toml")
+        return (
+            Say("It is drafted.")
+            if request.is_tool_result
+            else Shell(f"echo {shlex.quote(DRAFT)} > reconvene-draft.toml")
+        )
     if ANSWER in request.newest_user_text:
         return Say("It is done.") if request.is_tool_result else Shell("echo second >> work.txt")
-    return Say(f"I wrote one line.\n\nQUESTION: {QUESTION}") if request.is_tool_result else Shell("echo first > work.txt")
+    return (
+        Say(f"I wrote one line.\n\nQUESTION: {QUESTION}") if request.is_tool_result else Shell("echo first > work.txt")
+    )
 
 
 def ticket(trial: Trial) -> Cells:

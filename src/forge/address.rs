@@ -140,9 +140,8 @@ fn as_url(repo: &RepoAddress) -> Option<Url> {
     } else if text.contains("://") {
         text.parse().ok()
     } else {
-        let after_brackets = text.find("]:").unwrap_or(0);
-        let (server, path) = text.split_at(after_brackets + text[after_brackets..].find(':')?);
-        format!("ssh://{server}/{}", &path[1..]).parse().ok()
+        let (server, path) = text.split_once(':')?;
+        format!("ssh://{server}/{path}").parse().ok()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tests that need no server.
 
+mod forge_addresses;
 mod parsers;
 mod planted;
 mod prompts;

@@ -6,6 +6,7 @@ mod commands;
 mod contract;
 mod conversation;
 mod evidence;
+mod forges;
 mod formats;
 mod gates;
 mod history;

@@ -121,7 +121,9 @@ impl Case {
                         played.experiments += 1;
                         self.test(variation, played)
                     }
-                    CheckReason::Round | CheckReason::Delivery | CheckReason::BatchSearch => self.test(&Variation::Again, played),
+                    CheckReason::Round | CheckReason::Delivery | CheckReason::BatchSearch => {
+                        self.test(&Variation::Again, played)
+                    }
                 };
                 Outcome::Checked(check, finding)
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
@@ -78,7 +78,9 @@ async fn answer(State(site): State<Arc<Site>>, method: Method, uri: Uri, headers
             site.large.lock().unwrap().insert(name.to_owned(), body);
             StatusCode::OK.into_response()
         }
-        None => tokio::task::spawn_blocking(move || back_end(&site, &method, &uri, &headers, &body)).await.unwrap(),
+        None => {
+            tokio::task::spawn_blocking(move || back_end(&site.folder, &method, &uri, &headers, &body)).await.unwrap()
+        }
     }
 }
 
@@ -91,10 +93,10 @@ fn batch(site: &Site, request: &Value) -> Response {
     ([("content-type", "application/vnd.git-lfs+json")], json!({ "objects": objects }).to_string()).into_response()
 }
 
-fn back_end(site: &Site, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Response {
+pub fn back_end(folder: &Path, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Response {
     let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
-    let mut git = clean_command("git", &site.folder);
-    git.arg("http-backend").env("GIT_PROJECT_ROOT", &site.folder).stdin(Stdio::piped()).stdout(Stdio::piped()).envs([
+    let mut git = clean_command("git", folder);
+    git.arg("http-backend").env("GIT_PROJECT_ROOT", folder).stdin(Stdio::piped()).stdout(Stdio::piped()).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("REMOTE_USER", "user"),
         ("REQUEST_METHOD", method.as_str()),
