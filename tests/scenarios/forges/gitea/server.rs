@@ -125,7 +125,9 @@ fn shell(folder: &Path, script: &str) -> Command {
     let mut shell = clean_command("sh", folder);
     shell.args(["-c", script]).env("GITEA_WORK_DIR", folder).env("HOME", folder).env_remove("USER");
     if rustix::process::geteuid().is_root() {
-        std::os::unix::fs::chown(folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        for path in [folder, &folder.join("bin")] {
+            std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
         shell.uid(NOBODY).gid(NOBODY);
     }
     shell
