@@ -151,8 +151,10 @@ async fn look_again(
     if asks_the_forge || watch.tip != Some(tip) {
         let waiting = |run: &Run| (run.state.phase == Phase::InPullRequest).then(|| Arc::new(run.clone()));
         if let Some(run) = worker.pool.store.read(followed.run, waiting).await?.flatten() {
-            let sighting = Look { worker, project, cache, run, tip }.take(listed.head, asks_the_forge).await?;
+            let (sighting, refusal) =
+                Look { worker, project, cache, run, tip }.take(listed.head, asks_the_forge).await?;
             worker.pool.tell(followed.run, Input::PullRequest(RequestNews::Open(sighting))).await?;
+            refusal.map_or(Ok(()), Err)?;
         }
     }
     (watch.state, watch.tip) = (state, Some(tip));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use git2::Repository;
-use reconvene::forge::{Comment, CommentKind, Project};
+use reconvene::forge::{Comment, CommentKind, ForgeError, Project};
 use reconvene::git::{RepoCache, carry, owner_of, tree_of};
 use reconvene::run::{CommitId, FailedCheck, PullRequest, Remark, RepoPath, Run, Sighting, Span, TreeId};
 use reconvene::support::text::Text;
@@ -23,7 +23,9 @@ pub struct Look<'a> {
 
 impl Look<'_> {
     /// `listed` is the branch's head as the forge lists it, which may lag behind a push.
-    pub async fn take(&self, listed: CommitId, asks_the_forge: bool) -> Result<Sighting> {
+    ///
+    /// With the forge's refusal to say whether a commenter may write, which keeps nobody else from being heard.
+    pub async fn take(&self, listed: CommitId, asks_the_forge: bool) -> Result<(Sighting, Option<ForgeError>)> {
         let request = self.run.state.pull_request.as_deref().context("the run has no pull request")?;
         let is_at_hand = self.cache.with({
             let head = request.head;
@@ -41,10 +43,12 @@ impl Look<'_> {
             (base, tree) = (moved.base, moved.tree);
         }
         sighting.conflict = Some((self.tip, self.conflicts(base, tree).await?)).filter(|(_, paths)| !paths.is_empty());
+        let mut refusal = None;
         if asks_the_forge {
-            (sighting.remarks, sighting.checks) = (self.remarks(request).await?, self.checks(head).await?);
+            (sighting.remarks, refusal) = self.remarks(request).await?;
+            sighting.checks = self.checks(head).await?;
         }
-        Ok(sighting)
+        Ok((sighting, refusal))
     }
 
     async fn conflicts(&self, base: CommitId, tree: TreeId) -> Result<Vec<RepoPath>> {
@@ -54,16 +58,21 @@ impl Look<'_> {
         Ok(self.cache.with(merge).await?.clashes.into_iter().map(|clash| clash.path).collect())
     }
 
-    async fn remarks(&self, request: &PullRequest) -> Result<Vec<Remark>> {
-        let mut remarks = Vec::new();
+    async fn remarks(&self, request: &PullRequest) -> Result<(Vec<Remark>, Option<ForgeError>)> {
+        let (mut remarks, mut refusal) = (Vec::new(), None);
         for comment in self.project.comments(request.number).await? {
             let asks =
                 matches!(comment.kind, CommentKind::ChangesRequested | CommentKind::Line { is_resolved: false, .. });
-            if asks && !request.heard.contains(&comment.id.0) && self.project.may_write(&comment.author).await? {
-                remarks.push(self.remark(request, comment).await?);
+            if asks && !request.heard.contains(&comment.id.0) {
+                match self.project.may_write(&comment.author).await {
+                    Ok(true) => remarks.push(self.remark(request, comment).await?),
+                    Ok(false) => {}
+                    Err(error @ ForgeError::Refused { .. }) => refusal = Some(error),
+                    Err(error) => return Err(error.into()),
+                }
             }
         }
-        Ok(remarks)
+        Ok((remarks, refusal))
     }
 
     async fn remark(&self, request: &PullRequest, Comment { id, author, body, kind, .. }: Comment) -> Result<Remark> {

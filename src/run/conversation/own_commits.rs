@@ -7,7 +7,7 @@ use crate::plan::{AgentName, SubtaskId, SubtaskPlan};
 use crate::run::step::Step;
 use crate::run::{
     ApplySpec, CardReason, CommitId, Conflict, Directive, DirectiveId, DirectiveStatus, EventKind, OwnCommit, Pushed,
-    Refusal, RefusalKind, RoundNo, Run, Saved, Steer, SubtaskNo, Verb,
+    Refusal, RefusalKind, RoundNo, Run, Saved, Source, Steer, SubtaskNo, Verb,
 };
 use crate::support::text::{Text, list};
 
@@ -114,15 +114,18 @@ impl Step<'_> {
     }
 
     /// Takes people's commits out of the findings' scopes. Gives the card instead if that would leave a finding with
-    /// nobody, or if a push is the last thing that a person has done to the work.
+    /// nobody, or if the round is one that a push has made.
     pub(crate) fn spare_commits(&mut self, findings: &[DirectiveId]) -> Option<(CardReason, Text)> {
         let run = &*self.run;
         let changes_the_work = |act: &&Directive| {
             act.is_request_for_changes()
                 || matches!(act.verb(), Some(Verb::Push | Verb::Amend | Verb::Redirect | Verb::Add | Verb::Drop))
         };
-        let is_just_pushed =
-            run.directives.values().rfind(changes_the_work).is_some_and(|act| act.verb() == Some(Verb::Push));
+        let led_to_this_round =
+            |act: &Directive| act.verb() == Some(Verb::Push) && Some(RoundNo(act.round.0 + 1)) == run.state.round;
+        // A conflict with the target is not the push's doing.
+        let is_just_pushed = run.directives.values().rfind(changes_the_work).is_some_and(led_to_this_round)
+            && findings.iter().any(|&id| run.directives[id].source() != Source::Coordinator);
         let of_agents = |&id: &DirectiveId| -> Vec<_> {
             run.directives[id].implicated.iter().copied().filter(|&it| run.subtasks[it].pushed.is_none()).collect()
         };

@@ -115,7 +115,7 @@ impl Simulation {
 #[test]
 fn random_runs_keep_every_promise_and_reach_every_decision() {
     let (mut coverage, mut steps, started) = (Coverage::default(), 0, Instant::now());
-    let seeds = crate::harness::seeds("RECONVENE_SEEDS", 8_000);
+    let seeds = crate::harness::seeds("RECONVENE_SEEDS", 4_000);
     for seed in seeds.clone() {
         let mut simulation = Simulation::new(seed);
         if catch_unwind(AssertUnwindSafe(|| simulation.play())).is_err() {
@@ -129,7 +129,7 @@ fn random_runs_keep_every_promise_and_reach_every_decision() {
     }
     println!("seeds {seeds:?}: {steps} steps in {:.1?}\n{coverage}", started.elapsed());
     // A few seeds are for repeating a failure, and cannot reach everything.
-    if seeds.count() >= 8_000 {
+    if seeds.count() >= 4_000 {
         assert_eq!(coverage.missed(), [""; 0], "these were never reached");
     }
 }

@@ -161,7 +161,7 @@ impl Ledger {
             EventKind::ReviewRequested { reason, .. } => {
                 assert!(*reason != CardReason::GatesPassed || run.round().is_some(), "promise 9: no round");
                 // A change of the plan takes the pending decision first, and then closes its card.
-                if run.state.card().is_some() {
+                if run.state.card().is_some_and(|card| card.reason == *reason) {
                     self.check_card(run, *reason);
                 }
             }

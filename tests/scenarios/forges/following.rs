@@ -133,7 +133,7 @@ fn an_outage_or_a_revoked_token_is_what_the_run_waits_for_and_loses_nothing() {
         |words: &str| until(words, || run.status()["waiting"]["reason"].as_str().is_some_and(|it| it.contains(words)));
     team.forge.set(Condition::Down);
     run.cli("approve", &["--yes"]).ok();
-    waits_for("503");
+    waits_for("502");
     team.forge.set(Condition::default());
     assert_eq!(team.until(&run, "in_pull_request")["waiting"], Value::Null);
 

@@ -56,3 +56,15 @@ fn a_push_needs_a_card_and_one_of_the_runs_trees() {
     run.pass_all();
     assert_eq!(run.send_steer(push(TreeId([9; 20]), 1)), Err(RefusalKind::TreeMismatch));
 }
+
+#[test]
+fn after_a_push_a_conflict_of_an_agents_work_with_the_target_is_revised_as_ever() {
+    let mut run = plan("a").at_card();
+    run.push("NEWS");
+    run.pass_all();
+    run.approve(&[]).unwrap();
+    run.world.git.move_target("src/a.rs");
+    run.merge();
+    run.decide();
+    assert_eq!(run.working(), ["a"]);
+}
