@@ -85,7 +85,9 @@ def sample(stack: Stack, bad: list[int], has_single_results: bool, batches: bool
         started = time.time()
         list(threads.map(lambda run: stack.cli("approve", run, "--yes", **running.client), runs))
         landed = [stack.cli("wait", run, **running.client)["status"] == "completed" for run in runs]
-        if landed != [n not in bad for n in range(RUNS)] or "bad" in git(running.repo, "log", "--name-only"):
+        if landed != [n not in bad for n in range(RUNS)] or "bad" in git(
+            running.repo, "log", "--name-only", "--format="
+        ):
             sys.exit(f"the wrong runs have landed: {landed}")
         ended = max(left_at(running, run) for run in runs)
     return Sample(ended - started, sum(float(at) <= ended for at in clock.read_text().split()))

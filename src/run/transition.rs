@@ -16,6 +16,10 @@ impl Step<'_> {
             for id in self.run.directives.ids_where(|it| it.is_queued() && it.sender.kind == SenderKind::Gate) {
                 self.run.directives[id].status = DirectiveStatus::Applied;
             }
+            // The others get their scope anew, since the plan may be another by then.
+            for id in self.run.directives.ids_where(|it| it.is_queued() && !it.implicated.is_empty()) {
+                self.run.directives[id].implicated.clear();
+            }
         }
         match phase {
             Phase::Prepare if self.run.open_jobs().is_empty() => {

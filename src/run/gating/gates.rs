@@ -43,6 +43,8 @@ impl Step<'_> {
     }
 
     fn start_gate(&mut self, round: RoundNo, gate: GateNo) {
+        // A round that was cancelled, and then approved, still has those of its first start.
+        self.run.rounds[round].early_experiments.retain(|(other, _)| *other != gate);
         let check = self.run.round_check(round, gate);
         if let Some(result) = self.run.kept_result(&check) {
             return self.record_result(&check, result);
