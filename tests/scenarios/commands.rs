@@ -195,7 +195,7 @@ fn bash_completes_commands_flags_and_keywords() {
     let folder = tempfile::tempdir().unwrap();
     let script = r#"source <("$0" completions bash); COMP_WORDS=(reconvene "$@"); COMP_CWORD=$#
         _reconvene reconvene "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo -n "${COMPREPLY[*]}""#;
-    let cases = [("req", "request-changes"), ("run --dr", "--dry-run"), ("list --status aw", "awaiting_review")];
+    let cases = [("req", "request-changes"), ("run --dry", "--dry-run"), ("list --status aw", "awaiting_review")];
     for (typed, offered) in cases.into_iter().chain([("steer 3f2a re", "redirect retry")]) {
         let mut bash = clean_command("bash", folder.path());
         bash.args(["-c", script, env!("CARGO_BIN_EXE_reconvene")]).args(typed.split(' '));

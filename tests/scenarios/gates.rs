@@ -62,7 +62,9 @@ fn a_safety_review_that_stays_unreadable_is_red_and_its_risk_must_be_accepted() 
 fn a_reviewer_gets_the_goal_the_plan_the_files_and_the_diff() {
     let world = World::new();
     judged(&world, "rubberduck", r#"cat - a.txt /reconvene/brief/changes.diff > "$SHARED/seen"; echo "VERDICT: PASS""#);
-    for part in ["A goal", "Do a.", "> +one 1", "\none 1\n", "\n+one 1\n", "VERDICT: <PASS|REVISE>", "TARGET_FILES:"] {
+    for part in
+        ["A goal", "Do a.", "> +one 1", "\none 1\n", "\n+one 1\n", "VERDICT: <PASS|ADVISORY|REVISE>", "TARGET_FILES:"]
+    {
         assert_contains(world.told("seen"), part);
     }
 }

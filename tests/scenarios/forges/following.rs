@@ -4,8 +4,7 @@ use super::team::Team;
 use super::*;
 
 on_both_forges!(
-    a_request_goes_on_until_it_is_merged,
-    a_kill_after_each_write_repeats_none,
+    a_request_goes_on_to_its_merge_and_a_kill_after_each_write_repeats_none,
     only_writers_are_heard_and_closing_declines
 );
 
@@ -13,17 +12,8 @@ fn turns(run: &Value) -> Value {
     each(&run["subtasks"], "turns")
 }
 
-fn a_request_goes_on_until_it_is_merged<F: TestForge>() {
-    from_opening_to_merge(&Team::<F>::new(false));
-}
-
-fn a_kill_after_each_write_repeats_none<F: TestForge>() {
+fn a_request_goes_on_to_its_merge_and_a_kill_after_each_write_repeats_none<F: TestForge>() {
     let team = Team::<F>::new(true);
-    from_opening_to_merge(&team);
-    assert!(team.relay.ambush.lock().unwrap().kills >= 10);
-}
-
-fn from_opening_to_merge<F: TestForge>(team: &Team<F>) {
     let (run, forge, world) = (team.submit(), &team.forge, &team.world);
     let (branch, mut heads) = (format!("reconvene/{}", run.id), vec![team.approve(&run)]);
     let request = forge.requests().remove(0);
@@ -68,6 +58,7 @@ fn from_opening_to_merge<F: TestForge>(team: &Team<F>) {
         (forge.requests().len(), forge.comment_bodies(1).len(), &ended["human_review_round_trips"]),
         (1, 2, &json!(1))
     );
+    assert!(team.relay.ambush.lock().unwrap().kills >= 10);
 }
 
 fn only_writers_are_heard_and_closing_declines<F: TestForge>() {

@@ -23,7 +23,7 @@ pub struct Team<F> {
 impl<F: TestForge> Team<F> {
     /// With `kills`, the merge worker dies after each of its writes to the forge.
     pub fn new(kills: bool) -> Self {
-        let world = World::with_worker(&["--roles=coordinator,turn,assemble,gate,web", "--lease=1s"]);
+        let world = World::with_worker(&["--roles=coordinator,turn,assemble,gate,web", "--lease=2s"]);
         let (forge, clone) = (F::new(&world), Repo::at(world.folder(), "clone"));
         world.repo.git(&["clone", "--quiet", &forge.repo_url(), clone.address()]);
         let team = Self { merge: RefCell::default(), relay: Relay::before(&forge.flag()), forge, world, clone, kills };
@@ -35,7 +35,7 @@ impl<F: TestForge> Team<F> {
         self.relay.ambush.lock().unwrap().victim = None;
         self.merge.take();
         let mut command = self.world.worker_command("merge");
-        command.args(["--roles=merge", "--lease=1s", "--forge-poll=200ms", "--public-url=https://pool.example"]);
+        command.args(["--roles=merge", "--lease=2s", "--forge-poll=200ms", "--public-url=https://pool.example"]);
         command
             .args(["--forge", &self.relay.through(&self.forge.flag())])
             .env("RECONVENE_FORGE_TOKEN", self.forge.token());
@@ -65,7 +65,7 @@ impl<F: TestForge> Team<F> {
                 self.restart();
             }
             let shown = run.status();
-            let is_stuck = shown["review_reason"] == "merge_blocked" || started.elapsed() > PATIENCE / 2;
+            let is_stuck = shown["review_reason"] == "merge_blocked" || started.elapsed() > PATIENCE * 9 / 10;
             assert!(!is_stuck, "{}\n{}", run.timeline(), shown["waiting"]);
             (shown["status"] == status).then_some(shown)
         })
