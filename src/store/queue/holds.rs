@@ -110,7 +110,7 @@ pub(crate) async fn waiting(connection: &mut AsyncPgConnection, run: RunId) -> R
         Some(Hold::AgentBusy) => {
             format!("{} is running as many jobs as its max_parallel allows", agent.unwrap_or_default())
         }
-        Some(Hold::DeliveryAhead) => "its turn in the merge queue".to_owned(),
+        Some(Hold::DeliveryAhead) => "another run is being delivered to the same target".to_owned(),
         Some(Hold::RepoNotAllowed) => "no worker serves this repository; start one with --allow-repo".to_owned(),
         Some(Hold::Unreadable) => "a worker could not read this run".to_owned(),
         None => format!("no worker with a free slot has taken a job from reconvene.jobs.{lane}"),

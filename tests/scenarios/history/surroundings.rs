@@ -65,7 +65,9 @@ fn runs_from_two_linked_worktrees_land_through_one_queue() {
     runs[0].cli("approve", &["--yes"]).ok();
     world.told("gating");
     runs[1].cli("approve", &["--yes"]).ok();
-    until("the second waits", || text(&runs[1].status()["waiting"]["reason"]).contains("its turn in the merge queue"));
+    until("the second waits", || {
+        text(&runs[1].status()["waiting"]["reason"]).contains("another run is being delivered")
+    });
     world.release("go");
     runs.iter().for_each(|run| assert_eq!(run.wait()["status"], "completed"));
     assert_eq!(world.repo.git(&["ls-files"]), "README.md\na\nb\nmoved");
