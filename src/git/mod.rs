@@ -25,7 +25,7 @@ pub use self::objects::diff::{compare, diff};
 pub use self::objects::gc::{Overgrown, Pruning, make_room, repack};
 pub use self::objects::pack::{pack_commits, pack_spans};
 pub use self::objects::tree::{changed_files, conflict_markers_added, read_file, tree_of};
-pub use self::program::{git, git_bytes};
+pub use self::program::{git, patch_between};
 pub use self::remote::BaseGone;
 pub use self::workspace::commit::{CommitRules, Snapshot};
 pub use self::workspace::left_out::is_build_output;

@@ -35,9 +35,11 @@ pub async fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S], input: &[u8]) 
     Git::new(folder, arguments).text(input).await
 }
 
-/// The same, for output that need not be text.
-pub async fn git_bytes<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>> {
-    Git::new(folder, arguments).output(b"").await
+/// From one tree or commit to another. `options` go to git itself.
+pub async fn patch_between(folder: &Path, options: &[&str], old: &str, new: &str) -> Result<Vec<u8>> {
+    Git::new(folder, &[options, &["diff-tree", "--patch", "--binary", "--no-renames", old, new]].concat())
+        .output(b"")
+        .await
 }
 
 pub(super) struct Git {

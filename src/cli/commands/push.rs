@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::cli::client::context::Context;
 use crate::cli::project::Project;
-use crate::git::{git, git_bytes, names_run};
+use crate::git::{git, names_run, patch_between};
 use crate::run::view::DirectiveView;
 use crate::run::{CommitId, MOST_PUSHED_COMMITS, OwnCommit, Patch, RefusalKind, RunId, Steer, Verb};
 use crate::support::text::count;
@@ -72,7 +72,7 @@ async fn own_commits(run: RunId, base: Option<CommitId>, trees: &[String]) -> Re
         let [parent] = parents else {
             bail!("{commit} is a merge, or has no parent; rebase your commits onto the run's")
         };
-        let diff = git_bytes(here, &["diff-tree", "--patch", "--binary", "--no-renames", parent, commit]).await?;
+        let diff = patch_between(here, &[], parent, commit).await?;
         if !diff.is_empty() {
             commits.push(OwnCommit {
                 id,

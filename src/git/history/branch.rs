@@ -3,7 +3,7 @@
 use anyhow::Result;
 use git2::{Commit, Repository};
 
-use crate::git::{RepoCache, carry, git_bytes, tree_of};
+use crate::git::{RepoCache, carry, patch_between, tree_of};
 use crate::plan::Identity;
 use crate::run::{BranchMove, CommitId, MOST_PUSHED_COMMITS, OwnCommit, Patch, PullRequest, Span};
 use crate::support::text::Text;
@@ -34,13 +34,8 @@ impl RepoCache {
             changes.into_iter().filter(|change| change.span.base != change.span.tree)
         {
             let [old, new] = [span.base, span.tree].map(String::from);
-            let arguments = ["--git-dir=.", "diff-tree", "--patch", "--binary", "--no-renames", &old, &new];
-            commits.push(OwnCommit {
-                id: Some(id),
-                author,
-                message,
-                patch: Patch::new(&git_bytes(&self.store(), &arguments).await?),
-            });
+            let diff = patch_between(&self.store(), &["--git-dir=."], &old, &new).await?;
+            commits.push(OwnCommit { id: Some(id), author, message, patch: Patch::new(&diff) });
         }
         Ok(BranchMove { head, tree, base, commits })
     }
